@@ -1,0 +1,40 @@
+cmake_minimum_required(VERSION 3.23)
+project(systola VERSION 0.1.0 LANGUAGES C CXX)
+
+option(SYSTOLA_TESTS "Build the tests" ON)
+option(SYSTOLA_WERROR "Treat warnings as errors" OFF)
+
+include(cmake/toolchain.cmake)
+include(cmake/dependencies.cmake)
+include(cmake/targets.cmake)
+
+# What a library may use is the rule on includes: the compiler and the simulator never meet.
+systola_library(core FOLDERS core PUBLIC fmt::fmt PRIVATE ZLIB::ZLIB PkgConfig::stb)
+systola_library(isa FOLDERS isa PUBLIC systola_core
+  PRIVATE yaml-cpp ZLIB::ZLIB nlohmann_json::nlohmann_json)
+systola_library(graph FOLDERS compiler/graph PUBLIC systola_core PRIVATE hwy::hwy)
+systola_library(onnx FOLDERS compiler/onnx PUBLIC systola_graph PRIVATE systola_onnx_proto)
+systola_library(passes FOLDERS compiler/passes PUBLIC systola_graph)
+systola_library(quantize FOLDERS compiler/quantize PUBLIC systola_passes)
+systola_library(npu FOLDERS compiler/npu PUBLIC systola_passes systola_isa)
+systola_library(simulator FOLDERS simulator PUBLIC systola_isa
+  PRIVATE hwy::hwy systola_systemc nlohmann_json::nlohmann_json)
+systola_library(runtime FOLDERS runtime
+  PUBLIC systola_onnx systola_quantize systola_npu systola_simulator)
+
+# The ISA and the presets are read at run time, from share/ beside bin/.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/systola)
+foreach(folder isa configs)
+  file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/share/systola/${folder}
+    SYMBOLIC)
+endforeach()
+
+systola_sources(cli_sources cli)
+add_executable(systola ${cli_sources})
+target_compile_definitions(systola PRIVATE SYSTOLA_VERSION="${PROJECT_VERSION}")
+target_link_libraries(systola PRIVATE systola_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+if(SYSTOLA_TESTS)
+  enable_testing()
+  add_subdirectory(tests)
+endif()

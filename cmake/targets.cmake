@@ -1,0 +1,14 @@
+# A target is made of folders: every .cpp file below them belongs to it.
+function(systola_sources variable)
+  list(TRANSFORM ARGN APPEND /*.cpp OUTPUT_VARIABLE patterns)
+  file(GLOB_RECURSE sources CONFIGURE_DEPENDS ${patterns})
+  set(${variable} ${sources} PARENT_SCOPE)
+endfunction()
+
+function(systola_library name)
+  cmake_parse_arguments(ARG "" "" "FOLDERS;PUBLIC;PRIVATE" ${ARGN})
+  systola_sources(sources ${ARG_FOLDERS})
+  add_library(systola_${name} STATIC ${sources})
+  target_include_directories(systola_${name} PUBLIC ${PROJECT_SOURCE_DIR})
+  target_link_libraries(systola_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
+endfunction()

@@ -1,0 +1,80 @@
+// Reads an ONNX file and decomposes it into the graph IR.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <memory>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/graph/graph.h"
+
+namespace systola::onnx_import {
+
+// An input or output as the file declares it.
+struct ValueInfo {
+  struct Dim {
+    std::optional<int64_t> size;  // absent if open
+    std::string name;             // may be empty
+  };
+  std::string name;
+  std::optional<DType> dtype;           // absent for a type that we do not have
+  std::optional<std::vector<Dim>> dims;  // absent if even the rank is open
+
+  // "float32[batch x 3 x 224 x 224]"
+  std::string type_text() const;
+};
+
+struct Unsupported {
+  std::string node;
+  std::string op;
+  std::string reason;
+};
+
+struct ImportOptions {
+  // An input's shape comes from `shapes`, else from the declaration with `dims` for its named
+  // dimensions. An open first dimension is then 1, and any other is refused.
+  std::map<std::string, Dims> shapes;
+  std::map<std::string, int64_t> dims;
+  // Read only where an input decides a shape or an attribute. Such an input becomes a constant,
+  // and is not among the graph's ports.
+  std::map<std::string, Tensor> values;
+  // Seeded weights stand in for those whose file is absent.
+  bool random_weights = false;
+};
+
+// What `inspect` shows: as much as can be imported, and everything that cannot.
+struct Survey {
+  std::optional<graph::Graph> graph;  // absent if anything is unsupported, or a shape is open
+  std::vector<Unsupported> unsupported;
+  std::string problem;  // why there is no graph, if not for `unsupported`
+};
+
+// A parsed file. Copies share it. Weights are read only when a graph's constant is asked for.
+class OnnxModel {
+ public:
+  static OnnxModel load(const std::filesystem::path& path);
+
+  // Without the initializers that old models list as inputs.
+  std::vector<ValueInfo> inputs() const;
+  std::vector<ValueInfo> outputs() const;
+  int64_t opset() const;
+  std::map<std::string, int64_t> operator_counts() const;
+  // External weight files that the model names and that are not there.
+  std::vector<std::string> absent_weight_files() const;
+
+  // Refuses with every unsupported node at once.
+  graph::Graph import(const ImportOptions& options) const;
+  Survey survey(const ImportOptions& options) const;
+
+  struct File;
+
+ private:
+  std::shared_ptr<const File> file_;
+};
+
+// Reads a `.pb` file that holds one TensorProto.
+Tensor read_tensor_proto(const std::filesystem::path& path);
+
+}  // namespace systola::onnx_import

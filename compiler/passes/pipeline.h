@@ -1,0 +1,17 @@
+// The graph passes that every back end shares, in order.
+#pragma once
+
+#include <functional>
+#include <string_view>
+
+#include "compiler/graph/graph.h"
+
+namespace systola::passes {
+
+// Sees the graph after each pass. May be empty.
+using StageObserver = std::function<void(std::string_view pass, const graph::Graph&)>;
+
+// Keeps the graph's ports and meaning, up to the rounding of float arithmetic. Reads no weights.
+graph::Graph optimize(graph::Graph graph, const StageObserver& observer = {});
+
+}  // namespace systola::passes

@@ -1,0 +1,60 @@
+// The arithmetic of the NPU's vector lanes, defined to the bit: float32, round to nearest even,
+// no fused multiply-add, subnormal operands and results flushed to a zero of their sign, and one
+// NaN. `min` and `max` pass NaN on and order -0 below +0.
+#pragma once
+
+#include <cstddef>
+#include <span>
+#include <vector>
+
+#include "core/expr.h"
+
+namespace systola {
+
+constexpr uint32_t kLaneNanBits = 0x7fc00000;
+
+// The operators that the lanes have, other than `input` and `constant`.
+bool is_lane_op(ScalarOp op);
+// The types that they convert from and to: int8, uint8, int32, float16 and float32.
+bool is_lane_type(DType type);
+
+// Reads `count` elements, at any alignment. An 8-bit code has `zero_point` subtracted first.
+void to_lanes(DType type, const void* source, int32_t zero_point, float* target, int64_t count);
+// Writes `count` elements, at any alignment. An integer is rounded to even (NaN to 0), then has
+// `zero_point` added if it is 8-bit, then saturates.
+void from_lanes(const float* source, DType type, int32_t zero_point, void* target, int64_t count);
+
+// Evaluates a float32 expression of lane operators. One thread uses it at a time.
+class LaneEvaluator {
+ public:
+  explicit LaneEvaluator(const Expr& expr);
+
+  // `inputs[i]` and `output` are dense arrays of `count` elements. Inputs come from `to_lanes`.
+  void run(std::span<const float* const> inputs, float* output, int64_t count);
+
+ private:
+  std::vector<ExprStep> steps_;
+  std::vector<float> scratch_;
+};
+
+// `running[i] = max(running[i], terms[i])`. A maximum of nothing is minus infinity.
+void lane_max(float* running, const float* terms, int64_t count);
+
+// A sum that no order of terms can change. Each term is multiplied by 2^shift and rounded to an
+// even integer, the integers are added modulo 2^64, and the total is rounded once. A term that
+// scales to 2^62 or more counts as an infinity.
+class LaneSum {
+ public:
+  static constexpr int kMinShift = -128;
+  static constexpr int kMaxShift = 127;
+
+  void add(float term, int shift);
+  float result(int shift) const;
+
+ private:
+  uint64_t total_ = 0;
+  bool above_ = false;  // a NaN sets both
+  bool below_ = false;
+};
+
+}  // namespace systola

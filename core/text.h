@@ -1,0 +1,17 @@
+// Small helpers for messages.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <string>
+#include <string_view>
+
+namespace systola {
+
+std::string join(std::span<const std::string> parts, std::string_view separator = ", ");
+// "; did you mean 'rows'?" for the nearest of `known`, or nothing if none is near.
+std::string suggestion(std::string_view word, std::span<const std::string> known);
+// "1,234,567"
+std::string with_commas(int64_t number);
+
+}  // namespace systola

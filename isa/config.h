@@ -1,0 +1,39 @@
+// The values of a hardware configuration. isa/npu.yaml lists the keys, ranges and defaults.
+#pragma once
+
+#include <cstdint>
+
+namespace systola::isa {
+
+struct Config {
+  double clock_mhz = 0;
+
+  int64_t rows = 0;
+  int64_t cols = 0;
+  int64_t lanes = 0;
+
+  int64_t scratchpad_bytes = 0;
+  int64_t scratchpad_banks = 0;
+  int64_t bank_bytes = 0;  // bank b starts at address b * bank_bytes
+
+  int64_t accumulator_banks = 0;
+  int64_t accumulator_bank_rows = 0;  // bank b starts at row b * accumulator_bank_rows
+
+  int64_t dram_bytes = 0;
+  int64_t bus_bytes = 0;    // of one beat, a power of two
+  int64_t burst_bytes = 0;  // a burst never crosses a multiple of this
+
+  int64_t instruction_bytes = 0;  // a power of two
+  int64_t fetch_depth = 0;        // instructions requested and not yet dispatched
+  int64_t queue_depth = 0;        // instructions dispatched to an engine and not yet started
+  int64_t dma_depth = 0;          // instructions started on a DMA engine and not yet complete
+
+  // The memory behind the bus. A compiled program stays valid when these change.
+  int64_t dram_bytes_per_cycle = 0;
+  int64_t dram_latency_cycles = 0;
+  int64_t dram_max_bursts = 0;
+
+  int64_t accumulator_rows() const { return accumulator_banks * accumulator_bank_rows; }
+};
+
+}  // namespace systola::isa

@@ -1,0 +1,54 @@
+// Where a run's cycles went, by layer and by engine, worked out from its timeline.
+#pragma once
+
+#include <array>
+#include <string_view>
+#include <vector>
+
+#include "isa/program.h"
+#include "simulator/timeline.h"
+
+namespace systola::sim {
+
+// Why an engine did not work in a cycle.
+enum class Stall : uint8_t {
+  load,  // its next instruction waited for that engine
+  matrix,
+  vector,
+  store,
+  fetch,  // its next instruction had not reached its queue
+  drain,  // its own pipeline was emptying
+  idle,   // it had finished all its instructions
+};
+constexpr int kStallCount = 7;
+std::string_view name_of(Stall stall);
+
+// `busy_cycles` and the stalls add up to the cycles of the layer, or of the run.
+struct EngineProfile {
+  int64_t busy_cycles = 0;
+  std::array<int64_t, kStallCount> stall_cycles{};
+  int64_t instructions = 0;
+  // What its instructions read from and wrote to on-chip memory.
+  int64_t sram_read_bytes = 0;
+  int64_t sram_write_bytes = 0;
+};
+
+// A layer's cycles are how far its last completion is past those of all earlier layers. Busy and
+// stall cycles are those of that stretch of time; counts are those of the layer's instructions.
+struct LayerProfile {
+  int64_t cycles = 0;
+  int64_t macs = 0;
+  int64_t instructions = 0;
+  int64_t dram_read_bytes = 0;  // instruction fetch included
+  int64_t dram_write_bytes = 0;
+  std::array<EngineProfile, isa::kEngineCount> engines;
+};
+
+struct Profile {
+  LayerProfile total;
+  std::vector<LayerProfile> layers;  // as in the program
+};
+
+Profile profile(const isa::Program& program, const Timeline& timeline);
+
+}  // namespace systola::sim

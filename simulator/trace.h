@@ -1,0 +1,13 @@
+// A run as a Chrome trace, for Perfetto.
+#pragma once
+
+#include <string>
+
+#include "isa/program.h"
+#include "simulator/timeline.h"
+
+namespace systola::sim {
+
+std::string chrome_trace(const isa::Program& program, const Timeline& timeline);
+
+}  // namespace systola::sim
