@@ -35,6 +35,7 @@ class LaneEvaluator {
  private:
   std::vector<ExprStep> steps_;
   std::vector<float> scratch_;
+  std::vector<const float*> values_;
 };
 
 // `running[i] = max(running[i], terms[i])`. A maximum of nothing is minus infinity.

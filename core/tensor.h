@@ -91,6 +91,9 @@ class LazyTensor {
 
   const TensorType& type() const;
   const Tensor& get() const;
+  // True if it was made from a value. `get` does not change this, so no decision that rests on
+  // it can differ between a timing-only run and a full one.
+  bool is_ready() const;
   // Equal for copies of one another.
   const void* identity() const { return state_.get(); }
 

@@ -1,0 +1,61 @@
+#include "core/text.h"
+
+#include <algorithm>
+#include <cctype>
+#include <vector>
+
+namespace systola {
+namespace {
+
+// Insertions, deletions, changes and swaps of neighbours, whatever the case.
+size_t edit_distance(std::string_view a, std::string_view b) {
+  const auto same = [&](size_t i, size_t j) {
+    return std::tolower(static_cast<unsigned char>(a[i - 1])) ==
+           std::tolower(static_cast<unsigned char>(b[j - 1]));
+  };
+  std::vector<std::vector<size_t>> cost(a.size() + 1, std::vector<size_t>(b.size() + 1));
+  for (size_t i = 0; i <= a.size(); ++i) {
+    for (size_t j = 0; j <= b.size(); ++j) {
+      size_t& here = cost[i][j];
+      here = std::max(i, j);
+      if (i == 0 || j == 0) continue;
+      here = std::min(
+          {cost[i - 1][j] + 1, cost[i][j - 1] + 1, cost[i - 1][j - 1] + (same(i, j) ? 0 : 1)});
+      if (i > 1 && j > 1 && same(i, j - 1) && same(i - 1, j)) {
+        here = std::min(here, cost[i - 2][j - 2] + 1);
+      }
+    }
+  }
+  return cost[a.size()][b.size()];
+}
+
+}  // namespace
+
+std::string join(std::span<const std::string> parts, std::string_view separator) {
+  std::string text;
+  for (size_t i = 0; i < parts.size(); ++i) text.append(i == 0 ? "" : separator).append(parts[i]);
+  return text;
+}
+
+std::string suggestion(std::string_view word, std::span<const std::string> known) {
+  constexpr size_t kLongestWord = 200;
+  const std::string* nearest = nullptr;
+  size_t least = std::max<size_t>(2, word.size() / 3) + 1;
+  for (const std::string& candidate : known) {
+    if (std::max(word.size(), candidate.size()) > kLongestWord) continue;
+    if (const size_t distance = edit_distance(word, candidate); distance < least) {
+      least = distance;
+      nearest = &candidate;
+    }
+  }
+  return nearest != nullptr ? "; did you mean '" + *nearest + "'?" : "";
+}
+
+std::string with_commas(int64_t number) {
+  std::string text = std::to_string(number);
+  const ptrdiff_t first_digit = number < 0 ? 1 : 0;
+  for (ptrdiff_t at = std::ssize(text) - 3; at > first_digit; at -= 3) text.insert(at, ",");
+  return text;
+}
+
+}  // namespace systola
