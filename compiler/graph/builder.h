@@ -22,6 +22,7 @@ class Builder {
 
   // Given to every node added from now on.
   void set_origins(std::vector<std::string> origins) { origins_ = std::move(origins); }
+  const std::vector<std::string>& origins() const { return origins_; }
   // Any node, as it is.
   NodeId add(Op op, std::vector<NodeId> inputs, TensorType type);
 
@@ -43,6 +44,7 @@ class Builder {
   // `count` elements of an axis from `start`, `step` apart.
   NodeId slice(NodeId x, int axis, int64_t start, int64_t count, int64_t step = 1);
   NodeId broadcast(NodeId x, const Dims& shape);
+  // A negative amount crops.
   NodeId pad(NodeId x, const Dims& before, const Dims& after, double value);
   NodeId concat(std::vector<NodeId> parts, int axis);
 
@@ -60,6 +62,9 @@ class Builder {
   NodeId sort(NodeId x, int axis, bool descending);
 
  private:
+  NodeId add_checked(Op op, std::vector<NodeId> inputs, TensorType type);
+  NodeId raise_rank(NodeId x, int to);
+
   Graph graph_;
   std::vector<std::string> origins_;
 };

@@ -29,6 +29,8 @@ enum class MapRole : uint8_t { plain, quantize, dequantize };
 struct LaneConversion {
   std::vector<int32_t> input_zero_points;
   int32_t output_zero_point = 0;
+
+  bool operator==(const LaneConversion&) const = default;
 };
 
 // A scalar expression per element. Inputs have the output's rank, and each of their axes has the
@@ -167,6 +169,9 @@ struct Graph {
 std::string_view op_name(const Op& op);
 // How a message names a node: "node 'conv1'", after its first origin.
 std::string describe(const Node& node);
+
+// Whether every output position along an axis of a window reads just the same input position.
+bool passes_through(const WindowAxis& window, int64_t input_size, int64_t output_size);
 
 // Who reads each node.
 struct Uses {
