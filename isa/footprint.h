@@ -2,6 +2,7 @@
 #pragma once
 
 #include <cstdint>
+#include <string>
 #include <string_view>
 #include <vector>
 
@@ -10,6 +11,8 @@
 namespace systola::isa {
 
 enum class Space : uint8_t { dram, scratchpad, accumulator };
+constexpr int kSpaceCount = 3;
+std::string_view name_of(Space space);
 
 // [begin, end) in bytes, or in rows of the accumulator. On chip, the access also takes the read or
 // write port of every bank that the interval meets.
@@ -19,10 +22,26 @@ struct Access {
   bool writes = false;
   int64_t begin = 0;
   int64_t end = 0;
+
+  bool overlaps(const Access& other) const {
+    return space == other.space && begin < other.end && other.begin < end;
+  }
+  // "weights (scratchpad bytes 64 to 127)"
+  std::string text() const;
 };
+
+// The banks that an on-chip access meets, `last` included.
+struct BankRange {
+  int64_t first = 0;
+  int64_t last = 0;
+};
+BankRange banks_of(const Config& config, const Access& access);
 
 // A window's interval is its whole image. A MATRIX instruction both reads and writes its
 // accumulator rows, whether it accumulates or not.
 std::vector<Access> footprint(const Hardware& hardware, const Instruction& instruction);
+// The same into `accesses`, whose memory is reused.
+void footprint(const Hardware& hardware, const Instruction& instruction,
+               std::vector<Access>& accesses);
 
 }  // namespace systola::isa

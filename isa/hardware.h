@@ -5,6 +5,7 @@
 #include <span>
 #include <string>
 #include <string_view>
+#include <utility>
 #include <vector>
 
 #include "core/expr.h"
@@ -62,11 +63,16 @@ class Hardware {
   const InstructionSpec& spec(const Instruction& instruction) const;
 
   // The largest value of a field, by its name in the ISA file: `field_max(Engine::load, "count0")`.
+  // Half of a dotted name, such as "pitch" or "wait", gives the least of the fields that have it.
   int64_t field_max(Engine engine, std::string_view field) const;
   // Quick enough for the compiler's search.
   Timing timing(const Instruction& instruction) const;
 
+  // See isa/hardware_state.h.
   struct State;
+  Hardware() = default;
+  explicit Hardware(std::shared_ptr<const State> state) : state_(std::move(state)) {}
+  const State& state() const;
 
  private:
   std::shared_ptr<const State> state_;

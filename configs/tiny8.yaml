@@ -1,0 +1,8 @@
+# Small enough for a microcontroller or a modest FPGA.
+version: 1
+clock_mhz: 1000
+array: {rows: 8, cols: 8}
+scratchpad: {kib: 32}
+accumulator: {kib: 8}
+vector: {lanes: 4}
+dram: {bytes_per_cycle: 8, latency: 40}

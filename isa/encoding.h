@@ -1,0 +1,18 @@
+// Instructions as the bits that the NPU fetches. A `word` has `Config::instruction_bytes` bytes.
+#pragma once
+
+#include <cstddef>
+#include <span>
+
+#include "isa/hardware.h"
+
+namespace systola::isa {
+
+// Refuses, by its name, a member that its field cannot hold.
+void check_encodable(const Hardware& hardware, const Instruction& instruction);
+// Refuses the same, so nothing is ever truncated.
+void encode(const Hardware& hardware, const Instruction& instruction, std::span<std::byte> word);
+// Refuses a word that `encode` cannot have written.
+Instruction decode(const Hardware& hardware, std::span<const std::byte> word);
+
+}  // namespace systola::isa

@@ -1,0 +1,171 @@
+#include "isa/instruction_rules.h"
+
+#include <algorithm>
+#include <bit>
+#include <cstdlib>
+#include <limits>
+
+#include "core/arithmetic.h"
+#include "core/lanes.h"
+
+namespace systola::isa {
+namespace {
+
+const Access* find_access(std::span<const Access> accesses, std::string_view operand) {
+  const auto found = std::ranges::find(accesses, operand, &Access::operand);
+  return found == accesses.end() ? nullptr : &*found;
+}
+
+void check_bounds(const Config& config, const Access& access) {
+  if (access.space == Space::dram) return;
+  const bool in_bytes = access.space == Space::scratchpad;
+  const int64_t size = in_bytes ? config.scratchpad_bytes : config.accumulator_rows();
+  if (access.begin < 0 || access.end > size) {
+    refuse("its {} is out of bounds: the {} has {} {}", access.text(), name_of(access.space), size,
+           in_bytes ? "bytes" : "rows");
+  }
+}
+
+void check_separate_banks(const Config& config, const Access* a, const Access* b,
+                          std::string_view advice) {
+  if (a == nullptr || b == nullptr || a->space != b->space) return;
+  const BankRange banks_a = banks_of(config, *a);
+  const BankRange banks_b = banks_of(config, *b);
+  const int64_t shared = std::max(banks_a.first, banks_b.first);
+  if (shared <= std::min(banks_a.last, banks_b.last)) {
+    refuse("its {} and its {} share bank {}{}", a->text(), b->text(), shared, advice);
+  }
+}
+
+void check_reads_survive(std::span<const Access> accesses) {
+  for (const Access& write : accesses) {
+    if (!write.writes || write.space != Space::scratchpad) continue;
+    for (const Access& read : accesses) {
+      if (!read.writes && read.overlaps(write)) {
+        refuse("its {} overlaps its {}", write.text(), read.text());
+      }
+    }
+  }
+}
+
+// The image bounds what is read, but not how far into the padding the window may wander.
+void check_window(const Window& window) {
+  const auto reach = [](int64_t origin, int64_t count, int64_t step, int64_t taps,
+                        int64_t tap_step) {
+    return checked_add(std::abs(origin),
+                       checked_add(checked_mul(count - 1, step), checked_mul(taps - 1, tap_step)));
+  };
+  const int64_t farthest = std::max(
+      reach(window.y_origin, window.out_height, window.y_step, window.taps_y, window.ky_step),
+      reach(window.x_origin, window.out_width, window.x_step, window.taps_x, window.kx_step));
+  if (farthest > std::numeric_limits<int32_t>::max()) {
+    refuse("its window reaches {} lines or bytes from the image, beyond 32 bits", farthest);
+  }
+}
+
+// Every entry must be cut into the same bursts and beats, or the time would reveal the index.
+void check_gather(const Config& config, const Dma& dma) {
+  if (dma.index_limit < 1) refuse("its table has no entries");
+  const int64_t stride = std::abs(dma.loops[2].dram_stride);
+  if (stride % config.burst_bytes == 0) return;
+  int64_t first = dma.dram_address;
+  int64_t last = dma.dram_address + dma.run_bytes - 1;
+  for (const Dma::Loop& loop : {dma.loops[0], dma.loops[1]}) {
+    (loop.dram_stride < 0 ? first : last) += (loop.count - 1) * loop.dram_stride;
+  }
+  if (!std::has_single_bit(static_cast<uint64_t>(stride)) || stride < config.bus_bytes ||
+      first / stride != last / stride) {
+    refuse(
+        "its timing would depend on an index: dram_stride2 is {}, but must be a multiple of {}, or "
+        "a power of two of at least {} with each entry inside one aligned stride",
+        dma.loops[2].dram_stride, config.burst_bytes, config.bus_bytes);
+  }
+}
+
+void check_matrix(const Config& config, Semantics semantics, const Matrix& matrix,
+                  std::span<const Access> accesses) {
+  check_window(matrix.data);
+  if (semantics == Semantics::depthwise && matrix.depth != 1) {
+    refuse("its depth is {}, but must be 1", matrix.depth);
+  }
+  check_zero_point("data_zero_point", matrix.data_zero_point,
+                   matrix.data_signed ? DType::i8 : DType::u8);
+  check_zero_point("weight_zero_point", matrix.weight_zero_point,
+                   matrix.weight_signed ? DType::i8 : DType::u8);
+  check_separate_banks(config, find_access(accesses, "data"), find_access(accesses, "weights"), "");
+}
+
+void check_reduction(const Config& config, const InstructionSpec& spec, const Vector& vector) {
+  if (spec.reduction == Reduction::none) {
+    if (vector.first.taps_y != 1 || vector.first.taps_x != 1) {
+      refuse("it does not reduce, so it must have one tap");
+    }
+    if (vector.across_channels || vector.suspend || vector.resume) {
+      refuse("it does not reduce, so it cannot have across_channels, suspend or resume");
+    }
+  }
+  if (vector.sum_shift < LaneSum::kMinShift || vector.sum_shift > LaneSum::kMaxShift) {
+    refuse("its sum_shift of {} is beyond the lanes' range", vector.sum_shift);
+  }
+  if (!vector.suspend && !vector.resume) return;
+  if (vector.first.out_height != 1 || vector.first.out_width != 1) {
+    refuse("to suspend or resume, it must have one output position");
+  }
+  if (!vector.across_channels && vector.channels > config.lanes) {
+    refuse("it suspends or resumes {} results, but there are {} lanes", vector.channels,
+           config.lanes);
+  }
+}
+
+void check_vector(const Config& config, const InstructionSpec& spec, const Vector& vector,
+                  std::span<const Access> accesses) {
+  check_window(vector.first);
+  check_reduction(config, spec, vector);
+  for (size_t i = spec.operands.size(); i < vector.operands.size(); ++i) {
+    if (vector.operands[i] != Operand{}) {
+      refuse("it has {} operands, but operand {} is set", spec.operands.size(), i);
+    }
+  }
+  const DType first_type = vector.from_accumulator ? DType::i32 : vector.first_type;
+  check_zero_point("first_zero_point", vector.first_zero_point, first_type);
+  check_zero_point("second.zero_point", vector.second.zero_point, vector.second.type);
+  check_zero_point("result.zero_point", vector.result.zero_point, vector.result.type);
+  if (vector.has_bias && first_type != DType::i32) refuse("a bias needs an int32 first stream");
+  if (vector.tile_channels > config.cols) {
+    refuse("tile_channels is {}, but the array has {} columns", vector.tile_channels, config.cols);
+  }
+  if (vector.from_accumulator && (vector.first.taps_y != 1 || vector.first.taps_x != 1)) {
+    refuse("it reads the accumulator, so it must have one tap");
+  }
+  if (!vector.serial) {
+    check_separate_banks(config, find_access(accesses, "first stream"),
+                         find_access(accesses, "second stream"), ", and it is not serial");
+  }
+}
+
+}  // namespace
+
+void check_zero_point(std::string_view name, int64_t zero_point, DType type) {
+  const int64_t low = type == DType::i8 ? -128 : 0;
+  const int64_t high = is_byte(type) ? low + 255 : 0;
+  if (zero_point < low || zero_point > high) {
+    refuse("{} is {}, but {} takes {} to {}", name, zero_point, name_of(type), low, high);
+  }
+}
+
+void check_instruction(const Hardware& hardware, const Instruction& instruction,
+                       std::span<const Access> accesses) {
+  const Config& config = hardware.config();
+  const InstructionSpec& spec = hardware.spec(instruction);
+  for (const Access& access : accesses) check_bounds(config, access);
+  if (const auto* dma = std::get_if<Dma>(&instruction.fields)) {
+    if (spec.semantics == Semantics::gather) check_gather(config, *dma);
+  } else if (const auto* matrix = std::get_if<Matrix>(&instruction.fields)) {
+    check_matrix(config, spec.semantics, *matrix, accesses);
+  } else {
+    check_vector(config, spec, std::get<Vector>(instruction.fields), accesses);
+  }
+  check_reads_survive(accesses);
+}
+
+}  // namespace systola::isa

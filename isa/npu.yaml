@@ -1,0 +1,444 @@
+# The NPU's instruction set: parameters, encodings, timing and prose. Every program file carries a
+# copy. docs/isa.md is generated from it, and docs/configuration.md explains the formulas.
+version: 1
+
+# A formula may use only what stands above it. An entry with a `range` is a configuration key, which
+# follows its `default` until someone sets it; an entry with a `value` cannot be set.
+parameters:
+  clock_mhz:
+    range: [0.001, 100000]
+    real: true
+    run_time: true
+    description: Turns cycles into time.
+  array.rows:
+    range: [2, 256]
+    description: Rows of the systolic array, which span the depth of a product.
+  array.cols:
+    range: [2, 256]
+    description: Columns of the systolic array, which span the output channels.
+  vector.lanes:
+    range: [1, 256]
+    follows_down: array.cols
+    description: Float32 lanes of the vector engine.
+  scratchpad.kib:
+    range: [1, 1048576]
+    description: All on-chip SRAM but the accumulator.
+  scratchpad.banks:
+    range: [2, 64]
+    default: select(scratchpad.kib < 64, 8, 16)
+    description: Banks of the scratchpad.
+  bank_bytes:
+    value: scratchpad.kib * 1024 / scratchpad.banks / 64 * 64
+    description: Size of a scratchpad bank.
+  scratchpad_bytes:
+    value: scratchpad.banks * bank_bytes
+    description: Scratchpad bytes that have an address.
+  accumulator.kib:
+    range: [1, 262144]
+    description: SRAM for int32 sums.
+  accumulator.banks:
+    range: [1, 64]
+    default: 2
+    description: Banks of the accumulator.
+  accumulator_bank_rows:
+    value: accumulator.kib * 1024 / (accumulator.banks * 4 * array.cols)
+    description: Rows in an accumulator bank.
+  accumulator_rows:
+    value: accumulator.banks * accumulator_bank_rows
+    description: Rows in the accumulator.
+  dram.mib:
+    range: [1, 1048576]
+    default: 65536
+    description: DRAM that a program can address.
+  dram_bytes:
+    value: dram.mib * 1048576
+    description: The same in bytes.
+  isa.count_bits:
+    range: [4, 24]
+    default: 16
+    description: Width of a loop count. The compiler splits a tile that needs more.
+  isa.wait_bits:
+    range: [1, 16]
+    default: 8
+    description: Width of a wait. The compiler shortens one that reaches further back.
+  dram.bytes_per_cycle:
+    range: [1, 65536]
+    run_time: true
+    run_time_max: dram.bus_bytes
+    description: Bandwidth of DRAM, for reads and writes together.
+  dram.latency:
+    range: [0, 1000000]
+    run_time: true
+    description: Cycles from a request to its first beat.
+  dram.bus_bytes:
+    range: [4, 1024]
+    power_of_two: true
+    default: min(max(ceil_pow2(dram.bytes_per_cycle), 4), 1024)
+    description: Bytes in a beat of the AXI bus.
+  bandwidth:
+    value: min(dram.bytes_per_cycle, dram.bus_bytes)
+    description: Bytes that DRAM moves in a cycle, which the bus caps.
+  # `instruction_bytes` lays out the instructions, so all that their widths use stands above.
+  dram.burst_beats:
+    range: [1, 256]
+    power_of_two: true
+    default: max(min(16, 4096 / dram.bus_bytes), instruction_bytes / dram.bus_bytes)
+    description: Beats in the longest burst.
+  burst_bytes:
+    value: dram.burst_beats * dram.bus_bytes
+    description: No burst crosses a multiple of this.
+  dram.max_bursts:
+    range: [1, 1048576]
+    run_time: true
+    default: max(8, ceil_div(2 * bandwidth * dram.latency, 4 * dram.bus_bytes))
+    description: Bursts that DRAM holds in flight.
+  fetch.depth:
+    range: [1, 1024]
+    default: 8
+    description: Instructions requested and not yet dispatched.
+  queue.depth:
+    range: [1, 1024]
+    default: 16
+    description: Instructions dispatched to an engine and not yet started.
+  dma.depth:
+    range: [1, 1024]
+    default: 8
+    description: Instructions started on LOAD, or on STORE, and not yet complete.
+
+# A message may quote any parameter in braces.
+requirements:
+  - holds: bank_bytes >= max(array.rows, array.cols)
+    message: >-
+      a scratchpad bank of {bank_bytes} bytes cannot hold one row of the {array.rows}x{array.cols}
+      array; raise scratchpad.kib or lower scratchpad.banks
+  - holds: accumulator_bank_rows >= 1
+    message: >-
+      an accumulator bank cannot hold one row of {array.cols} int32; raise accumulator.kib or lower
+      accumulator.banks
+  - holds: burst_bytes >= instruction_bytes
+    message: >-
+      a burst of {burst_bytes} bytes cannot fetch an instruction of {instruction_bytes}; raise
+      dram.burst_beats
+  - holds: burst_bytes <= 4096
+    message: a burst of {burst_bytes} bytes is longer than AXI's 4096; lower dram.burst_beats
+
+# `holds` is a value that the type must be wide enough for. Signed fields are two's complement.
+types:
+  opcode: {bits: 8}
+  wait: {bits: isa.wait_bits}
+  flag: {bits: 1}
+  count: {bits: isa.count_bits, min: 1}
+  line_count: {bits: "max(16, isa.count_bits)", min: 1}
+  line_step: {bits: "max(16, isa.count_bits)"}
+  line_offset: {bits: "max(16, isa.count_bits) + 1", signed: true}
+  bytes: {bits: bits(scratchpad_bytes), holds: scratchpad_bytes}
+  byte_count: {bits: bits(scratchpad_bytes), holds: scratchpad_bytes, min: 1}
+  byte_offset: {bits: bits(scratchpad_bytes) + 1, holds: scratchpad_bytes, signed: true}
+  row: {bits: bits(accumulator_rows), holds: accumulator_rows}
+  byte_or_row:
+    bits: bits(max(scratchpad_bytes, accumulator_rows))
+    holds: max(scratchpad_bytes, accumulator_rows)
+  column_count: {bits: bits(array.cols), holds: array.cols, min: 1}
+  dram_address: {bits: bits(dram_bytes), holds: dram_bytes}
+  dram_offset: {bits: bits(dram_bytes) + 1, holds: dram_bytes, signed: true}
+  index_count: {bits: 31, min: 1}
+  zero_point: {bits: 9, holds: 255, signed: true}
+  shift: {bits: 8, signed: true}
+  word: {bits: 32, holds: "max(4294967295, scratchpad_bytes)"}
+  element: {bits: 3, values: [float32, float16, int32, int8, uint8]}
+  source: {bits: 3, values: [immediate, first, second, channel, row]}
+
+# A field is [type, prose]. `name: {group: G}` stands for G's fields as `name.field`, and with
+# `repeat: N` for N copies of them as `field0`, `field1` and so on.
+groups:
+  waits:
+    description: >-
+      A wait of d on an engine holds the instruction until the d-th latest of that engine's
+      instructions before it has completed, and so all before that. 0 waits for nothing.
+    fields:
+      load: [wait, On LOAD.]
+      matrix: [wait, On MATRIX.]
+      vector: [wait, On VECTOR.]
+      store: [wait, On STORE.]
+  loop:
+    description: One loop of a transfer.
+    fields:
+      count: [count, Steps.]
+      dram_stride: [dram_offset, DRAM bytes per step.]
+      scratchpad_stride: [bytes, Scratchpad bytes per step.]
+  window:
+    description: |-
+      A window that slides over an image of `height` lines of `width` bytes. At output position
+      (y, x) and tap (ky, kx), byte b is found at `address + line * pitch + column`, where
+
+          line   = y_origin + y * y_step + ky * ky_step
+          column = x_origin + x * x_step + kx * kx_step + b
+
+      An element is padding unless its line and all its bytes are inside the image. Output positions
+      are numbered `row = y * out_width + x`, and taps `tap = ky * taps_x + kx`.
+    fields:
+      address: [byte_or_row, Start of the image.]
+      height: [line_count, Lines in the image.]
+      width: [byte_count, Bytes in a line.]
+      pitch: [bytes, Bytes from one line to the next.]
+      y_origin: [line_offset, Line of the first position's first tap.]
+      x_origin: [byte_offset, Column of the first position's first tap.]
+      out_height: [count, Output positions down.]
+      out_width: [count, Output positions across.]
+      y_step: [line_step, Lines per position down.]
+      x_step: [bytes, Bytes per position across.]
+      taps_y: [line_count, Taps down.]
+      taps_x: [line_count, Taps across.]
+      ky_step: [line_step, Lines per tap down.]
+      kx_step: [bytes, Bytes per tap across.]
+  stream:
+    description: >-
+      Channel c of output position (y, x) is at `address + y * y_stride + x * x_stride + c * size`
+      in the scratchpad, where `size` is that of an element.
+    fields:
+      address: [bytes, The first element.]
+      y_stride: [bytes, Bytes per position down.]
+      x_stride: [bytes, Bytes per position across.]
+      type: [element, Type of the elements.]
+      zero_point: [zero_point, Of an 8-bit type and within it; otherwise 0.]
+  operand:
+    description: >-
+      Where an operand of the expression comes from. An `immediate` is the float32 whose bits are in
+      `value`; `first` and `second` are the streams; `channel` and `row` are the float32 at
+      scratchpad address `value + 4 * c` and `value + 4 * row`.
+    fields:
+      source: [source, Any operand takes any source.]
+      value: [word, Bits or an address.]
+
+# Every layout starts with these. Fields are packed upwards from bit 0 of byte 0.
+header:
+  opcode: [opcode, Never 0.]
+  wait: {group: waits, description: What must complete first.}
+
+layouts:
+  transfer:
+    description: Runs of bytes, at any alignment, under three loops.
+    fields:
+      dram_address: [dram_address, The first run in DRAM.]
+      scratchpad_address: [bytes, The first run in the scratchpad.]
+      run_bytes: [byte_count, Length of a run.]
+      loops: {group: loop, repeat: 3, description: Innermost first.}
+  indexed_transfer:
+    extends: transfer
+    description: >-
+      Step i of the outermost loop uses, on the DRAM side, the i-th index in place of i. A negative
+      index counts back from `index_limit`; one that is still out of range is a fault. No index may
+      change the timing, so `dram_stride2` is a multiple of `burst_bytes`, or else a power of two of
+      at least a beat, with each entry inside one aligned stride.
+    fields:
+      index_address: [bytes, The int32 indices in the scratchpad.]
+      index_limit: [index_count, Entries in the table.]
+  matrix:
+    description: |-
+      Multiplies windows of 8-bit data by 8-bit weights into the accumulator. Zero points are
+      subtracted from both, padding is 0, and the int32 sums wrap. Channels are cut into tiles of
+      `array.cols`, or of the array's shorter side for `depthwise`. Channel n of position `row` in
+      batch b goes to column `n % tile` of accumulator row
+
+          accumulator_row + (b * tiles + n / tile) * positions + row
+
+      and columns without a channel receive a sum of 0.
+    fields:
+      data: {group: window, description: The left operand.}
+      depth: [count, Products per tap.]
+      channels: [count, Output channels.]
+      weight_address: [bytes, The first weight.]
+      weight_stride: [bytes, Bytes per row of weights.]
+      batches: [count, Independent products.]
+      data_batch_stride: [bytes, Added to the data's address per batch.]
+      weight_batch_stride: [bytes, Added to the weights' address per batch.]
+      accumulator_row: [row, The first row of sums.]
+      accumulate: [flag, Add to the accumulator instead of replacing.]
+      data_signed: [flag, The data is int8 instead of uint8.]
+      weight_signed: [flag, The weights are int8 instead of uint8.]
+      data_zero_point: [zero_point, Within the data's type.]
+      weight_zero_point: [zero_point, Within the weights' type.]
+    terms:
+      positions: data.out_height * data.out_width
+      passes: batches * data.taps_y * data.taps_x * ceil_div(depth, array.rows)
+      fill_and_drain: array.rows + array.cols + 5
+  vector:
+    description: |-
+      Evaluates the instruction's expression in float32 for every output position and channel. A
+      stream that no operand names is not read, but `first` always gives the loop counts. The first
+      stream reads channel c at byte `c * size` of its window, and padding as 0.0. From the
+      accumulator it has one tap and no padding, and reads column `c % tile_channels` of row
+
+          first.address + (c / tile_channels) * positions + row
+
+      An instruction that reduces combines its expression's values over the taps, leaving padding
+      out; any other has one tap. If such an instruction's expression is a bare operand, an int32
+      first stream, with any bias, reaches an int32 result exactly.
+
+      One reduction may span instructions that have one output position and, unless
+      `across_channels`, at most `vector.lanes` channels. After a `suspend`, the next instruction
+      that reduces must `resume`, with the same reduction, direction, shift and number of results.
+    fields:
+      first: {group: window, description: The first stream.}
+      first_type: [element, Type of the first stream in the scratchpad.]
+      first_zero_point: [zero_point, Of an 8-bit type and within it; otherwise 0.]
+      from_accumulator: [flag, The first stream is the accumulator's int32.]
+      tile_channels: [column_count, Channels per accumulator row.]
+      has_bias: [flag, Add a bias to an int32 first stream before converting it.]
+      bias_address: [bytes, An int32 per channel.]
+      second: {group: stream, description: The second stream.}
+      second_broadcast: [flag, Every channel of the second stream reads channel 0.]
+      serial: [flag, Read the streams in turn so that they may share a bank.]
+      result: {group: stream, description: Where the values go.}
+      channels: [count, Channels per position.]
+      operands: {group: operand, repeat: 8, description: Those beyond the expression's are 0.}
+      across_channels: [flag, Reduce over the channels too and write channel 0.]
+      sum_shift: [shift, A sum adds its terms in fixed point with this many fraction bits.]
+      suspend: [flag, Keep the running values in the lanes and write nothing.]
+      resume: [flag, Start from the values that were kept.]
+    # Also known here: `channel_operands` and `row_operands` count the operands of those sources,
+    # `expression_cycles` is the longest path through the operators, and `reduces` is 1 or 0.
+    terms:
+      positions: first.out_height * first.out_width
+      steps: first.taps_y * first.taps_x * (1 + serial)
+      held: channel_operands + has_bias
+      groups: >-
+        select(from_accumulator,
+        channels / tile_channels * ceil_div(tile_channels, vector.lanes)
+        + ceil_div(mod(channels, tile_channels), vector.lanes),
+        ceil_div(channels, vector.lanes))
+
+# What the hardware knows how to do. docs/hardware.md says how `issue` and `latency` are counted.
+semantics:
+  load: {engine: load, layout: transfer, issue: 1, latency: 2}
+  gather: {engine: load, layout: indexed_transfer, issue: 4, latency: 2}
+  store: {engine: store, layout: transfer, issue: 1, latency: 1}
+  matmul:
+    engine: matrix
+    layout: matrix
+    issue: passes * ceil_div(channels, array.cols) * max(positions, array.rows)
+    latency: fill_and_drain
+  matmul_t:
+    engine: matrix
+    layout: matrix
+    # Its weights enter a column a cycle, where the others' enter a row a cycle.
+    issue: passes * ceil_div(channels, array.cols) * max(positions, array.cols)
+    latency: fill_and_drain
+  depthwise:
+    engine: matrix
+    layout: matrix
+    issue: passes * ceil_div(channels, min(array.rows, array.cols)) * max(positions, array.rows)
+    latency: fill_and_drain
+  vector:
+    engine: vector
+    layout: vector
+    issue: >-
+      select(row_operands + across_channels > 0,
+      positions * (row_operands + groups * (held + steps)),
+      groups * (held + positions * steps))
+    latency: 6 + expression_cycles + 3 * reduces
+
+# The operators of a lane, with their latencies in cycles.
+operators:
+  {add: 2, sub: 2, mul: 2, exp: 3, log: 3, sqrt: 3, rsqrt: 3, recip: 3, erf: 3, tanh: 3,
+   min: 1, max: 1, neg: 1, abs: 1, floor: 1, ceil: 1, round: 1,
+   less: 1, less_equal: 1, equal: 1, select: 1}
+
+# An entry without `semantics` is a vector instruction, just like one that a configuration adds.
+instructions:
+  - name: load
+    opcode: 0x01
+    semantics: load
+    description: Copies from DRAM to the scratchpad.
+  - name: gather
+    opcode: 0x02
+    semantics: gather
+    description: Copies the entries that indices pick from a table in DRAM to the scratchpad.
+  - name: store
+    opcode: 0x03
+    semantics: store
+    description: Copies from the scratchpad to DRAM.
+
+  - name: matmul
+    opcode: 0x08
+    semantics: matmul
+    description: >-
+      Channel n sums, over taps and k < `depth`, byte k of the data times the weight at
+      `weight_address + (tap * depth + k) * weight_stride + n`.
+  - name: matmul_t
+    opcode: 0x09
+    semantics: matmul_t
+    optional: true
+    description: >-
+      As `matmul` with the weights transposed, at
+      `weight_address + n * weight_stride + tap * depth + k`.
+  - name: depthwise
+    opcode: 0x0a
+    semantics: depthwise
+    optional: true
+    description: >-
+      Channel n sums, over taps, byte n of the data times the weight at
+      `weight_address + tap * weight_stride + n`. `depth` is 1.
+
+  - {name: move, opcode: 0x10, operands: [x], expr: x, description: Copies and converts.}
+  - {name: add, opcode: 0x11, operands: [a, b], expr: a + b, description: Adds.}
+  - {name: sub, opcode: 0x12, operands: [a, b], expr: a - b, description: Subtracts.}
+  - {name: mul, opcode: 0x13, operands: [a, b], expr: a * b, description: Multiplies.}
+  - {name: min, opcode: 0x14, operands: [a, b], expr: "min(a, b)",
+     description: "The lesser, or NaN if either is."}
+  - {name: max, opcode: 0x15, operands: [a, b], expr: "max(a, b)",
+     description: "The greater, or NaN if either is."}
+  - {name: neg, opcode: 0x16, operands: [x], expr: -x, description: Flips the sign.}
+  - {name: abs, opcode: 0x17, operands: [x], expr: abs(x), description: Clears the sign.}
+  - {name: floor, opcode: 0x18, operands: [x], expr: floor(x), description: Rounds down.}
+  - {name: ceil, opcode: 0x19, operands: [x], expr: ceil(x), description: Rounds up.}
+  - {name: round, opcode: 0x1a, operands: [x], expr: round(x),
+     description: "Rounds to the nearest integer, ties to even."}
+  - {name: exp, opcode: 0x1b, operands: [x], expr: exp(x), description: Exponential.}
+  - {name: log, opcode: 0x1c, operands: [x], expr: log(x), description: Natural logarithm.}
+  - {name: sqrt, opcode: 0x1d, operands: [x], expr: sqrt(x), description: Square root.}
+  - {name: rsqrt, opcode: 0x1e, operands: [x], expr: rsqrt(x),
+     description: Reciprocal of the square root.}
+  - {name: recip, opcode: 0x1f, operands: [x], expr: recip(x),
+     description: Reciprocal. The lanes have no divider.}
+  - {name: erf, opcode: 0x20, operands: [x], expr: erf(x), description: Error function.}
+  - {name: tanh, opcode: 0x21, operands: [x], expr: tanh(x), description: Hyperbolic tangent.}
+  - {name: less, opcode: 0x22, operands: [a, b], expr: a < b, description: 1 or 0.}
+  - {name: less_equal, opcode: 0x23, operands: [a, b], expr: a <= b, description: 1 or 0.}
+  - {name: equal, opcode: 0x24, operands: [a, b], expr: a == b, description: 1 or 0.}
+  - {name: select, opcode: 0x25, operands: [c, a, b], expr: "select(c, a, b)",
+     description: "Takes a unless c is zero, and then b."}
+  - {name: sum, opcode: 0x26, operands: [x], expr: x,
+     reduce: sum, description: Average pooling and means.}
+  - {name: maximum, opcode: 0x27, operands: [x], expr: x,
+     reduce: max, description: Max pooling and the largest score of a softmax.}
+
+  # Fused instructions keep their expression's order of operations, so none of them changes a bit.
+  - {name: mul_add, opcode: 0x40, operands: [a, b, c], expr: a * b + c,
+     optional: true, description: "Rounds twice, as mul and add would."}
+  - {name: clamp, opcode: 0x41, operands: [x, lo, hi], expr: "min(max(x, lo), hi)",
+     optional: true, description: Clip and ReLU6.}
+  - {name: scale_max, opcode: 0x42, operands: [x, s, lo], expr: "max(x * s, lo)",
+     optional: true, description: Requantisation with ReLU.}
+  - {name: scale_clamp, opcode: 0x43, operands: [x, s, lo, hi], expr: "min(max(x * s, lo), hi)",
+     optional: true, description: Requantisation with Clip.}
+  - {name: scale_add, opcode: 0x44, operands: [x, s, r, t], expr: x * s + r * t,
+     optional: true, description: Requantisation with a residual.}
+  - {name: scale_add_max, opcode: 0x45, operands: [x, s, r, t, lo], expr: "max(x * s + r * t, lo)",
+     optional: true, description: Requantisation with a residual and ReLU.}
+  - {name: scale_add_clamp, opcode: 0x46, operands: [x, s, r, t, lo, hi],
+     expr: "min(max(x * s + r * t, lo), hi)",
+     optional: true, description: Requantisation with a residual and Clip.}
+  - {name: sub_mul, opcode: 0x47, operands: [x, m, s], expr: (x - m) * s,
+     optional: true, description: Normalisation.}
+  - {name: exp_sub, opcode: 0x48, operands: [x, m], expr: exp(x - m),
+     optional: true, description: The numerator of a softmax.}
+  - {name: sigmoid, opcode: 0x49, operands: [x], expr: recip(1 + exp(-x)),
+     optional: true, description: The logistic function.}
+  - {name: leaky_relu, opcode: 0x4a, operands: [x, a], expr: "select(x < 0, x * a, x)",
+     optional: true, description: LeakyRelu and PRelu.}
+  - {name: gated_clamp, opcode: 0x4b, operands: [x, a, b, lo, hi],
+     expr: "x * min(max(x * a + b, lo), hi)",
+     optional: true, description: Hard-swish.}
+  - {name: sum_of_products, opcode: 0x4c, operands: [a, b], expr: a * b,
+     reduce: sum, optional: true, description: Dot products and sums of squares.}
