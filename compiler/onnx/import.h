@@ -19,7 +19,7 @@ struct ValueInfo {
     std::string name;             // may be empty
   };
   std::string name;
-  std::optional<DType> dtype;           // absent for a type that we do not have
+  std::optional<DType> dtype;            // absent for a type that we do not have
   std::optional<std::vector<Dim>> dims;  // absent if even the rank is open
 
   // "float32[batch x 3 x 224 x 224]"
@@ -42,6 +42,8 @@ struct ImportOptions {
   std::map<std::string, Tensor> values;
   // Seeded weights stand in for those whose file is absent.
   bool random_weights = false;
+  // If any, these tensors replace the model's outputs, and only the nodes they need are imported.
+  std::vector<std::string> fetch;
 };
 
 // What `inspect` shows: as much as can be imported, and everything that cannot.

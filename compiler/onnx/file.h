@@ -1,0 +1,65 @@
+// An ONNX file as plain structs, so that only parse.cpp has to include protobuf.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <variant>
+#include <vector>
+
+#include "compiler/onnx/import.h"
+
+namespace systola::onnx_import {
+
+// The element type with this number in TensorProto.DataType, if we have it.
+std::optional<DType> dtype_from_onnx(int64_t onnx_type);
+// "bfloat16". Also for the types that we do not have.
+std::string onnx_type_name(int64_t onnx_type);
+
+struct ExternalData {
+  std::filesystem::path model;
+  std::string location;  // relative to the model's folder
+  int64_t offset_bytes = 0;
+
+  std::filesystem::path path() const { return model.parent_path() / location; }
+};
+
+// An initializer, or an attribute's tensor.
+struct StoredTensor {
+  std::string name;
+  int64_t onnx_type = 0;
+  Dims shape;
+  // Nothing, for an element type that we do not have.
+  std::variant<std::monostate, Tensor, ExternalData> data;
+};
+
+// Nothing, for a kind that no supported operator takes, such as a subgraph.
+using Attribute = std::variant<std::monostate, int64_t, float, std::string, Dims,
+                               std::vector<float>, std::vector<std::string>, StoredTensor>;
+
+struct OnnxNode {
+  std::string name;    // made up if the file has none
+  std::string domain;  // empty for ONNX's own
+  std::string op;
+  std::vector<std::string> inputs;  // an empty name is an absent input
+  std::vector<std::string> outputs;
+  std::map<std::string, Attribute, std::less<>> attributes;
+
+  // "Conv", "com.microsoft.QGemm"
+  std::string full_op() const { return domain.empty() ? op : domain + "." + op; }
+};
+
+struct OnnxModel::File {
+  std::filesystem::path path;
+  int64_t opset = 0;
+  std::vector<OnnxNode> nodes;  // each after those that it reads
+  std::map<std::string, StoredTensor> initializers;
+  std::vector<ValueInfo> inputs;
+  std::vector<ValueInfo> outputs;
+};
+
+// The nodes are left in the file's order. Messages do not name the file.
+OnnxModel::File parse_model(const std::filesystem::path& path);
+
+}  // namespace systola::onnx_import

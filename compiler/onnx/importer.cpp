@@ -1,0 +1,126 @@
+#include "compiler/onnx/importer.h"
+
+#include <algorithm>
+
+#include "compiler/onnx/input_types.h"
+#include "compiler/onnx/node_order.h"
+#include "compiler/onnx/operator_table.h"
+
+namespace systola::onnx_import {
+namespace {
+
+class Importer {
+ public:
+  Importer(const OnnxModel::File& file, const ImportOptions& options)
+      : file_(file), options_(options), context_(file, options) {}
+
+  void add_inputs() {
+    const std::vector<TensorType> types = input_types(file_.inputs, options_);
+    for (size_t i = 0; i < types.size(); ++i) {
+      const std::string& name = file_.inputs[i].name;
+      check_shape(types[i].shape);
+      const TensorType computed{computed_type(types[i].dtype), types[i].shape};
+      tensors_[name] = context_.input(name, computed, types[i].dtype);
+    }
+  }
+
+  // False behind a node that could not be imported.
+  bool has_inputs_of(const OnnxNode& node) const {
+    return std::ranges::all_of(node.inputs, [&](const std::string& name) {
+      return name.empty() || tensors_.contains(name) || file_.initializers.contains(name);
+    });
+  }
+
+  void add_node(const OnnxNode& node) {
+    if (node.outputs.empty()) refuse("it has no outputs");
+    context_.set_origins({node.name});
+    std::vector<std::optional<NodeId>> args;
+    for (const std::string& name : node.inputs) {
+      args.push_back(name.empty() ? std::nullopt : std::optional(tensor(name)));
+    }
+    context_.begin(node, std::move(args));
+    const Nodes results = find_operator(node)->convert(context_).nodes;
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      if (node.outputs[i].empty()) continue;
+      if (i >= results.size()) unsupported("output {} ('{}') is not supported", i, node.outputs[i]);
+      check_shape(context_.shape(results[i]));
+      tensors_[node.outputs[i]] = results[i];
+    }
+  }
+
+  graph::Graph finish() {
+    context_.set_origins({});
+    for (const std::string& name : options_.fetch) add_output(name);
+    if (options_.fetch.empty()) {
+      for (const ValueInfo& output : file_.outputs) add_output(output.name);
+    }
+    return context_.finish_import();
+  }
+
+ private:
+  // An initializer enters the graph at its first use.
+  NodeId tensor(const std::string& name) {
+    const auto found = tensors_.find(name);
+    if (found != tensors_.end()) return found->second;
+    return tensors_[name] = context_.stored(file_.initializers.at(name), name);
+  }
+
+  void add_output(const std::string& name) {
+    const NodeId node = tensor(name);
+    const DType computed = context_.dtype(node);
+    const auto info = std::ranges::find(file_.outputs, name, &ValueInfo::name);
+    const DType declared = info == file_.outputs.end() ? computed : info->dtype.value_or(computed);
+    if (computed_type(declared) != computed) {
+      refuse("output '{}' is declared as {}, but the model computes {}", name, name_of(declared),
+             name_of(computed));
+    }
+    context_.output(name, node, declared);
+  }
+
+  const OnnxModel::File& file_;
+  const ImportOptions& options_;
+  Context context_;
+  std::map<std::string, NodeId> tensors_;
+};
+
+std::optional<graph::Graph> build(const OnnxModel::File& file, const ImportOptions& options,
+                                  std::vector<Unsupported>& unsupported_nodes) {
+  // What the table lacks comes first: settling shapes would not help the user.
+  std::vector<const OnnxNode*> supported;
+  for (const OnnxNode* node : needed_nodes(file, options.fetch)) {
+    const std::string objection = table_objection(*node);
+    if (objection.empty()) {
+      supported.push_back(node);
+    } else {
+      unsupported_nodes.push_back({node->name, node->full_op(), objection});
+    }
+  }
+  Importer importer(file, options);
+  importer.add_inputs();
+  for (const OnnxNode* node : supported) {
+    if (!importer.has_inputs_of(*node)) continue;
+    try {
+      importer.add_node(*node);
+    } catch (const NotImplemented& error) {
+      unsupported_nodes.push_back({node->name, node->full_op(), error.what()});
+    } catch (const InputError& error) {
+      refuse("node '{}' ({}): {}", node->name, node->full_op(), error.what());
+    }
+  }
+  if (!unsupported_nodes.empty()) return std::nullopt;
+  return importer.finish();
+}
+
+}  // namespace
+
+Survey import_graph(const OnnxModel::File& file, const ImportOptions& options) {
+  Survey survey;
+  try {
+    survey.graph = build(file, options, survey.unsupported);
+  } catch (const InputError& error) {
+    if (survey.unsupported.empty()) survey.problem = error.what();
+  }
+  return survey;
+}
+
+}  // namespace systola::onnx_import

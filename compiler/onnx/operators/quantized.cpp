@@ -1,0 +1,233 @@
+// Quantised operators. A QLinear operator becomes its QDQ form, so that later stages know only
+// that.
+#include <algorithm>
+
+#include "compiler/onnx/operators/shared.h"
+#include "core/arithmetic.h"
+
+namespace systola::onnx_import {
+namespace {
+
+// Shapes a scale or a zero point to broadcast against `x`. A vector runs along `axis`.
+NodeId parameter(Context& c, NodeId given, NodeId x, int64_t axis) {
+  if (c.count(given) == 1) return c.rank(given) == 0 ? given : c.reshape(given, {});
+  const int64_t block = c.integer("block_size", 0);
+  if (block != 0) {
+    const int along = normal_axis(axis, c.rank(x));
+    Dims blocks = c.shape(x);
+    blocks[along] = ceil_div(blocks[along], c.positive("block_size"));
+    if (c.shape(given) != blocks) {
+      refuse("it has parameters of {} for {} blocks", shape_text(c.shape(given)),
+             shape_text(blocks));
+    }
+    return c.slice(repeat_each(c, given, along, block), along, 0, c.dim(x, along));
+  }
+  if (c.rank(given) == 1) given = c.along(given, normal_axis(axis, c.rank(x)), c.rank(x));
+  c.require_broadcast(given, c.shape(x));
+  return given;
+}
+
+NodeId zero_point(Context& c, int i, NodeId x, int64_t axis, DType fallback) {
+  return c.has_arg(i) ? parameter(c, c.arg(i), x, axis) : c.scalar(0, fallback);
+}
+
+// Input `i`, by the scale and zero point that follow it.
+NodeId dequantized(Context& c, int i, int64_t axis = 1) {
+  const NodeId x = c.arg(i);
+  const NodeId scale = parameter(c, c.arg(i + 1), x, axis);
+  return c.dequantize(x, scale, zero_point(c, i + 2, x, axis, c.dtype(x)));
+}
+
+// `y`, by the scale at input `i` and the zero point that follows it.
+NodeId quantized(Context& c, NodeId y, int i, DType fallback, int64_t axis = 1) {
+  const NodeId scale = parameter(c, c.arg(i), y, axis);
+  return c.quantize(y, scale, zero_point(c, i + 1, y, axis, fallback));
+}
+
+NodeId requantized(Context& c, NodeId y, int i) {
+  return quantized(c, y, i, c.dtype(c.arg(0)));
+}
+
+// The int32 bias at input `i`, whose scale is the product of those at inputs 1 and 4.
+std::optional<NodeId> dequantized_bias(Context& c, int i) {
+  if (!c.has_arg(i)) return std::nullopt;
+  const NodeId bias = c.arg(i);
+  const NodeId data_scale = c.reshape(c.arg(1), {});
+  NodeId scale = c.binary(ScalarOp::mul, data_scale, c.arg(4));
+  if (c.has("alpha") && c.real("alpha") != 1) {
+    scale = c.apply([&](const Expr& s) { return s * c.real("alpha"); }, scale);
+  }
+  return c.dequantize(bias, scale, c.scalar(0, c.dtype(bias)));
+}
+
+void check_float_attribute(const Context& c, const char* name) {
+  const int64_t type = c.integer(name, 0);
+  if (type != 0 && computed_type(element_type(type)) != DType::f32) {
+    unsupported("{} {} is not supported", name, onnx_type_name(type));
+  }
+}
+
+NodeId quantize_linear(Context& c) {
+  check_float_attribute(c, "precision");
+  const int64_t wanted = c.integer("output_dtype", 0);
+  const DType type = wanted == 0 ? DType::u8 : element_type(wanted);
+  if (wanted != 0 && c.has_arg(2) && c.dtype(c.arg(2)) != type) {
+    refuse("output_dtype is {}, but the zero point is {}", name_of(type),
+           name_of(c.dtype(c.arg(2))));
+  }
+  return quantized(c, c.arg(0), 1, type, c.integer("axis", 1));
+}
+
+NodeId dequantize_linear(Context& c) {
+  check_float_attribute(c, "output_dtype");
+  return dequantized(c, 0, c.integer("axis", 1));
+}
+
+Nodes dynamic_quantize_linear(Context& c) {
+  const NodeId x = c.arg(0);
+  const auto extreme = [&](ReduceOp op) {
+    return c.reshape(c.reduce(x, op, axis_range(0, c.rank(x))), {});
+  };
+  const auto scale_formula = [](const Expr& low, const Expr& high) {
+    const Expr range = max(high, 0) - min(low, 0);
+    return select(equal(range, 0), like(range, 1), range / 255);
+  };
+  const auto zero_formula = [](const Expr& low, const Expr& scale) {
+    return round(-min(low, 0) / scale).cast(DType::u8);
+  };
+  const NodeId low = extreme(ReduceOp::min);
+  const NodeId scale = c.apply(scale_formula, low, extreme(ReduceOp::max));
+  const NodeId zero = c.apply(zero_formula, low, scale);
+  return {c.quantize(x, scale, zero), scale, zero};
+}
+
+NodeId qlinear_conv(Context& c) {
+  const NodeId x = dequantized(c, 0);
+  const NodeId weights = dequantized(c, 3, 0);
+  return requantized(c, convolve(c, x, weights, dequantized_bias(c, 8)), 6);
+}
+
+NodeId qlinear_matmul(Context& c) {
+  const NodeId a = dequantized(c, 0, -2);
+  return quantized(c, matrix_product(c, a, dequantized(c, 3, -1)), 6, c.dtype(c.arg(0)), -2);
+}
+
+NodeId qgemm(Context& c) {
+  const NodeId a = dequantized(c, 0);
+  const NodeId b = dequantized(c, 3, c.flag("transB") ? 0 : 1);
+  const NodeId y = general_product(c, a, b, dequantized_bias(c, 6));
+  return c.has_arg(7) ? requantized(c, y, 7) : y;
+}
+
+// The zero point at input `i`, if one number known now serves the whole operand.
+std::optional<int32_t> uniform_zero_point(Context& c, int i) {
+  if (!c.has_arg(i)) return 0;
+  if (!c.is_at_hand(c.arg(i))) return std::nullopt;
+  const Dims values = c.integer_values(c.arg(i));
+  if (values.empty() || std::ranges::count(values, values[0]) != std::ssize(values)) {
+    return std::nullopt;
+  }
+  return static_cast<int32_t>(values[0]);
+}
+
+struct IntegerOperands {
+  NodeId data;
+  NodeId weights;
+  graph::Product product;
+};
+
+// Inputs 0 and 1, whose zero points are inputs 2 and 3 and may run along the given axes.
+IntegerOperands integer_operands(Context& c, int64_t data_axis, int64_t weight_axis) {
+  for (int i = 0; i < 2; ++i) {
+    const DType type = c.dtype(c.arg(i));
+    if (!is_byte(type) || (c.has_arg(i + 2) && c.dtype(c.arg(i + 2)) != type)) {
+      refuse("input {} and its zero point must both be int8 or both be uint8", i);
+    }
+  }
+  const std::optional<int32_t> data_zero = uniform_zero_point(c, 2);
+  const std::optional<int32_t> weight_zero = uniform_zero_point(c, 3);
+  if (data_zero && weight_zero) return {c.arg(0), c.arg(1), {*data_zero, *weight_zero}};
+  const auto centred = [&](int i, int64_t axis) {
+    const auto formula = [](const Expr& code, const Expr& zero) {
+      return code.cast(DType::i32) - zero.cast(DType::i32);
+    };
+    return c.apply(formula, c.arg(i), zero_point(c, i + 2, c.arg(i), axis, DType::i32));
+  };
+  return {centred(0, data_axis), centred(1, weight_axis), {}};
+}
+
+NodeId matmul_integer(Context& c) {
+  const IntegerOperands operands = integer_operands(c, -2, -1);
+  return matrix_product(c, operands.data, operands.weights, operands.product);
+}
+
+NodeId conv_integer(Context& c) {
+  const IntegerOperands operands = integer_operands(c, 1, 0);
+  return convolve(c, operands.data, operands.weights, std::nullopt, operands.product);
+}
+
+template <ScalarOp Op>
+NodeId qlinear_binary(Context& c) {
+  const NodeId a = dequantized(c, 0);
+  return requantized(c, c.binary(Op, a, dequantized(c, 3)), 6);
+}
+
+NodeId qlinear_sigmoid(Context& c) {
+  return requantized(c, c.apply(sigmoid, dequantized(c, 0)), 3);
+}
+
+NodeId qlinear_leaky_relu(Context& c) {
+  const auto formula = [&](const Expr& x) { return leaky_relu(x, c.real("alpha", 0.01f)); };
+  return requantized(c, c.apply(formula, dequantized(c, 0)), 3);
+}
+
+NodeId qlinear_softmax(Context& c) {
+  const NodeId x = dequantized(c, 0);
+  const int axis = c.axis(x, -1);
+  const Dims axes = axis_range(axis, c.integer("opset") < 13 ? c.rank(x) : axis + 1);
+  return requantized(c, softmax_over(c, x, axes), 3);
+}
+
+NodeId qlinear_concat(Context& c) {
+  Nodes parts{dequantized(c, 2)};
+  for (int i = 5; i < c.arg_count(); i += 3) parts.push_back(dequantized(c, i));
+  return quantized(c, c.concat(parts, c.axis(parts[0])), 0, c.dtype(c.arg(2)));
+}
+
+template <bool Global>
+NodeId qlinear_average_pool(Context& c) {
+  const int last = c.rank(c.arg_of_rank(0, 3)) - 1;
+  NodeId x = dequantized(c, 0);
+  if (c.flag("channels_last")) x = move_axis(c, x, last, 1);
+  x = Global ? mean_over(c, x, axis_range(2, last + 1)) : average_pool(c, x);
+  return requantized(c, c.flag("channels_last") ? move_axis(c, x, 1, last) : x, 3);
+}
+
+}  // namespace
+
+Operators quantized_operators() {
+  constexpr std::string_view kConv = "auto_pad dilations group kernel_shape pads strides";
+  return {
+      {"ConvInteger", conv_integer, 4, kConv},
+      {"DequantizeLinear", dequantize_linear, 3, "axis block_size output_dtype"},
+      {"DynamicQuantizeLinear", dynamic_quantize_linear},
+      {"MatMulInteger", matmul_integer, 4},
+      {"QLinearConv", qlinear_conv, 9, kConv},
+      {"QLinearMatMul", qlinear_matmul, 8},
+      {"QuantizeLinear", quantize_linear, 3, "axis block_size output_dtype precision saturate"},
+      {"com.microsoft.DequantizeLinear", dequantize_linear, 3, "axis"},
+      {"com.microsoft.QGemm", qgemm, 9, "alpha transA transB"},
+      {"com.microsoft.QLinearAdd", qlinear_binary<ScalarOp::add>, 8},
+      {"com.microsoft.QLinearAveragePool", qlinear_average_pool<false>, 5,
+       "auto_pad ceil_mode channels_last count_include_pad kernel_shape pads strides"},
+      {"com.microsoft.QLinearConcat", qlinear_concat, kVariadic, "axis"},
+      {"com.microsoft.QLinearGlobalAveragePool", qlinear_average_pool<true>, 5, "channels_last"},
+      {"com.microsoft.QLinearLeakyRelu", qlinear_leaky_relu, 5, "alpha"},
+      {"com.microsoft.QLinearMul", qlinear_binary<ScalarOp::mul>, 8},
+      {"com.microsoft.QLinearSigmoid", qlinear_sigmoid, 5},
+      {"com.microsoft.QLinearSoftmax", qlinear_softmax, 5, "axis opset"},
+      {"com.microsoft.QuantizeLinear", quantize_linear, 3, "axis"},
+  };
+}
+
+}  // namespace systola::onnx_import

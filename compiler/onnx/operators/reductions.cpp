@@ -1,0 +1,128 @@
+// Reductions over whole axes, running reductions, and searches along an axis.
+#include <algorithm>
+
+#include "compiler/onnx/operators/shared.h"
+
+namespace systola::onnx_import {
+namespace {
+
+NodeId drop_reduced_axes(Context& c, NodeId x, const Dims& axes) {
+  if (c.flag("keepdims", true)) return x;
+  Dims shape;
+  for (int d = 0; d < c.rank(x); ++d) {
+    if (std::ranges::count(axes, d) == 0) shape.push_back(c.dim(x, d));
+  }
+  return c.reshape(x, shape);
+}
+
+template <NodeId (*Over)(Context&, NodeId, const Dims&)>
+NodeId reduction(Context& c) {
+  const NodeId x = c.arg(0);
+  Dims axes = normal_axes(c.arg_or_attribute(1, "axes").value_or(Dims{}), c.rank(x));
+  if (axes.empty() && !c.flag("noop_with_empty_axes")) axes = axis_range(0, c.rank(x));
+  return drop_reduced_axes(c, Over(c, x, axes), axes);
+}
+
+template <ReduceOp Op>
+NodeId plain(Context& c, NodeId x, const Dims& axes) {
+  return axes.empty() ? x : c.reduce(x, Op, axes);
+}
+
+constexpr auto sum = plain<ReduceOp::sum>;
+
+NodeId l1(Context& c, NodeId x, const Dims& axes) {
+  return sum(c, c.apply([](const Expr& v) { return abs(v); }, x), axes);
+}
+
+NodeId sum_square(Context& c, NodeId x, const Dims& axes) {
+  return sum(c, c.apply([](const Expr& v) { return v * v; }, x), axes);
+}
+
+NodeId l2(Context& c, NodeId x, const Dims& axes) {
+  return c.apply([](const Expr& v) { return sqrt(v); }, sum_square(c, x, axes));
+}
+
+NodeId log_sum(Context& c, NodeId x, const Dims& axes) {
+  return c.apply([](const Expr& v) { return log(v); }, sum(c, x, axes));
+}
+
+NodeId log_sum_exp(Context& c, NodeId x, const Dims& axes) {
+  // An infinite maximum cannot be subtracted.
+  const auto finite = [](const Expr& v) { return select(equal(v - v, 0), v, like(v, 0)); };
+  const NodeId shift = c.apply(finite, plain<ReduceOp::max>(c, x, axes));
+  const NodeId powers = c.apply([](const Expr& v, const Expr& m) { return exp(v - m); }, x, shift);
+  return c.binary(ScalarOp::add, log_sum(c, powers, axes), shift);
+}
+
+template <ReduceOp Extreme>
+NodeId arg_extreme(Context& c) {
+  const int axis = c.axis(c.arg(0), 0);
+  const NodeId best = position_of_extreme(c, c.arg(0), Extreme, axis, c.flag("select_last_index"));
+  return drop_reduced_axes(c, best, {axis});
+}
+
+Nodes top_k(Context& c) {
+  const NodeId x = c.arg(0);
+  const int axis = c.axis(x, -1);
+  const int64_t k = c.has_arg(1) ? c.integer_value(c.arg(1)) : c.integer("k");
+  if (k < 0 || k > c.dim(x, axis)) refuse("k is {}, but the axis has size {}", k, c.dim(x, axis));
+  const NodeId best = c.slice(c.sort(x, axis, c.flag("largest", true)), axis, 0, k);
+  return {gather_elements(c, x, best, axis), best};
+}
+
+template <ReduceOp Op>
+NodeId cumulative(Context& c) {
+  NodeId x = c.arg(0);
+  const int axis = normal_axis(c.integer_value(c.arg(1)), c.rank(x));
+  if (c.flag("reverse")) x = reverse_axis(c, x, axis);
+  if (c.flag("exclusive")) x = pad_axis(c, x, axis, 1, -1, Op == ReduceOp::product ? 1 : 0);
+  x = c.scan(x, Op, axis);
+  return c.flag("reverse") ? reverse_axis(c, x, axis) : x;
+}
+
+}  // namespace
+
+NodeId mean_over(Context& c, NodeId x, const Dims& axes) {
+  double count = 1;
+  for (const int64_t axis : axes) count *= static_cast<double>(c.shape(x)[axis]);
+  const auto formula = [&](const Expr& total) {
+    return is_float(total.type()) ? total * (1 / count) : total / count;
+  };
+  return c.apply(formula, sum(c, x, axes));
+}
+
+NodeId position_of_extreme(Context& c, NodeId x, ReduceOp extreme, int axis, bool last) {
+  const int64_t size = c.dim(x, axis);
+  if (size == 0) refuse("axis {} is empty", axis);
+  // As in NumPy, a NaN is both the largest and the smallest.
+  const auto formula = [&](const Expr& v, const Expr& best, const Expr& position) {
+    const Expr hit = max(equal(v, best), equal(equal(v, v), 0));
+    return select(hit, position, Expr::integer(last ? 0 : size - 1, DType::i64));
+  };
+  const NodeId best = c.reduce(x, extreme, {axis});
+  const NodeId hits = c.apply(formula, x, best, c.along(c.iota(size), axis, c.rank(x)));
+  return c.reduce(hits, last ? ReduceOp::max : ReduceOp::min, {axis});
+}
+
+Operators reduction_operators() {
+  constexpr std::string_view kReduce = "axes keepdims noop_with_empty_axes";
+  return {
+      {"ArgMax", arg_extreme<ReduceOp::max>, 1, "axis keepdims select_last_index"},
+      {"ArgMin", arg_extreme<ReduceOp::min>, 1, "axis keepdims select_last_index"},
+      {"CumProd", cumulative<ReduceOp::product>, 2, "exclusive reverse"},
+      {"CumSum", cumulative<ReduceOp::sum>, 2, "exclusive reverse"},
+      {"ReduceL1", reduction<l1>, 2, kReduce},
+      {"ReduceL2", reduction<l2>, 2, kReduce},
+      {"ReduceLogSum", reduction<log_sum>, 2, kReduce},
+      {"ReduceLogSumExp", reduction<log_sum_exp>, 2, kReduce},
+      {"ReduceMax", reduction<plain<ReduceOp::max>>, 2, kReduce},
+      {"ReduceMean", reduction<mean_over>, 2, kReduce},
+      {"ReduceMin", reduction<plain<ReduceOp::min>>, 2, kReduce},
+      {"ReduceProd", reduction<plain<ReduceOp::product>>, 2, kReduce},
+      {"ReduceSum", reduction<sum>, 2, kReduce},
+      {"ReduceSumSquare", reduction<sum_square>, 2, kReduce},
+      {"TopK", top_k, 2, "axis k largest sorted"},
+  };
+}
+
+}  // namespace systola::onnx_import

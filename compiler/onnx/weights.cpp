@@ -1,0 +1,83 @@
+#include "compiler/onnx/weights.h"
+
+#include <algorithm>
+#include <fstream>
+
+#include "core/arithmetic.h"
+
+namespace systola::onnx_import {
+namespace {
+
+namespace fs = std::filesystem;
+
+bool lies_in(const fs::path& file, const fs::path& folder) {
+  return std::ranges::mismatch(folder, file).in1 == folder.end();
+}
+
+// Follows links. Download caches link both the model and its data into one other folder.
+bool lies_with_model(const ExternalData& data) {
+  std::error_code ignored;
+  const fs::path file = fs::canonical(data.path(), ignored);
+  const auto holds_file = [&](const fs::path& folder) {
+    return !folder.empty() && lies_in(file, folder);
+  };
+  return holds_file(fs::canonical(data.model.parent_path() / ".", ignored)) ||
+         holds_file(fs::canonical(data.model, ignored).parent_path());
+}
+
+bool is_there(const ExternalData& data) {
+  std::error_code ignored;
+  return fs::is_regular_file(data.path(), ignored);
+}
+
+Tensor read_external(const std::string& name, const TensorType& type, const ExternalData& data) {
+  const std::string file =
+      fmt::format("{}: the weight file '{}'", data.model.string(), data.location);
+  if (!is_there(data)) {
+    refuse("{} is absent; put it beside the model, or pass --random-weights", file);
+  }
+  if (!lies_with_model(data)) refuse("{} is a link that leads outside the model's folder", file);
+  std::ifstream stream(data.path(), std::ios::binary | std::ios::ate);
+  if (!stream) refuse("{} cannot be opened", file);
+  const int64_t size_bytes = stream.tellg();
+  const int64_t end_bytes = checked_add(data.offset_bytes, type.size_bytes());
+  if (size_bytes < end_bytes) {
+    refuse("{} has {} bytes, but tensor '{}' ends at {}; it may be cut short, or a Git LFS pointer",
+           file, size_bytes, name, end_bytes);
+  }
+  return tensor_from_bytes(type, [&](std::byte* to) {
+    stream.seekg(data.offset_bytes);
+    if (!stream.read(reinterpret_cast<char*>(to), type.size_bytes())) {
+      refuse("{} cannot be read", file);
+    }
+  });
+}
+
+}  // namespace
+
+Tensor tensor_from_bytes(const TensorType& type, const std::function<void(std::byte*)>& fill) {
+  // A bool may hold only 0 or 1, and a file may hold any byte.
+  const bool is_bool = type.dtype == DType::boolean;
+  Tensor tensor = Tensor::uninitialized(is_bool ? DType::u8 : type.dtype, type.shape);
+  if (tensor.count() > 0) fill(tensor.data());
+  return is_bool ? tensor.cast(DType::boolean) : tensor;
+}
+
+bool is_absent(const StoredTensor& tensor) {
+  const auto* data = std::get_if<ExternalData>(&tensor.data);
+  return data != nullptr && !is_there(*data);
+}
+
+LazyTensor stored_value(const StoredTensor& tensor) {
+  if (const auto* value = std::get_if<Tensor>(&tensor.data)) return *value;
+  const auto* data = std::get_if<ExternalData>(&tensor.data);
+  if (data == nullptr) {
+    refuse("tensor '{}' has the element type {}, which is not supported", tensor.name,
+           onnx_type_name(tensor.onnx_type));
+  }
+  const TensorType type{*dtype_from_onnx(tensor.onnx_type), tensor.shape};
+  return {type,
+          [name = tensor.name, type, data = *data] { return read_external(name, type, data); }};
+}
+
+}  // namespace systola::onnx_import
