@@ -2,6 +2,7 @@
 #pragma once
 
 #include <array>
+#include <optional>
 #include <string_view>
 #include <vector>
 
@@ -48,6 +49,9 @@ struct Profile {
   LayerProfile total;
   std::vector<LayerProfile> layers;  // as in the program
 };
+
+// The layer of instruction `index`. A hand-written program need not name any.
+std::optional<size_t> layer_of(const isa::Program& program, size_t index);
 
 Profile profile(const isa::Program& program, const Timeline& timeline);
 

@@ -19,7 +19,7 @@ struct InstructionTimes {
 
 struct Timeline {
   std::vector<InstructionTimes> instructions;
-  int64_t cycles = 0;                 // the latest `end`
+  int64_t cycles = 0;            // the latest `end`
   int64_t fetch_bytes_each = 0;  // what the bus carries to fetch one instruction
 };
 

@@ -1,6 +1,8 @@
 // The functional model: what a program computes, with no notion of time.
 #pragma once
 
+#include <string_view>
+
 #include "core/progress.h"
 #include "isa/program.h"
 #include "simulator/memory/dram.h"
@@ -9,5 +11,8 @@ namespace systola::sim {
 
 // Runs the instructions in program order. The program must have passed `isa::check`.
 void run_functional(const isa::Program& program, Dram& dram, const Progress& progress = {});
+
+// The instruction set that the matrix kernel uses on this machine: "AVX2", or "portable".
+std::string_view simd_target();
 
 }  // namespace systola::sim

@@ -2,28 +2,23 @@
 #pragma once
 
 #include <cstddef>
-#include <cstdlib>
-#include <memory>
 #include <span>
 
 #include "isa/program.h"
+#include "simulator/memory/zeroed_buffer.h"
 
 namespace systola::sim {
 
 class Dram {
  public:
-  // Holds the program's constants and code, and zeros elsewhere.
+  // Holds the program's constants and code, and zeros elsewhere. Refuses a timing-only program.
   explicit Dram(const isa::Program& program);
 
-  std::span<std::byte> bytes() { return {data_.get(), size_}; }
-  std::span<const std::byte> bytes() const { return {data_.get(), size_}; }
+  std::span<std::byte> bytes() { return {buffer_.data(), buffer_.size()}; }
+  std::span<const std::byte> bytes() const { return {buffer_.data(), buffer_.size()}; }
 
  private:
-  struct Free {
-    void operator()(std::byte* data) const { std::free(data); }
-  };
-  std::unique_ptr<std::byte, Free> data_;
-  size_t size_ = 0;
+  ZeroedBuffer buffer_;
 };
 
 }  // namespace systola::sim

@@ -1,0 +1,57 @@
+#include "simulator/functional/machine.h"
+
+#include <cstring>
+
+namespace systola::sim {
+
+Machine::Machine(const isa::Program& program)
+    : program_(program), memory_(program.hardware.config()), vector_unit_(memory_) {}
+
+void Machine::execute(int64_t index, std::span<std::byte> dram) {
+  const isa::Instruction& instruction = program_.instructions[index];
+  const isa::InstructionSpec& spec = program_.hardware.spec(instruction);
+  if (const auto* matrix = std::get_if<isa::Matrix>(&instruction.fields)) {
+    execute_matrix(program_.hardware.config(), spec.semantics, *matrix, memory_, matrix_scratch_);
+  } else if (const auto* vector = std::get_if<isa::Vector>(&instruction.fields)) {
+    vector_unit_.execute(spec, *vector);
+  } else {
+    execute_dma(index, spec.semantics, dram);
+  }
+}
+
+int64_t Machine::gathered_row(int64_t index, int64_t step) const {
+  const isa::Instruction& instruction = program_.instructions[index];
+  const auto& dma = std::get<isa::Dma>(instruction.fields);
+  const int64_t row = memory_.read_int32(dma.index_address + 4 * step);
+  if (row < -dma.index_limit || row >= dma.index_limit) {
+    throw ProgramFault(
+        fmt::format("instruction {} ({}): index {}, at position {}, is outside a table of {} rows",
+                    index, program_.hardware.spec(instruction).name, row, step, dma.index_limit));
+  }
+  return row < 0 ? row + dma.index_limit : row;
+}
+
+void Machine::execute_dma(int64_t index, isa::Semantics semantics, std::span<std::byte> dram) {
+  const auto& dma = std::get<isa::Dma>(program_.instructions[index].fields);
+  const auto& [inner, middle, outer] = dma.loops;
+  for (int64_t i = 0; i < outer.count; ++i) {
+    const int64_t dram_step = semantics == isa::Semantics::gather ? gathered_row(index, i) : i;
+    for (int64_t j = 0; j < middle.count; ++j) {
+      const int64_t dram_base =
+          dma.dram_address + dram_step * outer.dram_stride + j * middle.dram_stride;
+      const int64_t scratchpad_base =
+          dma.scratchpad_address + i * outer.scratchpad_stride + j * middle.scratchpad_stride;
+      for (int64_t k = 0; k < inner.count; ++k) {
+        std::byte* off_chip = dram.data() + (dram_base + k * inner.dram_stride);
+        std::byte* on_chip = memory_.scratchpad(scratchpad_base + k * inner.scratchpad_stride);
+        if (semantics == isa::Semantics::store) {
+          std::memcpy(off_chip, on_chip, dma.run_bytes);
+        } else {
+          std::memcpy(on_chip, off_chip, dma.run_bytes);
+        }
+      }
+    }
+  }
+}
+
+}  // namespace systola::sim

@@ -1,0 +1,32 @@
+#include "simulator/memory/dram.h"
+
+#include <algorithm>
+
+#include "isa/encoding.h"
+
+namespace systola::sim {
+namespace {
+
+std::span<std::byte> part(std::span<std::byte> whole, int64_t address, int64_t size_bytes) {
+  SYSTOLA_ASSERT(address >= 0 && size_bytes <= std::ssize(whole) - address);
+  return whole.subspan(address, size_bytes);
+}
+
+}  // namespace
+
+Dram::Dram(const isa::Program& program) : buffer_(program.dram_bytes, "DRAM") {
+  if (program.timing_only) refuse("the program was compiled for timing only and has no values");
+  for (const isa::Segment& segment : program.constants) {
+    const Tensor& contents = segment.contents.get();
+    std::copy_n(contents.data(), contents.size_bytes(),
+                part(bytes(), segment.address, contents.size_bytes()).data());
+  }
+  const int64_t word_bytes = program.hardware.config().instruction_bytes;
+  int64_t address = program.code_address;
+  for (const isa::Instruction& instruction : program.instructions) {
+    isa::encode(program.hardware, instruction, part(bytes(), address, word_bytes));
+    address += word_bytes;
+  }
+}
+
+}  // namespace systola::sim

@@ -1,0 +1,174 @@
+#include "simulator/profile.h"
+
+#include <algorithm>
+#include <optional>
+
+#include "core/arithmetic.h"
+#include "simulator/sram_traffic.h"
+
+namespace systola::sim {
+namespace {
+
+using isa::Engine;
+using isa::kEngineCount;
+
+// Each engine's instructions, as indices into the program.
+using EngineOrders = std::array<std::vector<size_t>, kEngineCount>;
+
+Stall waiting_for(Engine engine) {
+  switch (engine) {
+    case Engine::load: return Stall::load;
+    case Engine::matrix: return Stall::matrix;
+    case Engine::vector: return Stall::vector;
+    case Engine::store: return Stall::store;
+  }
+  fail_assertion("a known engine", __FILE__, __LINE__);
+}
+
+// The cycle at which each layer's stretch of time ends.
+std::vector<int64_t> layer_ends(const isa::Program& program, const Timeline& timeline) {
+  std::vector<int64_t> ends(program.layers.size(), 0);
+  for (size_t i = 0; i < timeline.instructions.size(); ++i) {
+    if (const auto layer = layer_of(program, i)) {
+      ends[*layer] = std::max(ends[*layer], timeline.instructions[i].end);
+    }
+  }
+  for (size_t l = 1; l < ends.size(); ++l) ends[l] = std::max(ends[l], ends[l - 1]);
+  if (!ends.empty()) ends.back() = timeline.cycles;
+  return ends;
+}
+
+// Books one engine's time from cycle 0 onwards, so that no cycle is missed or counted twice.
+class Ledger {
+ public:
+  Ledger(Profile& profile, const std::vector<int64_t>& layer_ends, int engine)
+      : profile_(profile), layer_ends_(layer_ends), engine_(engine) {}
+
+  // The engine was stalled, or with no `stall` busy, in the cycles not yet booked before `until`.
+  void book(int64_t until, std::optional<Stall> stall) {
+    const auto add = [&](LayerProfile& layer, int64_t cycles) {
+      EngineProfile& engine = layer.engines[engine_];
+      (stall ? engine.stall_cycles[static_cast<size_t>(*stall)] : engine.busy_cycles) += cycles;
+    };
+    while (now_ < until) {
+      while (layer_ < layer_ends_.size() && layer_ends_[layer_] <= now_) ++layer_;
+      const bool in_layer = layer_ < layer_ends_.size();
+      const int64_t next = in_layer ? std::min(until, layer_ends_[layer_]) : until;
+      add(profile_.total, next - now_);
+      if (in_layer) add(profile_.layers[layer_], next - now_);
+      now_ = next;
+    }
+  }
+
+ private:
+  Profile& profile_;
+  const std::vector<int64_t>& layer_ends_;
+  int engine_;
+  int64_t now_ = 0;
+  size_t layer_ = 0;
+};
+
+// The condition for starting that was met last. `earlier` holds the instructions before this one.
+Stall cause_of_stall(const isa::Program& program, const Timeline& timeline,
+                     const EngineOrders& earlier, size_t index) {
+  const isa::Instruction& instruction = program.instructions[index];
+  const Engine engine = program.hardware.spec(instruction).engine;
+  Stall cause = Stall::fetch;
+  int64_t latest = timeline.instructions[index].queued;
+  // A tie goes to the later call, which names the more telling cause.
+  const auto consider = [&](Engine awaited, int64_t distance) {
+    const std::vector<size_t>& order = earlier[static_cast<size_t>(awaited)];
+    if (distance <= 0 || distance > std::ssize(order)) return;
+    const int64_t end = timeline.instructions[order[order.size() - distance]].end;
+    if (end < latest) return;
+    latest = end;
+    cause = awaited == engine ? Stall::drain : waiting_for(awaited);
+  };
+
+  const std::vector<size_t>& own = earlier[static_cast<size_t>(engine)];
+  if (engine == Engine::vector && !own.empty() &&
+      program.instructions[own.back()].opcode != instruction.opcode) {
+    consider(engine, 1);
+  }
+  consider(engine, instruction.waits[static_cast<size_t>(engine)]);
+  for (int e = 0; e < kEngineCount; ++e) {
+    if (static_cast<Engine>(e) != engine) consider(static_cast<Engine>(e), instruction.waits[e]);
+  }
+  return cause;
+}
+
+void add_cycles(const isa::Program& program, const Timeline& timeline, Profile& result) {
+  const std::vector<int64_t> ends = layer_ends(program, timeline);
+  result.total.cycles = timeline.cycles;
+  for (size_t l = 0; l < ends.size(); ++l) {
+    result.layers[l].cycles = ends[l] - (l == 0 ? 0 : ends[l - 1]);
+  }
+
+  std::vector<Ledger> ledgers;
+  for (int e = 0; e < kEngineCount; ++e) ledgers.emplace_back(result, ends, e);
+  EngineOrders earlier;
+  for (size_t i = 0; i < program.instructions.size(); ++i) {
+    const Engine engine = program.hardware.spec(program.instructions[i]).engine;
+    const InstructionTimes& times = timeline.instructions[i];
+    const bool is_dma = engine == Engine::load || engine == Engine::store;
+    Ledger& ledger = ledgers[static_cast<size_t>(engine)];
+    ledger.book(times.start, cause_of_stall(program, timeline, earlier, i));
+    ledger.book(is_dma ? times.end : times.issued, std::nullopt);
+    earlier[static_cast<size_t>(engine)].push_back(i);
+  }
+  for (int e = 0; e < kEngineCount; ++e) {
+    if (!earlier[e].empty()) {
+      ledgers[e].book(timeline.instructions[earlier[e].back()].end, Stall::drain);
+    }
+    ledgers[e].book(timeline.cycles, Stall::idle);
+  }
+}
+
+void add_counts(const isa::Program& program, const Timeline& timeline, Profile& result) {
+  for (size_t l = 0; l < program.layers.size(); ++l) {
+    result.layers[l].macs = program.layers[l].macs;
+    result.total.macs = checked_add(result.total.macs, program.layers[l].macs);
+  }
+  for (size_t i = 0; i < program.instructions.size(); ++i) {
+    const Engine engine = program.hardware.spec(program.instructions[i]).engine;
+    const SramTraffic sram = sram_traffic(program.hardware, program.instructions[i]);
+    const auto add = [&](LayerProfile& layer) {
+      ++layer.instructions;
+      layer.dram_read_bytes += timeline.fetch_bytes_each;
+      (engine == Engine::store ? layer.dram_write_bytes : layer.dram_read_bytes) +=
+          timeline.instructions[i].dram_bytes;
+      EngineProfile& own = layer.engines[static_cast<size_t>(engine)];
+      ++own.instructions;
+      own.sram_read_bytes = checked_add(own.sram_read_bytes, sram.read_bytes);
+      own.sram_write_bytes = checked_add(own.sram_write_bytes, sram.write_bytes);
+    };
+    add(result.total);
+    if (const auto layer = layer_of(program, i)) add(result.layers[*layer]);
+  }
+}
+
+}  // namespace
+
+std::string_view name_of(Stall stall) {
+  constexpr std::array<std::string_view, kStallCount> kNames = {
+      "load", "matrix", "vector", "store", "fetch", "drain", "idle"};
+  return kNames[static_cast<size_t>(stall)];
+}
+
+std::optional<size_t> layer_of(const isa::Program& program, size_t index) {
+  if (index >= program.instruction_layers.size()) return std::nullopt;
+  const int32_t layer = program.instruction_layers[index];
+  if (layer < 0 || layer >= std::ssize(program.layers)) return std::nullopt;
+  return layer;
+}
+
+Profile profile(const isa::Program& program, const Timeline& timeline) {
+  SYSTOLA_ASSERT(timeline.instructions.size() == program.instructions.size());
+  Profile result;
+  result.layers.resize(program.layers.size());
+  add_cycles(program, timeline, result);
+  add_counts(program, timeline, result);
+  return result;
+}
+
+}  // namespace systola::sim

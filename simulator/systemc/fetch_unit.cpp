@@ -1,0 +1,71 @@
+#include "simulator/systemc/fetch_unit.h"
+
+#include <algorithm>
+
+namespace systola::sim {
+
+FetchUnit::FetchUnit(const sc_core::sc_module_name& name, Wiring& wiring)
+    : sc_module(name),
+      port(wiring.kernel, tlm::TLM_READ_COMMAND),
+      wiring_(wiring),
+      config_(wiring.program.hardware.config()),
+      word_(config_.instruction_bytes) {
+  SC_METHOD(fetch_process);
+  SC_METHOD(dispatch_process);
+}
+
+void FetchUnit::fetch_process() {
+  wiring_.kernel.guard([this] {
+    while (fetch_next()) {
+    }
+  });
+}
+
+void FetchUnit::dispatch_process() {
+  wiring_.kernel.guard([this] {
+    while (dispatch_next()) {
+    }
+  });
+}
+
+bool FetchUnit::fetch_next() {
+  const int64_t index = arrived_.steps();
+  if (index == std::ssize(wiring_.program.instructions)) return false;
+  const auto room = dispatched_.await(index + 1 - config_.fetch_depth);
+  if (!room || !wiring_.kernel.reach(std::max(*room, port_free_from_), Tick::fetch)) return false;
+
+  const BusPort::Reply reply =
+      port.transfer(wiring_.program.code_address + index * config_.instruction_bytes, word_.data(),
+                    config_.instruction_bytes);
+  port_free_from_ = reply.accepted + 1;
+  arrived_.post(reply.answered + 1);
+  return true;
+}
+
+bool FetchUnit::dispatch_next() {
+  const isa::Program& program = wiring_.program;
+  const int64_t index = dispatched_.steps();
+  if (index == std::ssize(program.instructions)) return false;
+  const auto arrived = arrived_.await(index + 1);
+  if (!arrived) return false;
+
+  const isa::Instruction& instruction = program.instructions[index];
+  EngineWires& wires = wiring_.wires(program.hardware.spec(instruction).engine);
+  const auto room = wires.dequeued.await(wires.queued.steps() + 1 - config_.queue_depth);
+  if (!room) return false;
+  const int64_t cycle = std::max({*arrived, *room, dispatched_.latest()});
+  if (!wiring_.kernel.reach(cycle, Tick::other)) return false;
+
+  QueueEntry entry{.index = index};
+  for (int e = 0; e < isa::kEngineCount; ++e) {
+    const int64_t distance = instruction.waits[e];
+    if (distance != 0) entry.needs[e] = wiring_.engines[e].queued.steps() + 1 - distance;
+  }
+  wires.queue.push_back(entry);
+  wires.queued.post(cycle + 1);
+  dispatched_.post(cycle + 1);
+  wiring_.timeline.instructions[index].queued = cycle + 1;
+  return true;
+}
+
+}  // namespace systola::sim

@@ -1,0 +1,268 @@
+// Seeded random fields for every instruction, each legal by itself on the given hardware. Its
+// `isa.count_bits` must hold three times the array's longer side.
+#pragma once
+
+#include <algorithm>
+#include <bit>
+#include <initializer_list>
+#include <random>
+#include <span>
+#include <vector>
+
+#include "core/arithmetic.h"
+#include "isa/hardware.h"
+
+namespace systola::testing {
+
+// The same numbers from the same seed with any standard library.
+class Dice {
+ public:
+  explicit Dice(uint64_t seed) : engine_(seed) {}
+
+  int64_t between(int64_t low, int64_t high) {
+    SYSTOLA_ASSERT(low <= high);
+    return low + static_cast<int64_t>(engine_() % static_cast<uint64_t>(high - low + 1));
+  }
+  bool one_in(int64_t n) { return between(1, n) == 1; }
+  template <class T>
+  T pick(std::initializer_list<T> choices) {
+    return choices.begin()[between(0, std::ssize(choices) - 1)];
+  }
+
+ private:
+  std::mt19937_64 engine_;
+};
+
+struct Region {
+  int64_t address = 0;
+  int64_t size_bytes = 0;
+};
+
+class RandomFields {
+ public:
+  RandomFields(const isa::Hardware& hardware, Dice& dice)
+      : config_(hardware.config()), dice_(dice) {}
+
+  // With `table_rows` it is a `gather`, whose indices the caller must put at `index_address`.
+  isa::Dma dma(Region dram, int64_t table_rows = 0) {
+    while (true) {
+      isa::Dma dma;
+      dma.run_bytes = dice_.between(1, dice_.one_in(3) ? 2 * config_.burst_bytes + 9 : 24);
+      int64_t on_chip_bytes = dma.run_bytes;
+      // How far it reaches on each side of `dram_address`.
+      int64_t below = 0;
+      int64_t above = dma.run_bytes;
+      int64_t alignment = 1;  // of the lowest byte
+      for (isa::Dma::Loop& loop : dma.loops) {
+        const bool indexed = table_rows > 0 && &loop == &dma.loops[2];
+        loop.count = dice_.one_in(2) ? 1 : dice_.between(2, 4);
+        loop.scratchpad_stride = on_chip_bytes + gap();
+        if (!indexed) {
+          loop.dram_stride = dice_.between(-2 * on_chip_bytes, 2 * on_chip_bytes);
+        } else if (dice_.one_in(2)) {
+          loop.dram_stride = config_.burst_bytes * dice_.between(-1, 3);
+        } else {
+          alignment = std::bit_ceil<uint64_t>(std::max(below + above, config_.bus_bytes));
+          loop.dram_stride = alignment;
+        }
+        on_chip_bytes += (loop.count - 1) * loop.scratchpad_stride;
+        const int64_t reach = ((indexed ? table_rows : loop.count) - 1) * loop.dram_stride;
+        (reach < 0 ? below : above) += std::abs(reach);
+      }
+      const int64_t lowest = round_up(dram.address + dice_.between(0, dram.size_bytes), alignment);
+      if (lowest + below + above > dram.address + dram.size_bytes) continue;
+      dma.dram_address = lowest + below;
+
+      Placer placer(*this);
+      dma.scratchpad_address = placer.place(on_chip_bytes);
+      if (table_rows > 0) {
+        dma.index_limit = table_rows;
+        dma.index_address = placer.place(4 * dma.loops[2].count);
+      }
+      if (placer.fits()) return dma;
+    }
+  }
+
+  isa::Matrix matrix(isa::Semantics semantics) {
+    const bool depthwise = semantics == isa::Semantics::depthwise;
+    const int64_t tile = depthwise ? std::min(config_.rows, config_.cols) : config_.cols;
+    while (true) {
+      isa::Matrix m;
+      m.channels = dice_.between(1, dice_.one_in(2) ? tile : 3 * tile);
+      m.depth = depthwise ? 1 : dice_.between(1, dice_.one_in(2) ? config_.rows : 3 * config_.rows);
+      m.data = window(depthwise ? m.channels : m.depth, true, true);
+      m.batches = dice_.one_in(3) ? dice_.between(2, 3) : 1;
+      m.accumulate = dice_.one_in(2);
+      m.data_signed = dice_.one_in(2);
+      m.weight_signed = dice_.one_in(2);
+      m.data_zero_point = zero_point(m.data_signed ? DType::i8 : DType::u8);
+      m.weight_zero_point = zero_point(m.weight_signed ? DType::i8 : DType::u8);
+
+      int64_t lines = m.data.taps() * m.depth;
+      int64_t line_bytes = m.channels;
+      if (semantics == isa::Semantics::matmul_t) std::swap(lines, line_bytes);
+      m.weight_stride = line_bytes + gap();
+      const int64_t weight_bytes = (lines - 1) * m.weight_stride + line_bytes;
+      m.data_batch_stride = dice_.between(0, image_bytes(m.data));
+      m.weight_batch_stride = dice_.between(0, weight_bytes);
+
+      Placer placer(*this);
+      m.data.address = placer.place(image_bytes(m.data) + (m.batches - 1) * m.data_batch_stride);
+      m.weight_address =
+          placer.place(weight_bytes + (m.batches - 1) * m.weight_batch_stride, Apart::by_bank);
+      m.accumulator_row = placer.place_rows(m.batches * ceil_div(m.channels, tile) * m.data.rows());
+      if (placer.fits()) return m;
+    }
+  }
+
+  // With `link`, it is one part of a long reduction, whose other parts are like `link`.
+  isa::Vector vector(const isa::InstructionSpec& spec, const isa::Vector* link = nullptr) {
+    const bool reduces = spec.reduction != isa::Reduction::none;
+    while (true) {
+      isa::Vector v;
+      v.across_channels = link != nullptr ? link->across_channels : reduces && dice_.one_in(2);
+      v.channels = link != nullptr && !v.across_channels ? link->channels
+                                                         : dice_.between(1, 3 * config_.lanes);
+      if (spec.reduction == isa::Reduction::sum) {
+        v.sum_shift = link != nullptr ? link->sum_shift : dice_.between(-4, 40);
+      }
+      Placer placer(*this);
+      choose_first(v, reduces, link == nullptr, placer);
+      for (size_t i = 0; i < spec.operands.size(); ++i) v.operands[i] = operand(i == 0);
+      const auto operands = std::span(v.operands).first(spec.operands.size());
+
+      if (std::ranges::count(operands, isa::Source::second, &isa::Operand::source) > 0) {
+        v.second_broadcast = dice_.one_in(4);
+        v.serial = dice_.one_in(3);
+        v.second = stream(v.first, v.second_broadcast ? 1 : v.channels, placer,
+                          v.serial ? Apart::by_byte : Apart::by_bank);
+      }
+      for (isa::Operand& operand : operands) {
+        if (operand.source == isa::Source::channel) operand.value = placer.place(4 * v.channels);
+        if (operand.source == isa::Source::row) operand.value = placer.place(4 * v.first.rows());
+      }
+      if (v.has_bias) v.bias_address = placer.place(4 * v.channels);
+      v.result = stream(v.first, v.across_channels ? 1 : v.channels, placer, Apart::by_byte);
+      if (placer.fits()) return v;
+    }
+  }
+
+ private:
+  enum class Apart : uint8_t { by_byte, by_bank };
+
+  // Puts one instruction's operands anywhere, and notes whether they keep apart.
+  class Placer {
+   public:
+    explicit Placer(RandomFields& owner) : config_(owner.config_), dice_(owner.dice_) {}
+
+    int64_t place(int64_t size_bytes, Apart apart = Apart::by_byte) {
+      const int64_t address = anywhere(config_.scratchpad_bytes - size_bytes);
+      const int64_t unit = apart == Apart::by_bank ? config_.bank_bytes : 1;
+      for (const Region& other : taken_) {
+        fits_ &= (address + size_bytes - 1) / unit < other.address / unit ||
+                 (other.address + other.size_bytes - 1) / unit < address / unit;
+      }
+      taken_.push_back({address, size_bytes});
+      return address;
+    }
+    int64_t place_rows(int64_t rows) { return anywhere(config_.accumulator_rows() - rows); }
+    bool fits() const { return fits_; }
+
+   private:
+    // The two ends of a memory are where an access that strays would be missed.
+    int64_t anywhere(int64_t last) {
+      fits_ &= last >= 0;
+      if (last < 0) return 0;
+      return dice_.one_in(12) ? dice_.pick<int64_t>({0, last}) : dice_.between(0, last);
+    }
+
+    const isa::Config& config_;
+    Dice& dice_;
+    std::vector<Region> taken_;
+    bool fits_ = true;
+  };
+
+  static int64_t image_bytes(const isa::Window& w) { return (w.height - 1) * w.pitch + w.width; }
+
+  int64_t gap() { return dice_.one_in(2) ? 0 : dice_.between(1, 7); }
+
+  DType lane_type() {
+    return dice_.pick({DType::i8, DType::u8, DType::i32, DType::f16, DType::f32});
+  }
+
+  int64_t zero_point(DType type) {
+    if (!is_byte(type)) return 0;
+    const int64_t code = dice_.pick<int64_t>({0, 128, 255, dice_.between(0, 255)});
+    return type == DType::i8 ? code - 128 : code;
+  }
+
+  // Padding can fall on any side, and can cut through an element.
+  isa::Window window(int64_t span_bytes, bool many_taps, bool many_positions) {
+    isa::Window w;
+    if (many_positions) {
+      w.out_height = dice_.between(1, 3);
+      w.out_width = dice_.between(1, dice_.one_in(4) ? 14 : 4);
+    }
+    if (many_taps) {
+      w.taps_y = dice_.between(1, 3);
+      w.taps_x = dice_.between(1, 3);
+    }
+    w.y_step = dice_.between(0, 2);
+    w.ky_step = dice_.between(0, 2);
+    w.x_step = dice_.one_in(2) ? span_bytes : dice_.between(0, span_bytes + 3);
+    w.kx_step = dice_.one_in(2) ? span_bytes : dice_.between(0, span_bytes + 3);
+    w.height = (w.out_height - 1) * w.y_step + (w.taps_y - 1) * w.ky_step + 1;
+    w.width = (w.out_width - 1) * w.x_step + (w.taps_x - 1) * w.kx_step + span_bytes;
+    if (dice_.one_in(2)) {
+      w.y_origin = dice_.between(-1, 1);
+      w.x_origin = dice_.between(-span_bytes - 1, 3);
+      w.height = std::max<int64_t>(1, w.height + dice_.between(-1, 1));
+      w.width = std::max<int64_t>(1, w.width + dice_.between(-2 * span_bytes, 3));
+    }
+    w.pitch = w.width + gap();
+    return w;
+  }
+
+  void choose_first(isa::Vector& v, bool many_taps, bool many_positions, Placer& placer) {
+    v.from_accumulator = dice_.one_in(3);
+    v.first_type = v.from_accumulator ? DType::i32 : lane_type();
+    v.first_zero_point = zero_point(v.first_type);
+    v.has_bias = v.first_type == DType::i32 && dice_.one_in(2);
+    const isa::Window w = window(v.channels * size_bytes(v.first_type), many_taps, many_positions);
+    if (v.from_accumulator) {
+      v.first = {.out_height = w.out_height, .out_width = w.out_width};
+      v.tile_channels = dice_.one_in(2) ? config_.cols : dice_.between(1, config_.cols);
+      v.first.address = placer.place_rows(ceil_div(v.channels, v.tile_channels) * w.rows());
+    } else {
+      v.first = w;
+      v.first.address = placer.place(image_bytes(w));
+    }
+  }
+
+  isa::Operand operand(bool leading) {
+    using isa::Source;
+    if (leading && !dice_.one_in(4)) return {Source::first};
+    const Source source = dice_.pick(
+        {Source::immediate, Source::first, Source::second, Source::channel, Source::row});
+    if (source != Source::immediate) return {source};
+    return {source, std::bit_cast<uint32_t>(static_cast<float>(dice_.between(-999, 999)) / 64)};
+  }
+
+  isa::Stream stream(const isa::Window& positions, int64_t channels, Placer& placer, Apart apart) {
+    isa::Stream s;
+    s.type = lane_type();
+    s.zero_point = zero_point(s.type);
+    const int64_t position_bytes = channels * size_bytes(s.type);
+    s.x_stride = position_bytes + gap();
+    s.y_stride = positions.out_width * s.x_stride + gap();
+    s.address = placer.place((positions.out_height - 1) * s.y_stride +
+                                 (positions.out_width - 1) * s.x_stride + position_bytes,
+                             apart);
+    return s;
+  }
+
+  const isa::Config& config_;
+  Dice& dice_;
+};
+
+}  // namespace systola::testing

@@ -1,0 +1,237 @@
+// Seeded random programs that pass `isa::check`, for comparing one device with another. A program
+// first fills both on-chip memories and finally copies them to DRAM, so DRAM alone shows its
+// effect.
+#pragma once
+
+#include <algorithm>
+#include <cstring>
+#include <vector>
+
+#include "isa/footprint.h"
+#include "isa/program.h"
+#include "tests/support/random_instruction.h"
+
+namespace systola::testing {
+
+class RandomProgram {
+ public:
+  RandomProgram(const isa::Hardware& hardware, uint64_t seed)
+      : hardware_(hardware), config_(hardware.config()), dice_(seed), fields_(hardware, dice_) {}
+
+  isa::Program build(int64_t instructions) && {
+    program_.hardware = hardware_;
+    lay_out_dram();
+    fill_memories();
+    const int64_t body_end = std::ssize(program_.instructions) + instructions;
+    while (std::ssize(program_.instructions) < body_end) add_random();
+    dump_memories();
+    program_.code_address = round_up(program_.dram_bytes, config_.instruction_bytes);
+    program_.dram_bytes =
+        program_.code_address + std::ssize(program_.instructions) * config_.instruction_bytes;
+    return std::move(program_);
+  }
+
+ private:
+  using Fields = decltype(isa::Instruction::fields);
+  static constexpr int64_t kTableRows = 5;
+  static constexpr int64_t kIndexCount = 64;
+
+  Region reserve(int64_t size_bytes) {
+    program_.dram_bytes += size_bytes;
+    return {program_.dram_bytes - size_bytes, size_bytes};
+  }
+
+  void lay_out_dram() {
+    noise_ = reserve(std::max<int64_t>(config_.bank_bytes, 16 * config_.burst_bytes));
+    Tensor noise(DType::u8, {noise_.size_bytes});
+    for (uint8_t& byte : noise.values<uint8_t>()) {
+      // Most bytes make a float of moderate size, wherever in it they fall.
+      byte = dice_.one_in(4) ? dice_.between(0, 255)
+                             : dice_.between(0x3c, 0x43) + 0x80 * dice_.between(0, 1);
+    }
+    program_.constants.push_back({"noise", noise_.address, noise});
+
+    indices_ = reserve(4 * kIndexCount);
+    Tensor indices(DType::u8, {indices_.size_bytes});
+    for (int64_t i = 0; i < kIndexCount; ++i) {
+      const auto index = static_cast<int32_t>(dice_.between(-kTableRows, kTableRows - 1));
+      std::memcpy(indices.data() + 4 * i, &index, 4);
+    }
+    program_.constants.push_back({"indices", indices_.address, indices});
+    work_ = reserve(32 * config_.burst_bytes);
+  }
+
+  void copy(isa::Semantics semantics, Region dram, int64_t scratchpad_address) {
+    const isa::InstructionSpec& spec = *hardware_.find(semantics);
+    const int64_t most = hardware_.field_max(spec.engine, "run_bytes");
+    for (int64_t done = 0; done < dram.size_bytes; done += most) {
+      add(spec, isa::Dma{.dram_address = dram.address + done,
+                         .scratchpad_address = scratchpad_address + done,
+                         .run_bytes = std::min(most, dram.size_bytes - done)});
+    }
+  }
+
+  // How many accumulator rows to fill or dump at once.
+  int64_t chunk_rows() const {
+    return std::min({config_.accumulator_bank_rows, config_.scratchpad_bytes / (4 * config_.cols),
+                     hardware_.field_max(isa::Engine::matrix, "out_width"),
+                     hardware_.field_max(isa::Engine::vector, "out_width")});
+  }
+
+  void fill_memories() {
+    for (int64_t at = 0; at < config_.scratchpad_bytes; at += config_.bank_bytes) {
+      const int64_t size_bytes = std::min(config_.bank_bytes, config_.scratchpad_bytes - at);
+      copy(isa::Semantics::load, {noise_.address, size_bytes}, at);
+    }
+    for (int64_t row = 0; row < config_.accumulator_rows(); row += chunk_rows()) {
+      const int64_t rows = std::min(chunk_rows(), config_.accumulator_rows() - row);
+      add(*hardware_.find(isa::Semantics::matmul),
+          isa::Matrix{.data = {.width = config_.bank_bytes, .out_width = rows, .x_step = 1},
+                      .channels = config_.cols,
+                      .weight_address = config_.bank_bytes,
+                      .accumulator_row = row,
+                      .data_signed = true});
+    }
+  }
+
+  void dump_memories() {
+    copy(isa::Semantics::store, reserve(config_.scratchpad_bytes), 0);
+    const auto& specs = hardware_.instructions();
+    const auto move = std::ranges::find_if(specs, [](const isa::InstructionSpec& spec) {
+      return spec.semantics == isa::Semantics::vector && spec.reduction == isa::Reduction::none &&
+             spec.expr.op() == ScalarOp::input;
+    });
+    SYSTOLA_ASSERT(move != specs.end());
+    for (int64_t row = 0; row < config_.accumulator_rows(); row += chunk_rows()) {
+      const int64_t rows = std::min(chunk_rows(), config_.accumulator_rows() - row);
+      isa::Vector v{.first = {.address = row, .out_width = rows},
+                    .first_type = DType::i32,
+                    .from_accumulator = true,
+                    .tile_channels = config_.cols,
+                    .result = {.x_stride = 4 * config_.cols, .type = DType::i32},
+                    .channels = config_.cols};
+      v.operands[0].source = isa::Source::first;
+      add(*move, v);
+      copy(isa::Semantics::store, reserve(rows * 4 * config_.cols), 0);
+    }
+  }
+
+  // Every engine is as likely, and runs of one opcode are common, because they overlap.
+  const isa::InstructionSpec& random_spec() {
+    if (dice_.one_in(3)) return hardware_.spec(program_.instructions.back());
+    const auto engine = static_cast<isa::Engine>(dice_.between(0, isa::kEngineCount - 1));
+    const bool reducing = engine == isa::Engine::vector && dice_.one_in(3);
+    const auto& specs = hardware_.instructions();
+    while (true) {
+      const isa::InstructionSpec& spec = specs[dice_.between(0, std::ssize(specs) - 1)];
+      if (spec.engine == engine && (spec.reduction != isa::Reduction::none) == reducing)
+        return spec;
+    }
+  }
+
+  void add_random() {
+    const isa::InstructionSpec& spec = random_spec();
+    switch (spec.semantics) {
+      case isa::Semantics::load: add(spec, fields_.dma(dice_.one_in(3) ? work_ : noise_)); break;
+      case isa::Semantics::store: add(spec, fields_.dma(work_)); break;
+      case isa::Semantics::gather: add_gather(spec); break;
+      case isa::Semantics::vector:
+        if (spec.reduction != isa::Reduction::none && dice_.one_in(3)) {
+          add_long_reduction(spec);
+        } else {
+          add(spec, fields_.vector(spec));
+        }
+        break;
+      default: add(spec, fields_.matrix(spec.semantics));
+    }
+  }
+
+  void add_gather(const isa::InstructionSpec& spec) {
+    const isa::Dma dma = fields_.dma(noise_, kTableRows);
+    const int64_t count = dma.loops[2].count;
+    copy(isa::Semantics::load,
+         {indices_.address + 4 * dice_.between(0, kIndexCount - count), 4 * count},
+         dma.index_address);
+    add(spec, dma);
+  }
+
+  void add_long_reduction(const isa::InstructionSpec& spec) {
+    const isa::Vector link{.channels = dice_.between(1, config_.lanes),
+                           .across_channels = dice_.one_in(2),
+                           .sum_shift = dice_.between(0, 30)};
+    const int64_t parts = dice_.between(2, 4);
+    for (int64_t part = 0; part < parts; ++part) {
+      isa::Vector v = fields_.vector(spec, &link);
+      v.resume = part > 0;
+      v.suspend = part + 1 < parts;
+      add(spec, v);
+      // The running values must survive instructions that do not reduce.
+      const isa::InstructionSpec& other = random_spec();
+      if (other.semantics == isa::Semantics::vector && other.reduction == isa::Reduction::none) {
+        add(other, fields_.vector(other));
+      }
+    }
+  }
+
+  bool must_order(const isa::Access& earlier, const isa::Access& later, bool same_engine) const {
+    if (earlier.space != later.space) return false;
+    const auto meet = [&](int64_t unit) {
+      return earlier.begin / unit <= (later.end - 1) / unit &&
+             later.begin / unit <= (earlier.end - 1) / unit;
+    };
+    const bool in_scratchpad = later.space == isa::Space::scratchpad;
+    if (same_engine) return in_scratchpad && earlier.writes && !later.writes && meet(1);
+    if ((earlier.writes || later.writes) && meet(1)) return true;
+    return later.space != isa::Space::dram && earlier.writes == later.writes &&
+           meet(in_scratchpad ? config_.bank_bytes : config_.accumulator_bank_rows);
+  }
+
+  // With the waits that it needs, and now and then one that it does not.
+  void add(const isa::InstructionSpec& spec, const Fields& fields) {
+    isa::Instruction instruction{.opcode = spec.opcode, .fields = fields};
+    const std::vector<isa::Access> accesses = isa::footprint(hardware_, instruction);
+    for (int e = 0; e < isa::kEngineCount; ++e) {
+      const auto engine = static_cast<isa::Engine>(e);
+      const auto conflicts = [&](const isa::Access& earlier) {
+        return std::ranges::any_of(accesses, [&](const isa::Access& later) {
+          return must_order(earlier, later, engine == spec.engine);
+        });
+      };
+      const int64_t count = std::ssize(history_[e]);
+      int64_t distance = 1;
+      while (distance <= count && std::ranges::none_of(history_[e][count - distance], conflicts)) {
+        ++distance;
+      }
+      if (dice_.one_in(16)) distance = dice_.between(1, distance);
+      if (distance > count) continue;
+      instruction.waits[e] = std::min(distance, hardware_.field_max(spec.engine, "wait"));
+    }
+    history_[static_cast<int>(spec.engine)].push_back(accesses);
+
+    if (program_.layers.empty() || dice_.one_in(10)) {
+      program_.layers.push_back({.name = fmt::format("layer{}", program_.layers.size()),
+                                 .kind = "random",
+                                 .macs = dice_.between(0, 100)});
+    }
+    program_.instructions.push_back(instruction);
+    program_.instruction_layers.push_back(static_cast<int32_t>(program_.layers.size()) - 1);
+  }
+
+  const isa::Hardware& hardware_;
+  const isa::Config& config_;
+  Dice dice_;
+  RandomFields fields_;
+  isa::Program program_;
+  Region noise_;
+  Region indices_;
+  Region work_;  // stored to and loaded from
+  std::array<std::vector<std::vector<isa::Access>>, isa::kEngineCount> history_;
+};
+
+// About `instructions` random ones, between those that fill and dump the memories.
+inline isa::Program random_program(const isa::Hardware& hardware, uint64_t seed,
+                                   int64_t instructions = 200) {
+  return RandomProgram(hardware, seed).build(instructions);
+}
+
+}  // namespace systola::testing
