@@ -46,6 +46,15 @@ std::vector<Uses> find_uses(const Graph& graph) {
   return uses;
 }
 
+std::vector<bool> find_varying(const Graph& graph) {
+  std::vector<bool> varies(graph.nodes.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    varies[id] = graph[id].is<Input>();
+    for (NodeId input : graph[id].inputs) varies[id] = varies[id] || varies[input];
+  }
+  return varies;
+}
+
 int64_t model_macs(const Graph& graph) {
   int64_t macs = 0;
   for (const Node& node : graph.nodes) {

@@ -183,6 +183,9 @@ struct Uses {
 };
 std::vector<Uses> find_uses(const Graph& graph);
 
+// For each node, whether it depends on an input of the graph.
+std::vector<bool> find_varying(const Graph& graph);
+
 int64_t model_macs(const Graph& graph);
 
 }  // namespace systola::graph

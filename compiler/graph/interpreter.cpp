@@ -5,15 +5,6 @@
 namespace systola::graph {
 namespace {
 
-std::vector<bool> depends_on_input(const Graph& graph) {
-  std::vector<bool> varies(graph.nodes.size());
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    varies[id] = graph[id].is<Input>();
-    for (NodeId input : graph[id].inputs) varies[id] = varies[id] || varies[input];
-  }
-  return varies;
-}
-
 // The values that one sweep over the graph holds.
 class Sweep {
  public:
@@ -107,7 +98,7 @@ std::vector<Tensor> Interpreter::run(std::span<const Tensor> inputs, const Obser
   if (inputs.size() != graph_.inputs.size()) {
     refuse("the model takes {} inputs, but got {}", graph_.inputs.size(), inputs.size());
   }
-  const std::vector<bool> varies = depends_on_input(graph_);
+  const std::vector<bool> varies = find_varying(graph_);
   if (fixed_values_.empty()) fixed_values_ = compute_fixed_values(graph_, varies);
 
   std::vector<std::optional<Tensor>> values = fixed_values_;
