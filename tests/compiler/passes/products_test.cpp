@@ -1,0 +1,97 @@
+#include <gmock/gmock.h>
+
+#include "compiler/passes/passes.h"
+#include "tests/compiler/passes/network.h"
+
+namespace systola::test {
+namespace {
+
+using namespace graph;
+using namespace passes;
+using enum ScalarOp;
+using testing::ElementsAre;
+
+TEST(MatMuls, TwoTranspositionsBecomeOne) {
+  Network n;
+  const NodeId a = n.transpose(n.in({3, 2}), {1, 0});
+  const NodeId b = n.transpose(n.in({4, 3}), {1, 0});
+  const Graph graph = checked(simplify_matmuls, n.ending_in(n.matmul(a, b, n.weights({4}))));
+  EXPECT_EQ(outline(graph), "MatMul View Map");
+  EXPECT_EQ(model_macs(graph), 24);
+}
+
+TEST(MatMuls, SharedWeightsGiveOneProductWithItsMapBesideIt) {
+  Network n;
+  const NodeId product = n.matmul(n.in({7, 2, 3}), n.weights({3, 4}));
+  const NodeId biased = n.binary(add, product, n.weights({4}));
+  const Graph graph = optimized(n.ending_in(n.binary(mul, biased, n.relu(biased))));
+  ASSERT_EQ(outline(graph), "View MatMul Map View");
+  EXPECT_EQ(graph[result_of(graph).inputs[0]].type.shape, (Dims{1, 14, 4}));
+}
+
+TEST(Pads, FoldIntoAConvOnlyIfZeroAndSpatial) {
+  const auto outline_for = [](const Dims& before, double value) {
+    Network n;
+    const NodeId padded = n.pad(n.in({1, 5, 2}), before, {0, 2, 0}, value);
+    const NodeId w = n.weights({3, n.shape(padded).back(), 4});
+    return outline(checked(fold_pads, n.ending_in(n.conv(padded, w, {}, {{}, {{3, 2}}}, {3}))));
+  };
+  EXPECT_EQ(outline_for({0, 1, 0}, 0), "Conv");
+  EXPECT_EQ(outline_for({0, 1, 0}, 1), "Pad Conv");
+  EXPECT_EQ(outline_for({0, 1, 1}, 0), "Pad Conv");
+}
+
+TEST(BatchNorm, FoldsIntoWeightsAndBias) {
+  Network n;
+  const NodeId x = n.in({1, 2, 4, 5});
+  n.set_origins({"conv"});
+  const NodeId conv = n.conv_nchw(x, 3);
+  n.set_origins({"norm"});
+  const NodeId norm =
+      n.map(Expr::input(3) - (Expr::input(0) - Expr::input(1)) * Expr::input(2) / Expr::constant(3),
+            {conv, n.weights({3, 1, 1}), n.weights({3, 1, 1}), n.weights({3, 1, 1})});
+  const Graph graph = optimized(n.ending_in(n.binary(mul, norm, n.scalar(2))));
+  ASSERT_EQ(outline(graph), "View Conv View");
+  const Node& folded = graph[result_of(graph).inputs[0]];
+  EXPECT_THAT(folded.origins, ElementsAre("conv", "norm"));
+  EXPECT_TRUE(graph[folded.inputs[1]].is<Constant>());
+  EXPECT_TRUE(graph[folded.inputs[2]].is<Constant>());
+}
+
+TEST(BatchNorm, LeavesWhatIsNoFixedScalePerChannel) {
+  const auto outline_for = [](auto finish) {
+    Network n;
+    const NodeId y = finish(n, n.matmul(n.in({2, 3}), n.weights({3, 4})));
+    return outline(checked(fold_batch_norm, n.ending_in(y)));
+  };
+  EXPECT_EQ(outline_for([](Network& n, NodeId y) { return n.binary(add, y, n.weights({4})); }),
+            "MatMul");
+  EXPECT_EQ(outline_for([](Network& n, NodeId y) { return n.binary(add, y, n.weights({2, 1})); }),
+            "MatMul Map");
+  EXPECT_EQ(outline_for([](Network& n, NodeId y) { return n.binary(mul, y, y); }), "MatMul Map");
+  EXPECT_EQ(outline_for([](Network& n, NodeId y) { return n.binary(div, n.scalar(2), y); }),
+            "MatMul Map");
+  EXPECT_EQ(outline_for([](Network& n, NodeId y) {
+              n.output("also", y);
+              return n.binary(mul, y, n.scalar(2));
+            }),
+            "MatMul Map");
+}
+
+TEST(BatchNorm, LeavesDequantizedWeights) {
+  Network n;
+  const NodeId product = n.matmul(n.in({2, 3}), n.requantize(n.weights({3, 4})));
+  EXPECT_EQ(outline(optimized(n.ending_in(n.binary(mul, product, n.weights({4}))))), "MatMul Map");
+}
+
+TEST(Flatten, ReordersWeightsInsteadOfData) {
+  Network n;
+  const NodeId flat = n.requantize(n.reshape(n.conv_nchw(n.in({2, 2, 3, 4}), 5), {2, 60}));
+  const NodeId w = n.transpose(n.requantize(n.weights({7, 60})), {1, 0});
+  const Graph graph = optimized(n.ending_in(n.matmul(flat, w)));
+  ASSERT_EQ(outline(graph), "View Conv Map Map View MatMul");
+  EXPECT_TRUE(graph[result_of(graph).inputs[0]].as<View>()->layout.is_dense());
+}
+
+}  // namespace
+}  // namespace systola::test
