@@ -272,6 +272,19 @@ const FieldList* Description::layout(std::string_view name) const {
   return find_list(layouts, name);
 }
 
+std::vector<FieldEntry> Description::expand(const FieldEntry& entry) const {
+  if (!entry.type.empty()) return {entry};
+  std::vector<FieldEntry> fields;
+  for (int copy = 0; copy < std::max(entry.repeat, 1); ++copy) {
+    for (FieldEntry field : group(entry.group)->entries) {
+      field.name =
+          entry.repeat > 0 ? field.name + std::to_string(copy) : entry.name + "." + field.name;
+      fields.push_back(std::move(field));
+    }
+  }
+  return fields;
+}
+
 std::shared_ptr<const Description> read_description(std::string text,
                                                     const std::string& file_name) {
   if (!text.ends_with('\n')) text += '\n';

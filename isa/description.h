@@ -101,6 +101,8 @@ struct Description {
   const Parameter* parameter(std::string_view key) const;
   const FieldList* group(std::string_view name) const;
   const FieldList* layout(std::string_view name) const;
+  // The fields that an entry stands for, under their full names.
+  std::vector<FieldEntry> expand(const FieldEntry& entry) const;
 };
 
 std::shared_ptr<const Description> read_description(std::string text, const std::string& file_name);

@@ -8,15 +8,11 @@
 namespace systola::isa {
 namespace {
 
-int64_t in_range(const Field& field, int64_t number) {
-  if (number < field.min || number > field.max) {
-    refuse("{} is {}, but its field holds {} to {}", field.name, number, field.min, field.max);
-  }
-  return number;
-}
-
 int64_t number_for(const Field& field, int64_t member) {
-  if (field.values.empty()) return in_range(field, member);
+  if (field.values.empty()) {
+    field.check_holds(member);
+    return member;
+  }
   const auto found = std::ranges::find(field.values, member);
   if (found == field.values.end()) refuse("{} must be one of {}", field.name, join(field.names));
   return found - field.values.begin();
@@ -91,7 +87,8 @@ Instruction decode(const Hardware& hardware, std::span<const std::byte> word) {
   Slots slots{};
   for (const int slot : layout.absent_slots) slots[slot] = members(layout.format)[slot].initial;
   for (const Field& field : layout.fields) {
-    const int64_t number = in_range(field, get_bits(field, word));
+    const int64_t number = get_bits(field, word);
+    field.check_holds(number);
     slots[field.slot] = field.values.empty() ? number : field.values[number];
   }
   return from_slots(layout.format, slots);

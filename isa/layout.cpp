@@ -71,7 +71,8 @@ struct LayoutBuilder {
               suggestion(name, names));
   }
 
-  void add_field(const std::string& name, const FieldEntry& entry) {
+  void add_field(const FieldEntry& entry) {
+    const std::string& name = entry.name;
     if (layout.find(name) != nullptr) {
       refuse_at(entry.place, "the layout '{}' has the field {} twice", layout.name, name);
     }
@@ -89,17 +90,7 @@ struct LayoutBuilder {
 
   void add_entries(const std::vector<FieldEntry>& entries) {
     for (const FieldEntry& entry : entries) {
-      if (!entry.type.empty()) {
-        add_field(entry.name, entry);
-        continue;
-      }
-      for (int copy = 0; copy < std::max(entry.repeat, 1); ++copy) {
-        for (const FieldEntry& part : isa.group(entry.group)->entries) {
-          add_field(
-              entry.repeat > 0 ? part.name + std::to_string(copy) : entry.name + "." + part.name,
-              part);
-        }
-      }
+      for (const FieldEntry& field : isa.expand(entry)) add_field(field);
     }
   }
 

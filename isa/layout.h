@@ -27,6 +27,12 @@ struct Field {
   // Of an enumeration, by code: the name, and the member's value.
   std::vector<std::string> names;
   std::vector<int64_t> values;
+
+  void check_holds(int64_t number) const {
+    if (number < min || number > max) {
+      refuse("{} is {}, but its field holds {} to {}", name, number, min, max);
+    }
+  }
 };
 
 // A member that has no field keeps its initial value, which is how an older ISA reads.

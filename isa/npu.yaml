@@ -212,7 +212,7 @@ groups:
 
 # Every layout starts with these. Fields are packed upwards from bit 0 of byte 0.
 header:
-  opcode: [opcode, Never 0.]
+  opcode: [opcode, Which instruction this is; none has 0.]
   wait: {group: waits, description: What must complete first.}
 
 layouts:
@@ -272,8 +272,8 @@ layouts:
           first.address + (c / tile_channels) * positions + row
 
       An instruction that reduces combines its expression's values over the taps, leaving padding
-      out; any other has one tap. If such an instruction's expression is a bare operand, an int32
-      first stream, with any bias, reaches an int32 result exactly.
+      out; any other has one tap. If one that does not reduce has a bare operand as its expression,
+      an int32 first stream, with any bias, reaches an int32 result exactly.
 
       One reduction may span instructions that have one output position and, unless
       `across_channels`, at most `vector.lanes` channels. After a `suspend`, the next instruction

@@ -3,6 +3,7 @@
 
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "core/tensor.h"
@@ -29,6 +30,11 @@ struct Segment {
   int64_t address = 0;
   LazyTensor contents;
 };
+
+// A segment's contents from exactly as many bytes as the type has.
+LazyTensor contents_of(const TensorType& type, std::string_view bytes);
+// Those of a timing-only program: asking for them is refused.
+LazyTensor absent_contents(const TensorType& type);
 
 // One fused kernel of the model.
 struct Layer {
