@@ -95,6 +95,10 @@ std::optional<graph::Graph> build(const OnnxModel::File& file, const ImportOptio
       unsupported_nodes.push_back({node->name, node->full_op(), objection});
     }
   }
+  if (file.opset > kLatestOpset) {
+    refuse("the model uses opset {}, and the latest supported is {}; export it with that one",
+           file.opset, kLatestOpset);
+  }
   Importer importer(file, options);
   importer.add_inputs();
   for (const OnnxNode* node : supported) {

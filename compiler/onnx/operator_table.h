@@ -19,6 +19,8 @@ struct Outputs {
   Nodes nodes;
 };
 
+// A later opset may change what an operator means, even without a new attribute.
+constexpr int64_t kLatestOpset = 29;
 constexpr int kVariadic = INT32_MAX;
 
 struct Operator {

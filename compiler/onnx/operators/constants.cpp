@@ -41,6 +41,7 @@ NodeId size(Context& c) {
   return c.constant(Tensor::of({}, Dims{c.count(c.arg(0))}));
 }
 
+// stash_type concerns only float16, which is computed in float32 in any case.
 NodeId range(Context& c) {
   const double steps =
       std::ceil((c.real_value(c.arg(1)) - c.real_value(c.arg(0))) / c.real_value(c.arg(2)));
@@ -68,7 +69,7 @@ Operators constant_operators() {
       {"Constant", constant, 0, "value value_float value_floats value_int value_ints"},
       {"ConstantOfShape", constant_of_shape, 1, "value"},
       {"EyeLike", eye_like, 1, "dtype k"},
-      {"Range", range, 3},
+      {"Range", range, 3, "stash_type"},
       {"Shape", shape, 1, "end start"},
       {"Size", size},
   };

@@ -82,6 +82,23 @@ NodeId sign(Context& c) {
   return c.apply(formula, c.arg(0));
 }
 
+// These two divide out the error made in rounding u, which would swamp a small x.
+NodeId log_1p(Context& c) {
+  const auto formula = [](const Expr& x) {
+    const Expr u = x + 1;
+    return select(max(equal(u, 1), equal(u, INFINITY)), x, log(u) * (x / (u - 1)));
+  };
+  return c.apply(formula, c.arg(0));
+}
+
+NodeId exp_m1(Context& c) {
+  const auto formula = [](const Expr& x) {
+    const Expr u = exp(x);
+    return select(equal(u, 1), x, select(less(abs(x), 1), (u - 1) * (x / log(u)), u - 1));
+  };
+  return c.apply(formula, c.arg(0));
+}
+
 NodeId is_nan(Context& c) {
   return c.apply([](const Expr& x) { return equal(equal(x, x), 0).cast(DType::boolean); },
                  c.arg(0));
@@ -122,7 +139,8 @@ NodeId clip(Context& c) {
   return c.map(x, operands);
 }
 
-NodeId cast(Context& c) {
+// round_mode and saturate concern only 8-bit float types, which are refused.
+NodeId cast_to(Context& c) {
   const DType to = element_type(c.integer("to"));
   if (to != DType::f16) return c.cast(c.arg(0), to);
   return c.apply([](const Expr& x) { return x.cast(DType::f16).cast(DType::f32); }, c.arg(0));
@@ -137,8 +155,6 @@ NodeId cast_like(Context& c) {
 Operators elementwise_operators() {
   using enum ScalarOp;
   constexpr std::string_view kAligned = "axis broadcast";
-  // These two concern only 8-bit float types, which are refused.
-  constexpr std::string_view kCastLike = "round_mode saturate";
   return {
       {"Abs", unary<abs>},
       {"Acos", unary<acos>},
@@ -154,8 +170,8 @@ Operators elementwise_operators() {
       {"BitwiseNot", bitwise_not},
       {"BitwiseOr", binary<bit_or>, 2},
       {"BitwiseXor", binary<bit_xor>, 2},
-      {"Cast", onnx_import::cast, 1, "round_mode saturate to"},
-      {"CastLike", cast_like, 2, kCastLike},
+      {"Cast", cast_to, 1, "round_mode saturate to"},
+      {"CastLike", cast_like, 2, "round_mode saturate"},
       {"Ceil", unary<ceil>},
       {"Clip", clip, 3, "max min"},
       {"Cos", unary<cos>},
@@ -164,6 +180,7 @@ Operators elementwise_operators() {
       {"Equal", compare<equal>, 2, kAligned},
       {"Erf", unary<erf>},
       {"Exp", unary<exp>},
+      {"Expm1", exp_m1},
       {"Floor", unary<floor>},
       {"Greater", compare<less, true>, 2, kAligned},
       {"GreaterOrEqual", compare<less_equal, true>, 2},
@@ -172,6 +189,7 @@ Operators elementwise_operators() {
       {"Less", compare<less>, 2, kAligned},
       {"LessOrEqual", compare<less_equal>, 2},
       {"Log", unary<log>},
+      {"Log1p", log_1p},
       {"Max", variadic<max>, kVariadic},
       {"Mean", mean, kVariadic},
       {"Min", variadic<min>, kVariadic},

@@ -104,10 +104,13 @@ NodeId rms_normalization(Context& c) {
 
 NodeId mean_variance_normalization(Context& c) {
   const NodeId x = c.arg(0);
-  const Dims axes = normal_axes(c.integers("axes", Dims{0, 2, 3}), c.rank(x));
+  Dims axes = normal_axes(c.integers("axes", Dims{0, 2, 3}), c.rank(x));
+  if (axes.empty()) axes = axis_range(0, c.rank(x));
+  const double epsilon = c.real("epsilon", 1e-9f);
   const NodeId centred = c.binary(ScalarOp::sub, x, mean_over(c, x, axes));
-  return c.apply([](const Expr& v, const Expr& variance) { return v / (sqrt(variance) + 1e-9); },
-                 centred, mean_over(c, square(c, centred), axes));
+  return c.apply(
+      [&](const Expr& v, const Expr& variance) { return v / (sqrt(variance) + epsilon); }, centred,
+      mean_over(c, square(c, centred), axes));
 }
 
 NodeId lp_normalization(Context& c) {
@@ -145,7 +148,7 @@ Operators normalization_operators() {
       {"LRN", local_response_normalization, 1, "alpha beta bias size"},
       {"LayerNormalization", layer_normalization, 3, "axis epsilon stash_type"},
       {"LpNormalization", lp_normalization, 1, "axis p"},
-      {"MeanVarianceNormalization", mean_variance_normalization, 1, "axes"},
+      {"MeanVarianceNormalization", mean_variance_normalization, 1, "axes epsilon"},
       {"RMSNormalization", rms_normalization, 2, "axis epsilon stash_type"},
   };
 }

@@ -178,23 +178,24 @@ NodeId matrix_product(Context& c, NodeId a, NodeId b, graph::Product product) {
 }
 
 NodeId general_product(Context& c, NodeId a, NodeId b, std::optional<NodeId> addend) {
-  if (c.rank(a) != 2 || c.rank(b) != 2) {
+  // Since opset 29, the first operand may have any rank but 0.
+  if (c.rank(a) == 0 || (c.rank(a) != 2 && c.opset() < 29) || c.rank(b) != 2) {
     refuse("it needs two matrices, not {} and {}", shape_text(c.shape(a)), shape_text(c.shape(b)));
   }
-  if (c.flag("transA")) a = c.transpose(a, {1, 0});
+  if (c.flag("transA") && c.rank(a) > 1) a = move_axis(c, a, c.rank(a) - 1, c.rank(a) - 2);
   if (c.flag("transB")) b = c.transpose(b, {1, 0});
   const double alpha = c.real("alpha", 1);
   const double beta = c.real("beta", 1);
   const int64_t columns = c.dim(b, 1);
   if (beta == 0) addend.reset();
-  if (addend && alpha == 1 && beta == 1 &&
+  if (addend && c.rank(a) > 1 && alpha == 1 && beta == 1 &&
       (c.shape(*addend) == Dims{columns} || c.shape(*addend) == Dims{1, columns})) {
     return c.matmul(a, b, c.reshape(*addend, {columns}));
   }
   const auto scaled = [&](NodeId x, double factor) {
     return factor == 1 ? x : c.apply([&](const Expr& v) { return v * factor; }, x);
   };
-  const NodeId y = scaled(c.matmul(a, b), alpha);
+  const NodeId y = scaled(matrix_product(c, a, b), alpha);
   if (!addend) return y;
   c.require_broadcast(*addend, c.shape(y));
   return c.binary(ScalarOp::add, y, scaled(*addend, beta));

@@ -48,9 +48,8 @@ double source_position(std::string_view mode, const Axis& axis, double x) {
   }
   if (axis.output == 1 && (mode == "align_corners" || mode == "pytorch_half_pixel")) return 0;
   if (mode == "align_corners") return x * last_input / last_output;
-  const double centred = axis.unscaled(x + 0.5) - 0.5;
-  if (mode != "half_pixel_symmetric") return centred;
-  return centred + (last_input + 1 - axis.unscaled(last_output + 1)) / 2;
+  if (mode == "half_pixel_symmetric") return axis.unscaled(x - last_output / 2) + last_input / 2;
+  return axis.unscaled(x + 0.5) - 0.5;
 }
 
 int64_t inside(double position, const Axis& axis) {
@@ -142,7 +141,7 @@ std::vector<double> numbers(Context& c, int i) {
 }
 
 int64_t checked_size(double size) {
-  if (!(size >= 1 && size <= kMaxTensorElements)) refuse("an axis would get the size {}", size);
+  if (!(size >= 1 && size <= kMaxTensorElements)) refuse("an axis would get the size {:g}", size);
   return table_size(static_cast<int64_t>(size));
 }
 

@@ -31,7 +31,8 @@ NodeId hann_window(Context& c) {
 }
 
 NodeId hamming_window(Context& c) {
-  return cosine_window(c, 25.0 / 46, 21.0 / 46, 0);
+  if (c.opset() < 29) return cosine_window(c, 25.0 / 46, 21.0 / 46, 0);
+  return cosine_window(c, c.real("alpha", 0.54f), c.real("beta", 0.46f), 0);
 }
 
 NodeId blackman_window(Context& c) {
@@ -101,7 +102,7 @@ Operators signal_operators() {
   return {
       {"BlackmanWindow", blackman_window, 1, "output_datatype periodic"},
       {"DFT", dft, 3, "axis inverse onesided"},
-      {"HammingWindow", hamming_window, 1, "output_datatype periodic"},
+      {"HammingWindow", hamming_window, 1, "alpha beta output_datatype periodic"},
       {"HannWindow", hann_window, 1, "output_datatype periodic"},
       {"STFT", stft, 4, "onesided"},
   };
