@@ -50,6 +50,18 @@ std::optional<Dims> source_axes(const Layout& layout, const Dims& input) {
   return sources;
 }
 
+// The order in which a layout has no gaps, if there is one. Axes of size 1 stay where they are.
+Order dense_order(const Layout& layout) {
+  Dims moving = order_in_memory(layout);
+  std::erase_if(moving, [&](int64_t axis) { return layout.shape[axis] == 1; });
+  Dims order = identity_order(static_cast<int>(layout.shape.size()));
+  auto next = moving.begin();
+  for (int64_t& axis : order) {
+    if (layout.shape[axis] != 1) axis = *next++;
+  }
+  return layout.permuted(order).is_dense() ? Order(order) : std::nullopt;
+}
+
 class OrderSolver {
  public:
   explicit OrderSolver(const Graph& graph)
@@ -60,7 +72,10 @@ class OrderSolver {
   std::vector<Order> solve() {
     for (NodeId id = 0; id < graph_.size(); ++id) follow_inputs(id, graph_[id].is<Conv>());
     for (NodeId id = graph_.size() - 1; id >= 0; --id) lead_inputs(id);
-    for (NodeId id = 0; id < graph_.size(); ++id) follow_inputs(id, true);
+    std::vector<Layout> stored(graph_.nodes.size());
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      if (varying_[id]) stored[id] = settle(id, stored);
+    }
     return std::move(orders_);
   }
 
@@ -82,6 +97,22 @@ class OrderSolver {
       }
     }
     if (!orders_[id] && must_settle) orders_[id] = identity_order(node.type.rank());
+  }
+
+  // Gives a node its order, and says where its elements then lie. A View that changes the rank
+  // has no order to follow, so it takes the one in which its elements already are.
+  Layout settle(NodeId id, const std::vector<Layout>& stored) {
+    const Node& node = graph_[id];
+    if (const auto* view = node.as<View>()) {
+      Layout layout = compose(view->layout, stored[node.inputs[0]]).value_or(view->layout);
+      if (!orders_[id]) orders_[id] = dense_order(layout);
+      follow_inputs(id, true);
+      return layout;
+    }
+    if (aligned_inputs(graph_, node).empty()) orders_[id] = identity_order(node.type.rank());
+    follow_inputs(id, true);
+    const Dims& order = *orders_[id];
+    return Layout::dense(permute(node.type.shape, order)).permuted(inverse_order(order));
   }
 
   // Among equals, the one that needs no transposition wins.

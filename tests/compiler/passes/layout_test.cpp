@@ -71,6 +71,15 @@ TEST(Layout, TranspositionsCancelWithoutAConvToo) {
   EXPECT_EQ(outline(checked(assign_layout, n.ending_in(n.transpose(y, {1, 2, 0})))), "Map Reduce");
 }
 
+TEST(Layout, PatchesThatBecomeTokensAreNotTransposed) {
+  Network n;
+  const NodeId patches = n.reshape(n.conv_nchw(n.in({1, 3, 2, 3}), 4), {1, 4, 6});
+  const NodeId tokens = n.concat({n.weights({1, 1, 4}), n.transpose(patches, {0, 2, 1})}, 1);
+  const NodeId centred = n.binary(sub, tokens, n.reduce(tokens, ReduceOp::max, {2}));
+  EXPECT_EQ(outline(optimized(n.ending_in(n.matmul(centred, n.weights({4, 2}))))),
+            "View Conv View Concat Reduce Map MatMul");
+}
+
 TEST(SinkViews, JoinsAMapToItsAnchor) {
   Network n;
   const NodeId product = n.matmul(n.in({4, 3}), n.weights({3, 6}));
