@@ -129,6 +129,29 @@ std::string with_line_feeds(std::string_view text) {
   return result;
 }
 
+// The parser's own words seldom name the cause when it is a character that nobody can see.
+std::string diagnosis(std::string_view text, const YAML::Exception& error) {
+  for (int line = 0; line < error.mark.line && !text.empty(); ++line) {
+    text.remove_prefix(std::min(text.find('\n'), text.size() - 1) + 1);
+  }
+  const std::string_view line = text.substr(0, text.find('\n'));
+  if (line.find('\t') < line.find_first_not_of(" \t")) {
+    return "this line is indented with a tab; use spaces";
+  }
+  if (trimmed(line).empty()) return error.msg;
+  return fmt::format("{} in {}", trimmed(error.msg), excerpt(trimmed(line)));
+}
+
+// Text pasted from a web page has no-break spaces, which YAML would take for letters.
+void refuse_no_break_space(std::string_view text, const std::string& file_name) {
+  for (const std::string_view pattern : {":\xc2\xa0", "\n\xc2\xa0"}) {
+    const size_t at = text.find(pattern);
+    if (at == std::string_view::npos) continue;
+    const auto line = static_cast<int>(std::ranges::count(text.substr(0, at + 1), '\n')) + 1;
+    refuse_at({file_name, line}, "this line has a no-break space; use a plain one");
+  }
+}
+
 }  // namespace
 
 const std::string& Node::text() const {
@@ -183,7 +206,7 @@ bool Node::flag_at(std::string_view name) const {
 
 std::string Node::text_at(std::string_view name) const {
   const Node* entry = find(name);
-  return entry != nullptr ? entry->text() : "";
+  return entry != nullptr && entry->kind != Kind::null ? entry->text() : "";
 }
 
 void Node::allow_keys(std::initializer_list<std::string_view> known) const {
@@ -206,7 +229,8 @@ void Node::check_version(int supported) const {
 
 Node parse_document(std::string_view text, const std::string& file_name) {
   if (text.size() > kMaxBytes) refuse("{}: too large, at {} bytes of YAML", file_name, text.size());
-  std::istringstream stream(with_line_feeds(text));
+  const std::string lines = with_line_feeds(text);
+  std::istringstream stream(lines);
   Node root{.place = {file_name}};
   try {
     YAML::Parser parser(stream);
@@ -223,7 +247,8 @@ Node parse_document(std::string_view text, const std::string& file_name) {
       root = std::move(next);
     }
   } catch (const YAML::Exception& error) {
-    refuse_at({file_name, error.mark.line + 1}, "broken YAML: {}", excerpt(error.msg));
+    refuse_no_break_space(lines, file_name);
+    refuse_at({file_name, error.mark.line + 1}, "broken YAML: {}", diagnosis(lines, error));
   }
   return root;
 }

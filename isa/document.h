@@ -34,7 +34,7 @@ struct Node {
   const Node& at(std::string_view name) const;
   // False if absent.
   bool flag_at(std::string_view name) const;
-  // Empty if absent.
+  // Empty if absent or null.
   std::string text_at(std::string_view name) const;
   // Refuses any other key, with a suggestion.
   void allow_keys(std::initializer_list<std::string_view> known) const;

@@ -1,0 +1,53 @@
+// What the ISA's tests share: scratch files, refusals, edited ISA files and random fields.
+#pragma once
+
+#include <gmock/gmock.h>
+#include <gtest/gtest.h>
+
+#include <filesystem>
+#include <functional>
+#include <random>
+#include <string>
+#include <vector>
+
+#include "isa/hardware.h"
+#include "isa/program.h"
+
+namespace systola::isa {
+
+using ::testing::HasSubstr;
+
+// A folder that goes with the object.
+class ScratchFolder {
+ public:
+  ScratchFolder();
+  ~ScratchFolder();
+  ScratchFolder(const ScratchFolder&) = delete;
+  ScratchFolder& operator=(const ScratchFolder&) = delete;
+
+  // Gives the file's path.
+  std::string write(const std::string& name, std::string_view contents) const;
+
+ private:
+  std::filesystem::path path_;
+};
+
+// The message of the InputError that `action` throws, or "accepted".
+std::string refusal(const std::function<void()>& action);
+// The message of the ProgramFault that `check` throws, or "accepted".
+std::string fault(const Program& program);
+
+Hardware edge16(const std::vector<std::string>& settings = {});
+// `text` with its first `from` replaced.
+std::string replaced(std::string text, std::string_view from, std::string_view to);
+
+std::filesystem::path source_path(const std::string& relative);
+// Whether SYSTOLA_REGENERATE asks for this kind of file to be written again.
+bool regenerating(std::string_view what);
+
+// From `low` to `high`, both included.
+int64_t pick(std::mt19937& random, int64_t low, int64_t high);
+// Encodable, with many fields at their limits, and with no regard for sense.
+Instruction arbitrary_instruction(const Hardware& hardware, std::mt19937& random);
+
+}  // namespace systola::isa
