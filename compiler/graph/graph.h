@@ -29,6 +29,8 @@ enum class MapRole : uint8_t { plain, quantize, dequantize };
 struct LaneConversion {
   std::vector<int32_t> input_zero_points;
   int32_t output_zero_point = 0;
+  // The quantisation of an input, x * factor, which the driver does in the NPU's place.
+  bool by_driver = false;
 
   bool operator==(const LaneConversion&) const = default;
 };

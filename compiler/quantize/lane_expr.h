@@ -1,0 +1,15 @@
+// Rewrites a Map's typed expression with the lanes' operators, all in float32.
+#pragma once
+
+#include "core/expr.h"
+
+namespace systola::quantize {
+
+// The type in which the NPU stores an unquantised tensor of the model's type.
+DType stored_type(DType type);
+
+// Integers and booleans stay exact: whatever float32 could get wrong is refused, with the reason,
+// as is an operator that the lanes lack.
+Expr to_lane_expr(const Expr& expr);
+
+}  // namespace systola::quantize

@@ -1,0 +1,166 @@
+#include "compiler/quantize/storage_plan.h"
+
+#include <algorithm>
+#include <numeric>
+
+namespace systola::quantize {
+namespace {
+
+using namespace graph;
+
+struct Read {
+  NodeId tensor = 0;
+  NodeId reader = 0;
+};
+
+class Planner {
+ public:
+  Planner(const Graph& graph, const std::vector<Uses>& uses, const passes::KernelPairs& pairs,
+          const Constants& constants)
+      : graph_(graph), uses_(uses), pairs_(pairs), constants_(constants) {}
+
+  StoragePlan run() {
+    form_groups();
+    for (StorageGroup& group : plan_.groups) {
+      group.declared = declared_encoding(group);
+      feeds_array_.push_back(std::ranges::any_of(reads(group), [&](const Read& read) {
+        const Node& reader = graph_[read.reader];
+        return reader.product() != nullptr &&
+               (reader.inputs[0] == read.tensor || reader.inputs[1] == read.tensor);
+      }));
+    }
+    const std::vector<bool> convolutional = find_convolutional();
+    for (size_t g = 0; g < plan_.groups.size(); ++g) {
+      StorageGroup& group = plan_.groups[g];
+      const bool is_activation = std::ranges::all_of(group.members, [&](NodeId id) {
+        return convolutional[id] && !uses_[id].is_output && !is_softmax_numerator(graph_, id);
+      });
+      const auto tolerant = [&](const Read& read) { return tolerates_codes(read); };
+      group.calibrated =
+          is_float(graph_[group.members[0]].type.dtype) && !group.declared &&
+          (feeds_array_[g] || (is_activation && std::ranges::all_of(reads(group), tolerant)));
+    }
+    return std::move(plan_);
+  }
+
+ private:
+  // A part of a Concat that has other readers keeps its own, finer, scale.
+  bool shares_storage(NodeId tensor, NodeId reader) const {
+    const Node& node = graph_[reader];
+    if (constants_.has(tensor)) return false;
+    if (node.is<Concat>()) return uses_[tensor].only_reader() == reader;
+    if (node.is<Reduce>()) return node.as<Reduce>()->op == ReduceOp::max;
+    return node.is<View>() || node.is<Pad>() || (node.is<Gather>() && node.inputs[0] == tensor);
+  }
+
+  void form_groups() {
+    std::vector<NodeId> leader(graph_.size());
+    std::iota(leader.begin(), leader.end(), 0);
+    const auto find = [&](NodeId id) {
+      while (leader[id] != id) id = leader[id] = leader[leader[id]];
+      return id;
+    };
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      for (const NodeId input : graph_[id].inputs) {
+        if (shares_storage(input, id)) leader[find(id)] = find(input);
+      }
+    }
+    std::vector<int> numbers(graph_.size(), -1);
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      int& number = numbers[find(id)];
+      if (number < 0) {
+        number = static_cast<int>(plan_.groups.size());
+        plan_.groups.emplace_back();
+      }
+      plan_.group_of.push_back(number);
+      plan_.groups[number].members.push_back(id);
+    }
+  }
+
+  // Those that leave the group.
+  std::vector<Read> reads(const StorageGroup& group) const {
+    std::vector<Read> all;
+    for (const NodeId member : group.members) {
+      for (const NodeId reader : uses_[member].readers) {
+        if (!shares_storage(member, reader)) all.push_back({member, reader});
+      }
+    }
+    return all;
+  }
+
+  std::optional<Encoding> declared_encoding(const StorageGroup& group) const {
+    if (std::ranges::any_of(group.members, [&](NodeId id) { return uses_[id].is_output; }))
+      return {};
+    std::optional<Encoding> common;
+    for (const Read& read : reads(group)) {
+      const Node& reader = graph_[read.reader];
+      if (!reader.is<Map>() || reader.as<Map>()->role != MapRole::quantize ||
+          constants_.has(read.tensor)) {
+        return {};
+      }
+      const std::optional<Encoding> encoding = constants_.encoding(reader);
+      if (!encoding || (common && *common != *encoding)) return {};
+      common = encoding;
+    }
+    return common;
+  }
+
+  // What comes from a Conv with no MatMul in between.
+  std::vector<bool> find_convolutional() const {
+    std::vector<bool> found(graph_.size());
+    for (NodeId id = 0; id < graph_.size(); ++id) {
+      const Node& node = graph_[id];
+      found[id] =
+          node.is<Conv>() || (!node.is<MatMul>() &&
+                              std::ranges::any_of(node.inputs, [&](NodeId i) { return found[i]; }));
+    }
+    return found;
+  }
+
+  bool tolerates_codes(const Read& read) const {
+    const Node& reader = graph_[read.reader];
+    const bool feeds_array = feeds_array_[plan_.group_of[read.reader]];
+    if (reader.is<Reduce>()) return true;
+    if (reader.is<Concat>()) return feeds_array;
+    // A broadcast operand is small, and its error would repeat.
+    if (!reader.is<Map>() || graph_[read.tensor].type.shape != reader.type.shape) return false;
+    const std::optional<NodeId> anchor = pairs_.anchor_of[read.reader];
+    return feeds_array || (anchor && graph_[*anchor].is<Conv>());
+  }
+
+  const Graph& graph_;
+  const std::vector<Uses>& uses_;
+  const passes::KernelPairs& pairs_;
+  const Constants& constants_;
+  StoragePlan plan_;
+  std::vector<bool> feeds_array_;
+};
+
+}  // namespace
+
+StoragePlan plan_storage(const Graph& graph, const std::vector<Uses>& uses,
+                         const passes::KernelPairs& pairs, const Constants& constants) {
+  return Planner(graph, uses, pairs, constants).run();
+}
+
+bool is_softmax_numerator(const Graph& graph, NodeId id) {
+  const Node& node = graph[id];
+  const Map* map = node.as<Map>();
+  if (map == nullptr || map->expr.op() != ScalarOp::exp) return false;
+  const Expr& difference = map->expr.arg(0);
+  if (difference.op() != ScalarOp::sub || difference.arg(0).op() != ScalarOp::input ||
+      difference.arg(1).op() != ScalarOp::input) {
+    return false;
+  }
+  const NodeId x = node.inputs[difference.arg(0).input_index()];
+  const Node& largest = graph[node.inputs[difference.arg(1).input_index()]];
+  const Reduce* reduce = largest.as<Reduce>();
+  if (reduce == nullptr || reduce->op != ReduceOp::max || largest.inputs[0] != x) return false;
+  for (size_t d = 0; d < reduce->window.size(); ++d) {
+    const WindowAxis& axis = reduce->window[d];
+    if (axis != WindowAxis{} && axis != WindowAxis{.size = graph[x].type.shape[d]}) return false;
+  }
+  return true;
+}
+
+}  // namespace systola::quantize

@@ -1,0 +1,33 @@
+// Decides which tensors are stored in 8 bits, and which share an encoding, from the shape of the
+// graph alone.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/passes/pair_kernels.h"
+#include "compiler/quantize/constants.h"
+
+namespace systola::quantize {
+
+// Tensors that only move or pick one another's elements, and so are stored alike.
+struct StorageGroup {
+  std::vector<graph::NodeId> members;
+  bool calibrated = false;           // 8 bits, over the members' calibrated range
+  std::optional<Encoding> declared;  // the model quantises it so before any other use
+};
+
+struct StoragePlan {
+  std::vector<StorageGroup> groups;
+  std::vector<int> group_of;  // by node
+};
+
+// Operands of the array are 8-bit. So are the activations of a CNN that only pools, residual sums
+// and other producers of such operands read. All else stays float32.
+StoragePlan plan_storage(const graph::Graph& graph, const std::vector<graph::Uses>& uses,
+                         const passes::KernelPairs& pairs, const Constants& constants);
+
+// exp(x - max(x)), which is at most 1.
+bool is_softmax_numerator(const graph::Graph& graph, graph::NodeId id);
+
+}  // namespace systola::quantize
