@@ -29,6 +29,16 @@ template <class... Args>
   throw InputError(fmt::format(format, std::forward<Args>(args)...));
 }
 
+// Runs `f`, and puts `place` (a file or a node) in front of any refusal.
+template <class F>
+decltype(auto) within(const std::string& place, F&& f) {
+  try {
+    return f();
+  } catch (const InputError& error) {
+    refuse("{}: {}", place, error.what());
+  }
+}
+
 [[noreturn]] void fail_assertion(const char* condition, const char* file, int line);
 
 }  // namespace systola

@@ -1,0 +1,52 @@
+#include "compiler/npu/dram_map.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+
+namespace systola::npu {
+
+DramMap::DramMap(const isa::Config& config, std::vector<Buffer> buffers)
+    : alignment_bytes_(config.burst_bytes), buffers_(std::move(buffers)) {
+  std::vector<passes::Lifetime> lifetimes;
+  for (const Buffer& buffer : buffers_) {
+    if (!buffer.constant) lifetimes.push_back(buffer.lifetime);
+  }
+  const passes::MemoryPlan plan = passes::plan_memory(lifetimes, alignment_bytes_);
+  auto offset = plan.offsets.begin();
+  for (const Buffer& buffer : buffers_) {
+    addresses_.push_back(buffer.constant ? std::nullopt : std::optional(*offset++));
+  }
+  end_ = plan.size_bytes;
+}
+
+int64_t DramMap::address(int buffer) {
+  std::optional<int64_t>& address = addresses_[buffer];
+  if (!address) {
+    address = round_up(end_, alignment_bytes_);
+    end_ = checked_add(*address, buffers_[buffer].lifetime.size_bytes);
+    segments_.push_back({buffers_[buffer].name, *address, *buffers_[buffer].constant});
+  }
+  return *address;
+}
+
+int DramMap::add_constant(std::string name, LazyTensor value) {
+  buffers_.push_back({std::move(name), {value.type().size_bytes()}, value});
+  addresses_.emplace_back();
+  return static_cast<int>(buffers_.size()) - 1;
+}
+
+std::string DramMap::text() const {
+  std::string text =
+      fmt::format("{:>12} {:>12}  {:<16} {}\n", "address", "bytes", "layers", "name");
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    if (!addresses_[i]) continue;
+    const auto& [size_bytes, first, last] = buffers_[i].lifetime;
+    text += fmt::format("{:>12} {:>12}  {:<16} {}\n", *addresses_[i], size_bytes,
+                        buffers_[i].constant ? "constant" : fmt::format("{} to {}", first, last),
+                        buffers_[i].name);
+  }
+  return text;
+}
+
+}  // namespace systola::npu

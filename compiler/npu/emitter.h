@@ -1,0 +1,40 @@
+// Collects the instructions of a whole program, in an order that would be right if each ran alone.
+// Waits and the final order come later.
+#pragma once
+
+#include <vector>
+
+#include "compiler/npu/dram_map.h"
+#include "compiler/npu/scratchpad.h"
+#include "compiler/npu/target.h"
+
+namespace systola::npu {
+
+class Emitter {
+ public:
+  Emitter(const Target& target, std::vector<Buffer> buffers);
+
+  const Target& target;
+  DramMap dram;
+  Scratchpad scratchpad;
+  std::vector<isa::Instruction> instructions;
+
+  void emit(isa::Instruction instruction);
+  // These move a box between DRAM and the scratchpad, where it is dense.
+  void load(const Operand& box, int64_t address);
+  void store(const Operand& box, int64_t address);
+  // Loads the box into a ring, unless it is still there. Gives its address.
+  int64_t fetch(int ring, const Operand& box);
+  // The first row of the next accumulator bank, in turn.
+  int64_t next_accumulator_bank();
+
+ private:
+  void transfer(isa::Semantics direction, const Operand& box, int64_t address);
+
+  int64_t accumulator_bank_ = 0;
+};
+
+// Refuses a kernel for which even the smallest tiles need these rings.
+[[noreturn]] void refuse_too_small(const isa::Config& config, std::span<const RingRequest> rings);
+
+}  // namespace systola::npu

@@ -1,0 +1,187 @@
+#include "compiler/npu/epilogue.h"
+
+#include <algorithm>
+#include <bit>
+#include <utility>
+
+namespace systola::npu {
+namespace {
+
+using isa::Source;
+
+// Per-channel values stay on chip for a whole kernel if each takes at most this part of a bank.
+constexpr int64_t kBankShare = 4;
+
+isa::Window window_over(const isa::Stream& stream, const TileSize& tile) {
+  const bool varies_y = stream.y_stride != 0;
+  return {.address = stream.address,
+          .height = varies_y ? tile.y : 1,
+          .width = (tile.x - 1) * stream.x_stride + tile.channels * size_bytes(stream.type),
+          .pitch = stream.y_stride,
+          .out_height = tile.y,
+          .out_width = tile.x,
+          .y_step = varies_y ? 1 : 0,
+          .x_step = stream.x_stride};
+}
+
+int64_t tile_bytes(const TileSize& tile, DType type) {
+  return tile.rows() * tile.channels * size_bytes(type);
+}
+
+}  // namespace
+
+isa::Stream dense_stream(int64_t address, const TileSize& tile, DType type, int32_t zero_point) {
+  const int64_t pixel_bytes = tile.channels * size_bytes(type);
+  return {address, tile.y > 1 ? tile.x * pixel_bytes : 0, tile.x > 1 ? pixel_bytes : 0, type,
+          zero_point};
+}
+
+Epilogue::Epilogue(const Target& target, const Nest& nest, std::optional<AnchorResult> anchor)
+    : target_(target), nest_(nest), anchor_(anchor) {
+  std::vector<bool> is_stream{true};
+  int streams = 0;
+  for (const Operand& operand : nest.sides) {
+    const auto varies = [&](int from_end) {
+      return operand.layout.shape.end()[-from_end] > 1 &&
+             operand.layout.strides.end()[-from_end] != 0;
+    };
+    Side side{.varies_y = varies(3), .varies_x = varies(2)};
+    const bool is_bias = anchor && anchor->has_bias && &operand == &nest.sides.back();
+    const bool same_in_rows = !side.varies_y && !side.varies_x;
+    if (is_bias || (operand.type == DType::f32 && same_in_rows &&
+                    (varies(1) || nest.shape().back() <= target.config.lanes))) {
+      side.source = Source::channel;
+      side.all_channels = nest.shape().back() * 4 <= target.config.bank_bytes / kBankShare;
+    } else if (operand.type == DType::f32 && !varies(1)) {
+      side = {.source = Source::row};
+    } else if (streams++ % 2 == 1 && target.config.scratchpad_banks > kPoolCount) {
+      side.pool = Pool::second_side;
+    }
+    is_stream.push_back(side.source == Source::first);
+    sides_.push_back(side);
+  }
+  program_ = select_instructions(target.hardware, nest.epilogue, is_stream);
+}
+
+TileSize Epilogue::held_size(size_t index, const TileSize& tile) const {
+  const Side& side = sides_[index];
+  const int64_t channels = side.all_channels ? nest_.shape().back() : tile.channels;
+  return {side.varies_y ? tile.y : 1, side.varies_x ? tile.x : 1,
+          side.source == Source::row ? 1 : channels};
+}
+
+std::vector<RingRequest> Epilogue::rings(const TileSize& tile, int64_t slots) const {
+  std::vector<RingRequest> rings{{Pool::result, tile_bytes(tile, nest_.result.type), slots, true}};
+  for (size_t i = 0; i < sides_.size(); ++i) {
+    const bool stays = sides_[i].all_channels && nest_.rank() == 3;
+    rings.push_back({sides_[i].pool, tile_bytes(held_size(i, tile), nest_.sides[i].type),
+                     stays ? 1 : slots, !stays});
+  }
+  rings.insert(rings.end(), program_.temporaries, {Pool::temporary, tile_bytes(tile, DType::f32)});
+  return rings;
+}
+
+// All at address 0.
+Epilogue::Places Epilogue::places(const TileSize& tile) const {
+  Places places{.result = dense_stream(0, tile, nest_.result.type, nest_.result.zero_point)};
+  const AnchorResult anchor = anchor_.value_or(AnchorResult{});
+  places.inputs.push_back(
+      {Source::first, dense_stream(0, tile, anchor.type, anchor.zero_point), Pool::temporary});
+  for (size_t i = 0; i < sides_.size(); ++i) {
+    const Operand& operand = nest_.sides[i];
+    places.inputs.push_back({sides_[i].source,
+                             dense_stream(0, held_size(i, tile), operand.type, operand.zero_point),
+                             sides_[i].pool});
+  }
+  places.temporaries.assign(program_.temporaries,
+                            {Source::first, dense_stream(0, tile, DType::f32, 0), Pool::temporary});
+  return places;
+}
+
+isa::Instruction Epilogue::instruction(const LaneStep& step, const TileSize& tile,
+                                       const Places& places) const {
+  const auto place_of = [&](const LaneValue& value) {
+    return &(value.kind == LaneValue::Kind::input ? places.inputs
+                                                  : places.temporaries)[value.index];
+  };
+  // Only the first stream can read the accumulator.
+  const bool drains = anchor_ && anchor_->tile_channels &&
+                      std::ranges::count(step.operands, LaneValue{LaneValue::Kind::input, 0}) > 0;
+  const Place* first = drains ? places.inputs.data() : nullptr;
+  const Place* second = nullptr;
+  isa::Vector vector{.channels = tile.channels};
+  for (size_t i = 0; i < step.operands.size(); ++i) {
+    const LaneValue& value = step.operands[i];
+    if (value.kind == LaneValue::Kind::immediate) {
+      vector.operands[i] = {Source::immediate, std::bit_cast<uint32_t>(value.immediate)};
+    } else if (const Place* place = place_of(value); place->source != Source::first) {
+      vector.operands[i] = {place->source, place->stream.address};
+    } else {
+      (first == nullptr || first == place ? first : second) = place;
+      vector.operands[i] = {first == place ? Source::first : Source::second};
+    }
+  }
+  vector.first = {.out_height = tile.y, .out_width = tile.x};
+  if (drains) {
+    vector.first.address = first->stream.address;
+    vector.from_accumulator = true;
+    vector.tile_channels = *anchor_->tile_channels;
+    vector.has_bias = anchor_->has_bias;
+    if (vector.has_bias) vector.bias_address = places.inputs.back().stream.address;
+  } else if (first != nullptr) {
+    vector.first = window_over(first->stream, tile);
+  }
+  if (first != nullptr) {
+    vector.first_type = first->stream.type;
+    vector.first_zero_point = first->stream.zero_point;
+  }
+  if (second != nullptr) {
+    vector.second = second->stream;
+    vector.serial = !drains && first->pool == second->pool;
+  }
+  vector.result = step.temporary < 0 ? places.result : places.temporaries[step.temporary].stream;
+  return {.opcode = step.spec->opcode, .fields = vector};
+}
+
+EpilogueCost Epilogue::cost(const TileSize& tile) const {
+  EpilogueCost cost{.instructions = std::ssize(program_.steps) + 1};
+  const Places all = places(tile);
+  for (const LaneStep& step : program_.steps) {
+    const isa::Timing timing = target_.hardware.timing(instruction(step, tile, all));
+    cost.vector_cycles += cost.latency_cycles + static_cast<double>(timing.issue_cycles);
+    cost.latency_cycles = static_cast<double>(timing.latency_cycles);
+  }
+  const auto cycles = [&](const TileSize& size, const Operand& operand) {
+    return target_.box_cycles({size.y, size.x, size.channels}, operand.layout.strides,
+                              operand.type);
+  };
+  for (size_t i = 0; i < sides_.size(); ++i) {
+    if (sides_[i].all_channels) continue;
+    cost.load_cycles += cycles(held_size(i, tile), nest_.sides[i]);
+    ++cost.instructions;
+  }
+  cost.store_cycles = cycles(tile, nest_.result);
+  return cost;
+}
+
+void Epilogue::emit(Emitter& emitter, const Box& box, int64_t anchor_address) const {
+  const TileSize tile = box.size();
+  Places all = places(tile);
+  all.inputs[0].stream.address = anchor_address;
+  int ring = kResultRing + 1;
+  for (size_t i = 0; i < sides_.size(); ++i) {
+    Dims origin = box.origin;
+    const int64_t skipped = sides_[i].all_channels ? std::exchange(origin.back(), 0) : 0;
+    const Operand held = nest_.sides[i].box(origin, held_size(i, tile).dims(nest_.rank()));
+    all.inputs[i + 1].stream.address =
+        emitter.fetch(ring++, held) + skipped * size_bytes(held.type);
+  }
+  for (Place& temporary : all.temporaries) {
+    temporary.stream.address = emitter.scratchpad.acquire(ring++).address;
+  }
+  all.result.address = emitter.scratchpad.acquire(kResultRing).address;
+  for (const LaneStep& step : program_.steps) emitter.emit(instruction(step, tile, all));
+  emitter.store(nest_.result.box(box.origin, box.extent), all.result.address);
+}
+
+}  // namespace systola::npu

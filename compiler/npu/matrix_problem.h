@@ -1,0 +1,34 @@
+// A Conv or a MatMul in the form that the array computes: independent groups, each a product of
+// windows of its own data channels with its own weights.
+#pragma once
+
+#include "compiler/npu/dram_map.h"
+#include "compiler/npu/epilogue.h"
+
+namespace systola::npu {
+
+struct MatrixProblem {
+  Nest nest;
+  isa::Semantics mode = isa::Semantics::matmul;
+  // Of a group; the last may have fewer. A depthwise layer is one group whose every output
+  // channel reads the data channel of its own number.
+  int64_t group_depth = 1;
+  int64_t group_channels = 1;
+  int64_t groups = 1;
+  AnchorResult anchor;
+  bool constant_weights = false;
+
+  bool is_depthwise() const { return mode == isa::Semantics::depthwise; }
+  // The number of leading axes that hold every one along which the weights vary.
+  int batch_axes() const;
+};
+
+// Small groups are joined into block-diagonal ones that fill the array.
+MatrixProblem pose_problem(const Target& target, MatrixKernel kernel, DramMap& dram);
+
+// The instruction for a tile of `channels` outputs, with all addresses 0. `depth` is the number of
+// data channels in the patch that `window` reads.
+isa::Instruction matrix_instruction(const Target& target, const MatrixProblem& problem,
+                                    const isa::Window& window, int64_t depth, int64_t channels);
+
+}  // namespace systola::npu

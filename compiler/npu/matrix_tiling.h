@@ -1,0 +1,33 @@
+// Chooses a product's tiles, its loop order and what stays on chip, by an analytical estimate.
+#pragma once
+
+#include <map>
+
+#include "compiler/npu/matrix_problem.h"
+
+namespace systola::npu {
+
+struct MatrixTiling {
+  TileSize outputs;  // what an accumulator bank holds
+  TileSize chunk;    // the taps and data channels of one instruction
+  // Positions are the outer loop and output channels the inner, or the other way round.
+  bool positions_outer = true;
+  // An operand is reused for as long as its ring holds it.
+  RingRequest data{Pool::data};
+  RingRequest weights{Pool::weights};
+  int64_t epilogue_slots = 2;
+};
+
+// Remembers its answers, since networks repeat their shapes.
+class MatrixTiler {
+ public:
+  explicit MatrixTiler(const Target& target) : target_(target) {}
+
+  MatrixTiling choose(const MatrixProblem& problem, const Epilogue& epilogue);
+
+ private:
+  const Target& target_;
+  std::map<Dims, MatrixTiling> known_;
+};
+
+}  // namespace systola::npu

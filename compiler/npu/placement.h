@@ -1,0 +1,44 @@
+// Where each tensor of a graph lies in DRAM, and for how long.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "compiler/npu/kernel.h"
+
+namespace systola::npu {
+
+// Whether this is the quantisation of an input, which the driver does.
+bool is_driver_work(const graph::Graph& graph, graph::NodeId id);
+
+// The NPU has no boolean type of its own.
+DType on_device(DType type);
+
+class Placement {
+ public:
+  Placement(const graph::Graph& graph, const std::vector<graph::Uses>& uses, KernelList& list);
+
+  // Where a node's value is or will be. Its buffer stays alive up to the kernel now being built.
+  Operand of(graph::NodeId id);
+  // Lets a View read its input's buffer, if one layout can do that.
+  bool alias(graph::NodeId view);
+  // Whether a part of a Concat is computed straight into its place there.
+  bool is_in_place(graph::NodeId part) const { return concat_offsets_[part].has_value(); }
+
+  // A dense place for a node that already has one. The caller copies the value there.
+  Operand move_to_new_buffer(graph::NodeId id);
+  Operand new_buffer(std::string name, const TensorType& type);
+  Operand new_constant(std::string name, LazyTensor value);
+
+ private:
+  Operand allocate(graph::NodeId id);
+  Dims preferred_strides(graph::NodeId id) const;
+
+  const graph::Graph& graph_;
+  const std::vector<graph::Uses>& uses_;
+  KernelList& list_;
+  std::vector<std::optional<Operand>> places_;
+  std::vector<std::optional<int64_t>> concat_offsets_;
+};
+
+}  // namespace systola::npu

@@ -1,0 +1,124 @@
+#include "compiler/npu/schedule.h"
+
+#include <algorithm>
+#include <cmath>
+#include <utility>
+
+#include "compiler/npu/dependencies.h"
+
+namespace systola::npu {
+namespace {
+
+using isa::kEngineCount;
+
+struct EngineState {
+  std::vector<size_t> instructions;
+  std::vector<double> ends;  // of those that are scheduled
+  double free = 0;
+  Needs known{};  // what its waits so far have made sure of
+
+  int32_t scheduled() const { return static_cast<int32_t>(ends.size()); }
+};
+
+double transfer_cycles(const Target& target, const isa::Dma& dma) {
+  int64_t runs = 1;
+  int64_t address_bits = dma.dram_address;
+  for (const isa::Dma::Loop& loop : dma.loops) {
+    runs *= loop.count;
+    address_bits |= loop.dram_stride;
+  }
+  return target.run_cycles(runs, dma.run_bytes, address_bits % target.config.bus_bytes == 0);
+}
+
+class Scheduler {
+ public:
+  Scheduler(const Target& target, std::vector<isa::Instruction>& instructions)
+      : target_(target),
+        instructions_(instructions),
+        needs_(find_dependencies(target.hardware, instructions)),
+        longest_wait_(target.hardware.field_max(isa::Engine::load, "wait")) {
+    for (size_t i = 0; i < instructions.size(); ++i) {
+      const isa::Engine engine = target.hardware.spec(instructions[i]).engine;
+      engines_[static_cast<size_t>(engine)].instructions.push_back(i);
+    }
+  }
+
+  // Fills in the waits, and gives the order.
+  std::vector<size_t> run() {
+    std::vector<size_t> order;
+    while (order.size() < instructions_.size()) {
+      EngineState& engine = *std::ranges::min_element(
+          engines_, {}, [&](const EngineState& candidate) { return next_start(candidate); });
+      const double start = next_start(engine);
+      SYSTOLA_ASSERT(start < HUGE_VAL);
+      order.push_back(engine.instructions[engine.scheduled()]);
+      set_waits(engine, order.back());
+      occupy(engine, instructions_[order.back()], start);
+    }
+    return order;
+  }
+
+ private:
+  double next_start(const EngineState& engine) const {
+    if (engine.ends.size() == engine.instructions.size()) return HUGE_VAL;
+    const Needs& needs = needs_[engine.instructions[engine.scheduled()]];
+    double start = engine.free;
+    for (int e = 0; e < kEngineCount; ++e) {
+      if (needs[e] > engines_[e].scheduled()) return HUGE_VAL;
+      if (needs[e] > 0) start = std::max(start, engines_[e].ends[needs[e] - 1]);
+    }
+    return start;
+  }
+
+  // A distance too long for its field is cut short, which only waits for more.
+  void set_waits(EngineState& engine, size_t index) {
+    for (int e = 0; e < kEngineCount; ++e) {
+      if (needs_[index][e] <= engine.known[e]) continue;
+      const int32_t before = engines_[e].scheduled();
+      const int64_t distance = std::min<int64_t>(before - needs_[index][e] + 1, longest_wait_);
+      instructions_[index].waits[e] = distance;
+      engine.known[e] = before - static_cast<int32_t>(distance) + 1;
+    }
+  }
+
+  void occupy(EngineState& engine, const isa::Instruction& instruction, double start) {
+    if (const auto* dma = std::get_if<isa::Dma>(&instruction.fields)) {
+      const double latency = target_.dma_latency_cycles();
+      const double cycles = transfer_cycles(target_, *dma);
+      // LOAD and STORE take turns on the bus, so neither waits for a whole transfer of the other.
+      memory_free_ = std::max(memory_free_, start + latency) + cycles;
+      const double end = std::min(memory_free_, start + latency + 2 * cycles);
+      engine.free = end - latency;
+      engine.ends.push_back(end);
+      return;
+    }
+    const isa::Timing timing = target_.hardware.timing(instruction);
+    engine.free = start + static_cast<double>(timing.issue_cycles);
+    engine.ends.push_back(engine.free + static_cast<double>(timing.latency_cycles));
+  }
+
+  const Target& target_;
+  std::vector<isa::Instruction>& instructions_;
+  const std::vector<Needs> needs_;
+  const int64_t longest_wait_;
+  std::array<EngineState, kEngineCount> engines_;
+  double memory_free_ = 0;
+};
+
+}  // namespace
+
+void schedule(const Target& target, isa::Program& program) {
+  std::vector<size_t> order = Scheduler(target, program.instructions).run();
+  // In place, by following each cycle of the permutation: instructions are large.
+  for (size_t first = 0; first < order.size(); ++first) {
+    size_t at = first;
+    while (order[at] != first) {
+      std::swap(program.instructions[at], program.instructions[order[at]]);
+      std::swap(program.instruction_layers[at], program.instruction_layers[order[at]]);
+      at = std::exchange(order[at], at);
+    }
+    order[at] = at;
+  }
+}
+
+}  // namespace systola::npu

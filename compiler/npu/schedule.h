@@ -1,0 +1,13 @@
+// Puts a program's instructions in the order in which they are expected to start, and encodes
+// their waits. Dispatch is in order, so this is what keeps a full queue from starving the others.
+#pragma once
+
+#include "compiler/npu/target.h"
+#include "isa/program.h"
+
+namespace systola::npu {
+
+// The instructions come in an order that is right when each runs alone, and without waits.
+void schedule(const Target& target, isa::Program& program);
+
+}  // namespace systola::npu

@@ -1,0 +1,62 @@
+#include "compiler/npu/target.h"
+
+#include <algorithm>
+
+#include "core/arithmetic.h"
+
+namespace systola::npu {
+
+Target::Target(const isa::Hardware& hardware) : hardware(hardware), config(hardware.config()) {
+  const auto least = [&](std::initializer_list<const char*> fields) {
+    int64_t limit = INT64_MAX;
+    for (const char* field : fields) {
+      limit = std::min(limit, hardware.field_max(isa::Engine::matrix, field));
+    }
+    return limit;
+  };
+  limits = {.count = least({"out_height", "out_width", "depth", "channels"}),
+            .taps = least({"taps_y", "taps_x"}),
+            .lines = least({"height", "y_origin", "y_step", "ky_step"}),
+            .line_bytes = least({"width", "pitch", "x_origin", "x_step", "kx_step"})};
+}
+
+double Target::run_cycles(int64_t runs, int64_t run_bytes, bool aligned) const {
+  const auto bus = static_cast<double>(config.bus_bytes);
+  const double beats = aligned ? static_cast<double>(ceil_div(run_bytes, config.bus_bytes))
+                               : (static_cast<double>(run_bytes) + bus - 1) / bus;
+  const double on_bus =
+      beats * std::max(1.0, bus / static_cast<double>(config.dram_bytes_per_cycle));
+  // Short bursts run into the limit on bursts in flight before they fill the bus.
+  const double in_flight = static_cast<double>(ceil_div(run_bytes, config.burst_bytes)) *
+                           static_cast<double>(config.dram_latency_cycles + 2) /
+                           static_cast<double>(config.dram_max_bursts);
+  return static_cast<double>(runs) * std::max(on_bus, in_flight);
+}
+
+double Target::box_cycles(std::initializer_list<int64_t> extent, const Dims& strides,
+                          DType type) const {
+  int64_t run = 1;
+  int64_t runs = 1;
+  auto stride = strides.rbegin();
+  for (auto size = std::rbegin(extent); size != std::rend(extent); ++size, ++stride) {
+    (runs == 1 && *stride == run ? run : runs) *= *size;
+  }
+  const int64_t run_bytes = run * size_bytes(type);
+  return run_cycles(runs, run_bytes,
+                    run_bytes % config.bus_bytes == 0 || config.bus_bytes % run_bytes == 0);
+}
+
+std::vector<int64_t> tile_sizes(int64_t size, const SizeSearch& search) {
+  const int64_t granule = std::min(search.granule, search.limit);
+  std::vector<int64_t> sizes;
+  int64_t parts = size <= search.limit ? 1 : ceil_div(size, search.limit / granule * granule);
+  while (sizes.empty() || sizes.back() > granule) {
+    const int64_t tile = std::min(size, round_up(ceil_div(size, parts), granule));
+    if (sizes.empty() || tile < sizes.back()) sizes.push_back(tile);
+    parts = std::max(parts + 1, static_cast<int64_t>(static_cast<double>(parts) * search.growth));
+  }
+  while (search.below_granule && sizes.back() > 1) sizes.push_back(ceil_div(sizes.back(), 2));
+  return sizes;
+}
+
+}  // namespace systola::npu

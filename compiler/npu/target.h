@@ -1,0 +1,50 @@
+// What the back end needs to know of the hardware: the limits of its fields, and what DMA costs.
+#pragma once
+
+#include <initializer_list>
+#include <vector>
+
+#include "core/shape.h"
+#include "isa/hardware.h"
+
+namespace systola::npu {
+
+struct Limits {
+  int64_t count = 0;       // of a loop
+  int64_t taps = 0;        // of a window's axis
+  int64_t lines = 0;       // that a window may reach over, padding included
+  int64_t line_bytes = 0;  // likewise
+};
+
+struct Target {
+  explicit Target(const isa::Hardware& hardware);
+
+  const isa::Hardware& hardware;
+  const isa::Config& config;
+  Limits limits;
+
+  int opcode(isa::Semantics semantics) const { return hardware.find(semantics)->opcode; }
+  bool has(isa::Semantics semantics) const { return hardware.find(semantics) != nullptr; }
+
+  // The estimates below guide choices. Reported cycles never come from them.
+
+  // How long equal runs of bytes occupy the memory.
+  double run_cycles(int64_t runs, int64_t run_bytes, bool aligned) const;
+  // The same for a box whose axes are the last of `strides`, and which is dense on chip.
+  double box_cycles(std::initializer_list<int64_t> extent, const Dims& strides, DType type) const;
+  // From a DMA instruction's start to its end, other than the time above.
+  double dma_latency_cycles() const { return static_cast<double>(config.dram_latency_cycles + 4); }
+};
+
+// Tile sizes worth trying on an axis, largest first: at most `limit`, multiples of `granule`, and
+// cutting the axis into parts that are nearly equal. Each has about `growth` times as many parts as
+// the one before. With `below_granule`, they go on down to 1.
+struct SizeSearch {
+  int64_t limit = 1;
+  int64_t granule = 1;
+  double growth = 2;
+  bool below_granule = false;
+};
+std::vector<int64_t> tile_sizes(int64_t size, const SizeSearch& search);
+
+}  // namespace systola::npu
