@@ -1,0 +1,31 @@
+// The commands of the `systola` program, once their arguments are parsed.
+#pragma once
+
+#include <filesystem>
+#include <optional>
+#include <string>
+
+#include "runtime/workload.h"
+
+namespace systola::cli {
+
+struct Arguments {
+  std::filesystem::path file;
+  std::filesystem::path output;
+  runtime::Options options;
+
+  std::optional<std::filesystem::path> labels;
+  std::optional<std::filesystem::path> output_dir;
+  std::optional<std::filesystem::path> json;
+  std::optional<std::filesystem::path> trace;
+  std::optional<int> repeats;
+};
+
+void inspect(const Arguments& arguments);
+void compile(const Arguments& arguments);
+void run(const Arguments& arguments);
+void assemble(const Arguments& arguments);
+void disassemble(const Arguments& arguments);
+void check(const Arguments& arguments);
+
+}  // namespace systola::cli

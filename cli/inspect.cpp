@@ -1,0 +1,95 @@
+// systola inspect
+#include <map>
+#include <utility>
+
+#include "cli/commands.h"
+#include "cli/report.h"
+#include "cli/terminal.h"
+#include "compiler/npu/lower.h"
+#include "compiler/passes/pipeline.h"
+#include "compiler/quantize/quantize.h"
+#include "core/text.h"
+#include "isa/program_file.h"
+
+namespace systola::cli {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+void add_counts(Rows& rows, const char* heading, const std::map<std::string, int64_t>& counts) {
+  for (const auto& [name, count] : counts) {
+    rows.push_back({std::exchange(heading, ""), fmt::format("{} x {}", name, with_commas(count))});
+  }
+}
+
+std::string binding_text(const isa::Binding& binding) {
+  return fmt::format("{}  {}, stored as {} at {:#x}", binding.name, binding.type.text(),
+                     name_of(binding.stored_type), binding.address);
+}
+
+void inspect_program(const isa::Program& program) {
+  Rows rows{{"hardware", hardware_text(program.hardware)}};
+  for (const isa::Binding& input : program.inputs) rows.push_back({"input", binding_text(input)});
+  for (const isa::Binding& output : program.outputs)
+    rows.push_back({"output", binding_text(output)});
+  std::map<std::string, int64_t> layers;
+  std::map<std::string, int64_t> instructions;
+  for (const isa::Layer& layer : program.layers) ++layers[layer.kind];
+  for (const isa::Instruction& instruction : program.instructions) {
+    ++instructions[program.hardware.spec(instruction).name];
+  }
+  add_counts(rows, "layers", layers);
+  add_counts(rows, "instructions", instructions);
+  rows.push_back({"MACs", with_commas(runtime::program_macs(program))});
+  rows.push_back({"DRAM", with_commas(program.dram_bytes) + " bytes"});
+  if (program.timing_only) rows.push_back({"weights", "none: it was compiled with --timing-only"});
+  print_table(rows, 2);
+}
+
+// Empty if there is none.
+std::string npu_obstacles(const graph::Graph& graph) {
+  try {
+    npu::lower(quantize::quantize(graph, {}));
+    return "";
+  } catch (const InputError& error) {
+    return error.what();
+  }
+}
+
+void inspect_model(const onnx_import::OnnxModel& model, const runtime::Options& options) {
+  onnx_import::ImportOptions import{.shapes = options.shapes, .dims = options.dims};
+  auto given = runtime::read_input_files(options.inputs, model.inputs(), options.notify);
+  runtime::settle_inputs(given, model.inputs(), import, options.notify);
+  const onnx_import::Survey survey = model.survey(import);
+
+  Rows rows{{"opset", std::to_string(model.opset())}};
+  for (const auto& input : model.inputs())
+    rows.push_back({"input", input.name + "  " + input.type_text()});
+  for (const auto& output : model.outputs())
+    rows.push_back({"output", output.name + "  " + output.type_text()});
+  add_counts(rows, "operators", model.operator_counts());
+  for (const std::string& file : model.absent_weight_files())
+    rows.push_back({"absent weights", file});
+  for (const auto& [node, op, reason] : survey.unsupported) {
+    rows.push_back({"unsupported", fmt::format("'{}' ({}): {}", node, op, reason)});
+  }
+  std::string obstacles = survey.problem;
+  if (survey.graph) {
+    const graph::Graph graph = passes::optimize(*survey.graph);
+    rows.push_back({"MACs", with_commas(graph::model_macs(graph))});
+    obstacles = npu_obstacles(graph);
+    if (obstacles.empty()) rows.push_back({"NPU", "every node can run on it"});
+  }
+  print_table(rows, 2);
+  if (!obstacles.empty()) fmt::print("{}\n", printable(obstacles));
+}
+
+}  // namespace
+
+void inspect(const Arguments& arguments) {
+  if (isa::is_program_file(arguments.file))
+    return inspect_program(isa::load_program(arguments.file));
+  inspect_model(onnx_import::OnnxModel::load(arguments.file), arguments.options);
+}
+
+}  // namespace systola::cli

@@ -1,0 +1,189 @@
+// Parses the command line, runs a command, and turns failures into exit statuses.
+#include <CLI/CLI.hpp>
+#include <charconv>
+#include <csignal>
+#include <cstdio>
+
+#include "cli/commands.h"
+#include "cli/terminal.h"
+
+namespace systola::cli {
+namespace {
+
+enum ExitStatus { kDone = 0, kFault = 1, kBadInput = 2, kBug = 70 };
+
+struct Assignment {
+  std::string name;
+  Dims sizes;
+};
+
+// "NAME=1x3x224x224". The name may itself hold '='.
+Assignment parse_sizes(const std::string& text, std::string_view option, std::string_view example) {
+  const size_t equals = text.rfind('=');
+  Assignment assignment{text.substr(0, equals)};
+  const char* end = text.data() + text.size();
+  for (const char* at = equals == text.npos ? end : &text[equals]; at != end;) {
+    const auto [next, error] = std::from_chars(at + 1, end, assignment.sizes.emplace_back());
+    if (error != std::errc() || assignment.sizes.back() < 1 ||
+        (next != end && *next != 'x' && *next != ',')) {
+      assignment.sizes.clear();
+      break;
+    }
+    at = next;
+  }
+  if (assignment.sizes.empty() || (option == "--dim" && assignment.sizes.size() > 1)) {
+    refuse("{} {}: expected positive sizes, as in {} {}", option, text, option, example);
+  }
+  return assignment;
+}
+
+template <class T>
+CLI::Option* add_value(CLI::App& command, const std::string& name, T& value,
+                       const std::string& type, const std::string& help) {
+  return command
+      .add_option_function<std::string>(
+          name, [&value](const std::string& text) { value = text; }, help)
+      ->type_name(type);
+}
+
+void add_list(CLI::App& command, const std::string& name, const std::string& type,
+              const std::string& help, const std::function<void(const std::string&)>& take) {
+  command
+      .add_option_function<std::vector<std::string>>(
+          name, [take](const std::vector<std::string>& all) { std::ranges::for_each(all, take); },
+          help)
+      ->type_name(type)
+      ->allow_extra_args(false);
+}
+
+void add_shape_options(CLI::App& command, runtime::Options& options) {
+  add_list(command, "--input", "[NAME=]FILE",
+           ".npy, .npz, .pb, PNG or JPEG; an extra first axis is a set of samples",
+           [&](const std::string& text) { options.inputs.push_back(text); });
+  add_list(command, "--shape", "NAME=1x3x224x224", "An input's shape",
+           [&](const std::string& text) {
+             const auto [name, sizes] = parse_sizes(text, "--shape", "image=1x3x224x224");
+             options.shapes[name] = sizes;
+           });
+  add_list(command, "--dim", "NAME=N", "The size of a named dimension",
+           [&](const std::string& text) {
+             const auto [name, sizes] = parse_sizes(text, "--dim", "batch=4");
+             options.dims[name] = sizes.front();
+           });
+}
+
+void add_compiler_options(CLI::App& command, runtime::Options& options) {
+  add_value(command, "--config", options.config, "NAME|FILE",
+            "tiny8, edge16 (the default), mid32, server64, or a file");
+  add_list(command, "--set", "KEY=VALUE", "Change one key of the configuration",
+           [&](const std::string& text) { options.settings.push_back(text); });
+  add_shape_options(command, options);
+  add_value(command, "--calibrate", options.calibrate, "PATH",
+            "Samples for quantisation: .npy, .npz or a folder");
+  command.add_flag("--random-weights", options.random_weights,
+                   "Seeded weights, if their file is absent");
+  command.add_flag("--timing-only", options.timing_only,
+                   "Cycles without values; needs no weights or inputs");
+  command.add_flag("--no-host")
+      ->description("Refuse rather than place an operator on the host, as is now always so");
+  add_value(command, "--emit", options.emit, "DIR", "Write every stage of the compiler");
+}
+
+void add_run_options(CLI::App& command, Arguments& arguments) {
+  runtime::Options& options = arguments.options;
+  command
+      .add_option_function<std::string>(
+          "--on", [&](const std::string& name) { options.device = runtime::device_named(name); },
+          "reference, functional or systemc (the default)")
+      ->type_name("DEVICE");
+  add_compiler_options(command, options);
+  command.add_flag("--quantized", options.quantized,
+                   "On the reference, run the NPU's quantised graph");
+  add_value(command, "--labels", arguments.labels, "FILE",
+            "Classes of the samples, for top-1 accuracy");
+  add_value(command, "--output-dir", arguments.output_dir, "DIR",
+            "Write output_0.npy, output_1.npy, ...");
+  add_value(command, "--json", arguments.json, "FILE", "Write the figures");
+  add_value(command, "--trace", arguments.trace, "FILE", "Write a Chrome trace, for Perfetto");
+  command
+      .add_option_function<int>(
+          "--repeat", [&](int count) { arguments.repeats = count; }, "Timed runs, after a warm-up")
+      ->check(CLI::Range(1, 1'000'000));
+}
+
+void add_commands(CLI::App& app, Arguments& arguments) {
+  const auto add = [&](const char* name, const char* help, const char* file,
+                       void (*action)(const Arguments&)) -> CLI::App& {
+    CLI::App& command = *app.add_subcommand(name, help);
+    add_value(command, file, arguments.file, "", "")->required();
+    return *command.callback([&arguments, action] { action(arguments); });
+  };
+  const auto with_output = [&](CLI::App& command) -> CLI::App& {
+    add_value(command, "-o,--output", arguments.output, "FILE", "The file to write")->required();
+    return command;
+  };
+  add_shape_options(
+      add("inspect", "Show a model's or program's inputs, outputs and operators", "FILE", inspect),
+      arguments.options);
+  CLI::App& compiler =
+      with_output(add("compile", "Compile an ONNX model to an NPU program", "MODEL", compile));
+  compiler.add_option("--target", "What to compile for")->check(CLI::IsMember({"npu"}));
+  add_compiler_options(compiler, arguments.options);
+  add_run_options(add("run", "Run a model or a program, and report its cycles", "FILE", run),
+                  arguments);
+  with_output(add("disasm", "Write a program as text", "PROGRAM", disassemble));
+  with_output(add("asm", "Assemble text into a program", "FILE", assemble));
+  add("check", "Prove a program in bounds and free of races", "PROGRAM", check);
+}
+
+int parse_and_run(int argc, char** argv) {
+  Terminal terminal;
+  Arguments arguments;
+  arguments.options.notify = [&](const std::string& text) { terminal.note(text); };
+  arguments.options.progress = [&](std::string_view task, int64_t done, int64_t total) {
+    terminal.progress(task, done, total);
+  };
+  CLI::App app("Compiles ONNX models for a systolic-array NPU, and runs them cycle by cycle.",
+               "systola");
+  app.set_version_flag("--version", "systola " SYSTOLA_VERSION);
+  app.require_subcommand(1);
+  add_commands(app, arguments);
+  try {
+    app.parse(argc, argv);
+  } catch (const CLI::ParseError& error) {
+    return app.exit(error) == 0 ? kDone : kBadInput;
+  }
+  if (std::fflush(stdout) != 0 && errno != EPIPE) refuse("cannot write to standard output");
+  return kDone;
+}
+
+int fail(ExitStatus status, const char* kind, std::string_view message) {
+  std::fprintf(stderr, "systola: %s: %s\n", kind, printable(message).c_str());
+  return status;
+}
+
+}  // namespace
+}  // namespace systola::cli
+
+int main(int argc, char** argv) {
+  using namespace systola;
+  using namespace systola::cli;
+  // A closed pipe or a size limit must show as a failed write, and never as a signal.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    return parse_and_run(argc, argv);
+  } catch (const InputError& error) {
+    return fail(kBadInput, "error", error.what());
+  } catch (const ProgramFault& error) {
+    return fail(kFault, "fault", error.what());
+  } catch (const std::bad_alloc&) {
+    return fail(kBadInput, "error", "there is not enough memory for this work");
+  } catch (const std::system_error& error) {
+    // Whoever read our output, such as `head`, has seen enough.
+    if (error.code() == std::errc::broken_pipe) return kDone;
+    return fail(kBadInput, "error", error.what());
+  } catch (const std::exception& error) {
+    return fail(kBug, "internal error", error.what());
+  }
+}

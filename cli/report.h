@@ -1,0 +1,23 @@
+// A run's figures, as text for people and as JSON for scripts.
+#pragma once
+
+#include <optional>
+#include <string>
+
+#include "runtime/run.h"
+
+namespace systola::cli {
+
+struct Report {
+  const runtime::Workload& workload;
+  const runtime::RunResult& result;
+  std::optional<runtime::Accuracy> accuracy;
+};
+
+void print_report(const Report& report);
+std::string report_json(const Report& report);
+
+// "edge16: 16x16 array, ..."
+std::string hardware_text(const isa::Hardware& hardware);
+
+}  // namespace systola::cli

@@ -1,0 +1,76 @@
+// The file that `--json` writes. Scripts rely on its keys: add to them, and never rename one.
+#include <nlohmann/json.hpp>
+
+#include "cli/report.h"
+
+namespace systola::cli {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kFormatVersion = 1;
+
+Json engine_json(const sim::EngineProfile& engine) {
+  Json stalls;
+  for (int s = 0; s < sim::kStallCount; ++s) {
+    stalls[std::string(name_of(static_cast<sim::Stall>(s)))] = engine.stall_cycles[s];
+  }
+  return {{"instructions", engine.instructions},
+          {"busy_cycles", engine.busy_cycles},
+          {"stall_cycles", stalls},
+          {"sram_read_bytes", engine.sram_read_bytes},
+          {"sram_write_bytes", engine.sram_write_bytes}};
+}
+
+void add_profile(Json& json, const isa::Config& config, const sim::LayerProfile& profile) {
+  json["macs"] = profile.macs;
+  json["cycles"] = profile.cycles;
+  json["utilization"] = runtime::utilization(config, profile);
+  json["instructions"] = profile.instructions;
+  json["dram_read_bytes"] = profile.dram_read_bytes;
+  json["dram_write_bytes"] = profile.dram_write_bytes;
+  for (int e = 0; e < isa::kEngineCount; ++e) {
+    json["engines"][std::string(name_of(static_cast<isa::Engine>(e)))] =
+        engine_json(profile.engines[e]);
+  }
+}
+
+}  // namespace
+
+std::string report_json(const Report& report) {
+  const runtime::RunResult& result = report.result;
+  const runtime::Options& options = report.workload.options();
+  Json json{{"version", kFormatVersion},
+            {"device", name_of(options.device)},
+            {"timing_only", options.timing_only},
+            {"samples", options.timing_only ? 0 : result.samples},
+            {"compile_seconds", report.workload.compile_seconds()},
+            {"run_seconds", result.run_seconds},
+            {"macs", report.workload.macs()}};
+  if (report.accuracy) {
+    json["accuracy"] =
+        static_cast<double>(report.accuracy->right) / static_cast<double>(report.accuracy->total);
+  }
+  const isa::Program* program = report.workload.program();
+  if (program != nullptr) {
+    json["config"] = program->hardware.name();
+    // A program has no way to run a node on the host: the compiler refuses such a model.
+    json["host_ops"] = Json::array();
+    json["instructions"] = program->instructions.size();
+  }
+  if (result.profile) {
+    const isa::Config& config = program->hardware.config();
+    json["latency_ms"] = runtime::latency_ms(config, result.profile->total);
+    add_profile(json, config, result.profile->total);
+    json["layers"] = Json::array();
+    for (size_t i = 0; i < program->layers.size(); ++i) {
+      const isa::Layer& layer = program->layers[i];
+      Json entry{{"name", layer.name}, {"kind", layer.kind}, {"nodes", layer.nodes}};
+      add_profile(entry, config, result.profile->layers[i]);
+      json["layers"].push_back(std::move(entry));
+    }
+  }
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace systola::cli

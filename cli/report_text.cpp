@@ -1,0 +1,135 @@
+// The summary and the tables that `systola run` prints.
+#include <algorithm>
+
+#include "cli/report.h"
+#include "cli/terminal.h"
+#include "core/text.h"
+#include "simulator/functional/functional.h"
+
+namespace systola::cli {
+namespace {
+
+using Rows = std::vector<std::vector<std::string>>;
+
+constexpr size_t kLongestName = 44;
+constexpr int64_t kValuesShown = 6;
+
+std::string percent(int64_t part, int64_t whole) {
+  return whole == 0
+             ? "-"
+             : fmt::format("{:.1f}%", 100 * static_cast<double>(part) / static_cast<double>(whole));
+}
+
+std::string bytes_text(int64_t bytes) {
+  if (bytes < 10 << 10) return fmt::format("{} B", bytes);
+  if (bytes < 10 << 20) return fmt::format("{:.1f} KiB", static_cast<double>(bytes) / (1 << 10));
+  return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1 << 20));
+}
+
+// Exporters put what tells layers apart at the end.
+std::string short_name(const std::string& name) {
+  if (name.size() <= kLongestName) return name;
+  size_t start = name.size() - kLongestName + 3;
+  while (start < name.size() && (name[start] & 0xc0) == 0x80) ++start;
+  return "..." + name.substr(start);
+}
+
+void print_layers(const isa::Program& program, const sim::Profile& profile) {
+  const isa::Config& config = program.hardware.config();
+  Rows rows{{"layer", "kind", "MACs", "cycles", "utilisation", "load", "matrix", "vector", "store",
+             "DRAM"}};
+  for (size_t i = 0; i < program.layers.size(); ++i) {
+    const sim::LayerProfile& layer = profile.layers[i];
+    auto& row = rows.emplace_back(Rows::value_type{
+        short_name(program.layers[i].name), program.layers[i].kind, with_commas(layer.macs),
+        with_commas(layer.cycles),
+        layer.macs == 0 ? "-" : percent(layer.macs, layer.cycles * config.rows * config.cols)});
+    for (const sim::EngineProfile& engine : layer.engines)
+      row.push_back(percent(engine.busy_cycles, layer.cycles));
+    row.push_back(bytes_text(layer.dram_read_bytes + layer.dram_write_bytes));
+  }
+  print_table(rows, 2);
+}
+
+void print_engines(const sim::LayerProfile& total) {
+  Rows rows{{"engine", "instructions", "busy"}};
+  for (int s = 0; s < sim::kStallCount; ++s) {
+    rows[0].push_back(fmt::format("{}{}", s < isa::kEngineCount ? "on " : "",
+                                  name_of(static_cast<sim::Stall>(s))));
+  }
+  for (int e = 0; e < isa::kEngineCount; ++e) {
+    const sim::EngineProfile& engine = total.engines[e];
+    auto& row = rows.emplace_back(Rows::value_type{
+        std::string(name_of(static_cast<isa::Engine>(e))), with_commas(engine.instructions),
+        percent(engine.busy_cycles, total.cycles)});
+    for (const int64_t cycles : engine.stall_cycles) row.push_back(percent(cycles, total.cycles));
+  }
+  print_table(rows);
+}
+
+std::string output_text(const std::string& name, const Tensor& value) {
+  std::vector<std::string> first;
+  for (int64_t i = 0; i < std::min(value.count(), kValuesShown); ++i) {
+    first.push_back(is_float(value.dtype()) ? fmt::format("{:.4g}", value.number(i))
+                                            : fmt::format("{:.0f}", value.number(i)));
+  }
+  return fmt::format("{}  {}  {}{}", name, value.type().text(), join(first, " "),
+                     value.count() > kValuesShown ? " ..." : "");
+}
+
+std::string device_text(const runtime::Options& options) {
+  std::string text(name_of(options.device));
+  if (options.timing_only) return text + ", timing only: no values were computed";
+  if (options.device != runtime::DeviceKind::reference) {
+    return fmt::format("{}, with values ({} kernels)", text, sim::simd_target());
+  }
+  return text + (options.quantized ? ", the quantised graph" : ", the model's own arithmetic");
+}
+
+}  // namespace
+
+std::string hardware_text(const isa::Hardware& hardware) {
+  const isa::Config& config = hardware.config();
+  return fmt::format("{}: {}x{} array, {} lanes, {} KiB scratchpad, DRAM {} B/cycle, latency {}",
+                     hardware.name(), config.rows, config.cols, config.lanes,
+                     config.scratchpad_bytes >> 10, config.dram_bytes_per_cycle,
+                     config.dram_latency_cycles);
+}
+
+void print_report(const Report& report) {
+  const runtime::RunResult& result = report.result;
+  const isa::Program* program = report.workload.program();
+  Rows summary{{"device", device_text(report.workload.options())}};
+  if (program != nullptr) summary.push_back({"hardware", hardware_text(program->hardware)});
+  summary.push_back({"MACs", with_commas(report.workload.macs())});
+  if (result.profile) {
+    print_layers(*program, *result.profile);
+    fmt::print("\n");
+    const sim::LayerProfile& total = result.profile->total;
+    print_engines(total);
+    fmt::print("\n");
+    const isa::Config& config = program->hardware.config();
+    summary.push_back(
+        {"cycles", fmt::format("{} ({:.4g} ms at {} MHz)", with_commas(total.cycles),
+                               runtime::latency_ms(config, total), config.clock_mhz)});
+    summary.push_back(
+        {"utilisation", fmt::format("{:.1f}%", 100 * runtime::utilization(config, total))});
+    summary.push_back({"DRAM", fmt::format("{} read, {} written", bytes_text(total.dram_read_bytes),
+                                           bytes_text(total.dram_write_bytes))});
+  }
+  const std::vector<std::string> names = report.workload.output_names();
+  for (size_t i = 0; i < result.outputs.size(); ++i) {
+    summary.push_back({"output", output_text(names[i], result.outputs[i])});
+  }
+  if (report.accuracy) {
+    const auto [right, total] = *report.accuracy;
+    summary.push_back(
+        {"accuracy", fmt::format("{} ({} of {})", percent(right, total), right, total)});
+  }
+  summary.push_back(
+      {"host time", fmt::format("{:.3f} s to compile, {:.3g} s an inference",
+                                report.workload.compile_seconds(), result.run_seconds)});
+  print_table(summary, 2);
+}
+
+}  // namespace systola::cli

@@ -1,0 +1,45 @@
+// systola run
+#include "runtime/run.h"
+
+#include "cli/commands.h"
+#include "cli/report.h"
+#include "core/files.h"
+#include "core/npy.h"
+#include "simulator/trace.h"
+
+namespace systola::cli {
+
+void run(const Arguments& arguments) {
+  const runtime::Options& options = arguments.options;
+  if (options.timing_only && (arguments.labels || arguments.output_dir)) {
+    refuse("--timing-only computes no outputs for {}",
+           arguments.labels ? "--labels" : "--output-dir");
+  }
+  if (arguments.trace && options.device != runtime::DeviceKind::systemc) {
+    refuse("--trace needs a device that counts cycles, and '{}' does not", name_of(options.device));
+  }
+  const Dims labels = arguments.labels ? runtime::read_labels(*arguments.labels) : Dims{};
+  runtime::Workload workload(arguments.file, options);
+  const runtime::RunResult result = runtime::run(workload, arguments.repeats);
+
+  if (arguments.output_dir) {
+    make_directory(*arguments.output_dir);
+    for (size_t i = 0; i < result.outputs.size(); ++i) {
+      write_file(*arguments.output_dir / fmt::format("output_{}.npy", i),
+                 to_npy(result.outputs[i]));
+    }
+  }
+  Report report{workload, result};
+  if (arguments.labels) {
+    report.accuracy = within(arguments.labels->string(), [&] {
+      if (result.outputs.empty()) refuse("there is no output to compare the labels with");
+      return runtime::top1_accuracy(result.outputs.front(), labels);
+    });
+  }
+  if (arguments.json) write_file(*arguments.json, report_json(report));
+  if (arguments.trace)
+    write_file(*arguments.trace, sim::chrome_trace(*workload.program(), *result.timeline));
+  print_report(report);
+}
+
+}  // namespace systola::cli

@@ -1,0 +1,65 @@
+#include "cli/terminal.h"
+
+#include <fmt/core.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdio>
+
+namespace systola::cli {
+namespace {
+
+constexpr int64_t kBarWidth = 30;
+
+// In UTF-8 characters.
+size_t width_of(std::string_view text) {
+  return std::ranges::count_if(text, [](char c) { return (c & 0xc0) != 0x80; });
+}
+
+}  // namespace
+
+std::string printable(std::string_view text) {
+  std::string safe(text);
+  std::ranges::replace_if(
+      safe, [](unsigned char c) { return (c < 0x20 && c != '\n') || c == 0x7f; }, '?');
+  return safe;
+}
+
+void Terminal::note(const std::string& text) {
+  if (!noted_.insert(text).second) return;
+  clear();
+  fmt::print(stderr, "systola: warning: {}\n", printable(text));
+}
+
+void Terminal::progress(std::string_view task, int64_t done, int64_t total) {
+  if (done >= total) return clear();
+  if (stopwatch_.seconds() < next_drawing_seconds_ || ::isatty(STDERR_FILENO) == 0) return;
+  next_drawing_seconds_ = stopwatch_.seconds() + 0.1;
+  fmt::print(stderr, "\r\x1b[K{:<12}[{:<{}}] {:3}%", task,
+             std::string(done * kBarWidth / total, '#'), kBarWidth, done * 100 / total);
+  drawn_ = true;
+}
+
+void Terminal::clear() {
+  if (drawn_) std::fputs("\r\x1b[K", stderr);
+  drawn_ = false;
+}
+
+void print_table(const std::vector<std::vector<std::string>>& rows, size_t text_columns) {
+  std::vector<size_t> widths;
+  for (const auto& row : rows) {
+    widths.resize(std::max(widths.size(), row.size()));
+    for (size_t c = 0; c < row.size(); ++c) widths[c] = std::max(widths[c], width_of(row[c]));
+  }
+  for (const auto& row : rows) {
+    std::string line;
+    for (size_t c = 0; c < row.size(); ++c) {
+      const std::string gap(widths[c] - width_of(row[c]), ' ');
+      line += (c < text_columns ? row[c] + gap : gap + row[c]) + "  ";
+    }
+    std::ranges::replace(line, '\n', '?');
+    fmt::print("{}\n", printable(line.substr(0, line.find_last_not_of(' ') + 1)));
+  }
+}
+
+}  // namespace systola::cli

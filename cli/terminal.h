@@ -1,0 +1,37 @@
+// Notes, a progress bar and tables, for people.
+#pragma once
+
+#include <set>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "runtime/stopwatch.h"
+
+namespace systola::cli {
+
+// Without control characters, which a name in a file could use to steer the terminal.
+std::string printable(std::string_view text);
+
+// All that goes to standard error while a command works.
+class Terminal {
+ public:
+  ~Terminal() { clear(); }
+
+  // Each note is shown once.
+  void note(const std::string& text);
+  // Shown only on a terminal, and only once the work has lasted a moment.
+  void progress(std::string_view task, int64_t done, int64_t total);
+  void clear();
+
+ private:
+  std::set<std::string> noted_;
+  runtime::Stopwatch stopwatch_;
+  double next_drawing_seconds_ = 0.3;
+  bool drawn_ = false;
+};
+
+// The first `text_columns` are aligned left, and the others right.
+void print_table(const std::vector<std::vector<std::string>>& rows, size_t text_columns = 1);
+
+}  // namespace systola::cli

@@ -1,0 +1,65 @@
+#include "runtime/run.h"
+
+#include <algorithm>
+
+#include "runtime/stopwatch.h"
+
+namespace systola::runtime {
+
+RunResult run(Workload& workload, std::optional<int> repeats) {
+  const auto& [samples, is_set] = workload.samples();
+  const std::unique_ptr<Device> device = workload.open_device();
+  const Progress& progress = workload.options().progress;
+  const int64_t runs = std::ssize(samples) * repeats.value_or(1);
+  if (repeats) device->run(samples.front(), {});
+
+  RunResult result{.samples = std::ssize(samples)};
+  std::vector<std::vector<Tensor>> outputs(samples.size());
+  std::vector<double> seconds;
+  for (int64_t i = 0; i < runs; ++i) {
+    const Stopwatch stopwatch;
+    Inference inference = device->run(samples[i % result.samples], runs == 1 ? progress : nullptr);
+    seconds.push_back(stopwatch.seconds());
+    outputs[i % result.samples] = std::move(inference.outputs);
+    result.timeline = std::move(inference.timeline);
+    if (progress && runs > 1) progress("running", i + 1, runs);
+  }
+  std::ranges::sort(seconds);
+  result.run_seconds = (seconds[(runs - 1) / 2] + seconds[runs / 2]) / 2;
+  result.outputs = is_set ? stack_outputs(outputs) : std::move(outputs.front());
+  if (result.timeline) result.profile = sim::profile(*workload.program(), *result.timeline);
+  return result;
+}
+
+Accuracy top1_accuracy(const Tensor& scores, const Dims& labels) {
+  // The classes are the last axis that has more than one entry.
+  const auto axis = std::find_if(scores.shape().rbegin(), scores.shape().rend(),
+                                 [](int64_t size) { return size > 1; });
+  const int64_t classes = axis == scores.shape().rend() ? 1 : *axis;
+  if (scores.count() / classes != std::ssize(labels)) {
+    refuse("there are {} labels, but the first output, {}, has {} rows of {} classes",
+           labels.size(), scores.type().text(), scores.count() / classes, classes);
+  }
+  const Tensor numbers = scores.cast(DType::f64);
+  Accuracy accuracy{.total = std::ssize(labels)};
+  for (int64_t i = 0; i < accuracy.total; ++i) {
+    if (labels[i] < 0 || labels[i] >= classes) {
+      refuse("label {} is {}, but the model has classes 0 to {}", i, labels[i], classes - 1);
+    }
+    const auto row = numbers.values<double>().subspan(i * classes, classes);
+    if (std::ranges::max_element(row) - row.begin() == labels[i]) ++accuracy.right;
+  }
+  return accuracy;
+}
+
+double utilization(const isa::Config& config, const sim::LayerProfile& profile) {
+  if (profile.cycles == 0) return 0;
+  return static_cast<double>(profile.macs) / static_cast<double>(config.rows * config.cols) /
+         static_cast<double>(profile.cycles);
+}
+
+double latency_ms(const isa::Config& config, const sim::LayerProfile& profile) {
+  return static_cast<double>(profile.cycles) / config.clock_mhz / 1000;
+}
+
+}  // namespace systola::runtime

@@ -1,0 +1,36 @@
+// Runs a workload's samples, and gathers the figures of the run.
+#pragma once
+
+#include <optional>
+#include <vector>
+
+#include "runtime/workload.h"
+#include "simulator/profile.h"
+
+namespace systola::runtime {
+
+struct Accuracy {
+  int64_t right = 0;
+  int64_t total = 0;
+};
+
+struct RunResult {
+  std::vector<Tensor> outputs;  // stacked, if the samples were a set
+  int64_t samples = 0;
+  double run_seconds = 0;  // the median for one inference
+  // Of one inference: no sample takes other cycles than any other.
+  std::optional<sim::Timeline> timeline;
+  std::optional<sim::Profile> profile;
+};
+
+// With `repeats`, each sample is timed that many times, after one run to warm up.
+RunResult run(Workload& workload, std::optional<int> repeats = {});
+
+// `scores` holds a row of classes for each label.
+Accuracy top1_accuracy(const Tensor& scores, const Dims& labels);
+
+// The share of the array's cells that did the model's work.
+double utilization(const isa::Config& config, const sim::LayerProfile& profile);
+double latency_ms(const isa::Config& config, const sim::LayerProfile& profile);
+
+}  // namespace systola::runtime

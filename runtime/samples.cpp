@@ -1,0 +1,227 @@
+#include "runtime/samples.h"
+
+#include <algorithm>
+#include <cmath>
+#include <cstring>
+#include <random>
+
+#include "core/arithmetic.h"
+
+namespace systola::runtime {
+namespace {
+
+namespace fs = std::filesystem;
+
+// Rounding a float is worth a word. Changing a number in any other way is refused.
+Tensor converted(const GivenTensor& given, DType to, const Notify& notify) {
+  if (given.value.dtype() == to) return given.value;
+  Tensor result = given.value.cast(to);
+  const Tensor before = given.value.cast(DType::f64);
+  const Tensor after = result.cast(DType::f64);
+  bool rounded = false;
+  for (int64_t i = 0; i < result.count(); ++i) {
+    const double was = before.values<double>()[i];
+    const double is = after.values<double>()[i];
+    if (was == is || (std::isnan(was) && std::isnan(is))) continue;
+    if (!is_float(to) || std::isinf(is)) {
+      refuse("{}: input '{}' is {}, which cannot hold the value {}", given.file, given.input,
+             name_of(to), was);
+    }
+    rounded = true;
+  }
+  if (rounded) {
+    notify(fmt::format("{}: rounded from {} to {}", given.file, name_of(given.value.dtype()),
+                       name_of(to)));
+  }
+  return result;
+}
+
+bool fits(const Dims& shape, const std::vector<ValueInfo::Dim>& dims) {
+  return std::ranges::equal(shape, dims, [](int64_t size, const ValueInfo::Dim& dim) {
+    return dim.size.value_or(size) == size;
+  });
+}
+
+Dims without_first(const Dims& shape) {
+  return {shape.begin() + 1, shape.end()};
+}
+
+Dims with_first(int64_t size, Dims shape) {
+  shape.insert(shape.begin(), size);
+  return shape;
+}
+
+// The shape of one sample.
+Dims settle_shape(GivenTensor& given, const ValueInfo& input) {
+  Dims shape = given.value.shape();
+  if (!input.dims || fits(shape, *input.dims)) return shape;
+  if (!shape.empty() && shape[0] > 0 && fits(without_first(shape), *input.dims))
+    return without_first(shape);
+  if (fits(with_first(1, shape), *input.dims)) {
+    given.value = given.value.reshaped(with_first(1, shape));
+    return given.value.shape();
+  }
+  const bool stacked =
+      !shape.empty() && shape[0] > 1 && fits(with_first(1, without_first(shape)), *input.dims);
+  refuse("{}: its shape is {}, but input '{}' is {}{}", given.file, shape_text(shape), input.name,
+         input.type_text(),
+         stacked ? "; a set of samples needs an extra first axis: " +
+                       shape_text(with_first(shape[0], with_first(1, without_first(shape))))
+                 : "");
+}
+
+const GivenTensor& given_for(const std::vector<GivenTensor>& given, const InputSpec& input) {
+  const auto found = std::ranges::find(given, input.name, &GivenTensor::input);
+  if (found == given.end()) {
+    refuse("{}: input '{}' ({}) has no value", given.front().file, input.name, input.type.text());
+  }
+  return *found;
+}
+
+// The elements from `first` on, as a tensor of this type. After the last comes the first again.
+Tensor take(const Tensor& all, int64_t first, const TensorType& type) {
+  Tensor part = Tensor::uninitialized(type.dtype, type.shape);
+  for (int64_t done = 0; done < part.size_bytes();) {
+    const int64_t at = (first * size_bytes(type.dtype) + done) % all.size_bytes();
+    const int64_t size = std::min(part.size_bytes() - done, all.size_bytes() - at);
+    std::memcpy(part.data() + done, all.data() + at, size);
+    done += size;
+  }
+  return part;
+}
+
+// `counts` has the number of samples in each tensor.
+std::vector<Sample> deal(const std::vector<GivenTensor>& tensors, const Dims& counts,
+                         const std::vector<InputSpec>& inputs) {
+  const int64_t most = counts.empty() ? 1 : std::ranges::max(counts);
+  std::vector<Sample> samples(most);
+  for (size_t i = 0; i < inputs.size(); ++i) {
+    if (counts[i] != 1 && counts[i] != most) {
+      refuse("{}: input '{}' has {} samples, but another has {}", tensors[i].file, inputs[i].name,
+             counts[i], most);
+    }
+    for (int64_t s = 0; s < most; ++s) {
+      samples[s].push_back(s < counts[i]
+                               ? take(tensors[i].value, s * inputs[i].type.count(), inputs[i].type)
+                               : samples[0].back());
+    }
+  }
+  return samples;
+}
+
+// A last batch that is not full is filled with the first samples.
+int64_t count_calibration_samples(const GivenTensor& given, const InputSpec& input) {
+  const Dims& shape = given.value.shape();
+  const Dims& wanted = input.type.shape;
+  const Dims one = wanted.empty() ? wanted : without_first(wanted);
+  if (shape.size() < one.size() || shape.size() > wanted.size() + 1 || given.value.count() == 0 ||
+      !std::equal(one.rbegin(), one.rend(), shape.rbegin())) {
+    refuse("{}: its shape is {}, which is no stack of samples for input '{}' ({})", given.file,
+           shape_text(shape), input.name, input.type.text());
+  }
+  return ceil_div(given.value.count(), std::max<int64_t>(1, input.type.count()));
+}
+
+std::vector<fs::path> calibration_files(const fs::path& path) {
+  std::error_code error;
+  if (!fs::is_directory(path, error)) return {path};
+  std::vector<fs::path> files;
+  for (const fs::directory_entry& entry : fs::directory_iterator(path, error)) {
+    std::string ending = entry.path().extension().string();
+    std::ranges::transform(ending, ending.begin(), [](unsigned char c) { return std::tolower(c); });
+    const auto endings = {".npy", ".npz", ".pb", ".png", ".jpg", ".jpeg"};
+    if (std::ranges::count(endings, ending) > 0 &&
+        !entry.path().filename().string().starts_with('.')) {
+      files.push_back(entry.path());
+    }
+  }
+  if (files.empty())
+    refuse("{}: there is no .npy, .npz, .pb, PNG or JPEG file in it", path.string());
+  std::ranges::sort(files);
+  return files;
+}
+
+}  // namespace
+
+void settle_inputs(std::vector<GivenTensor>& given, const std::vector<ValueInfo>& declared,
+                   onnx_import::ImportOptions& options, const Notify& notify) {
+  for (GivenTensor& tensor : given) {
+    ValueInfo input = *std::ranges::find(declared, tensor.input, &ValueInfo::name);
+    if (const auto chosen = options.shapes.find(input.name); chosen != options.shapes.end()) {
+      input.dims.emplace();
+      for (const int64_t size : chosen->second) input.dims->push_back({size});
+    }
+    for (size_t d = 0; input.dims && d < input.dims->size(); ++d) {
+      ValueInfo::Dim& dim = (*input.dims)[d];
+      if (!dim.size && options.dims.contains(dim.name)) dim.size = options.dims.at(dim.name);
+    }
+    if (input.dtype) tensor.value = converted(tensor, *input.dtype, notify);
+    const Dims shape = settle_shape(tensor, input);
+    options.shapes[input.name] = shape;
+    if (shape == tensor.value.shape()) options.values[input.name] = tensor.value;
+  }
+}
+
+Samples split_samples(const std::vector<GivenTensor>& given, const std::vector<InputSpec>& inputs) {
+  std::vector<GivenTensor> tensors;
+  Dims counts;
+  bool is_set = false;
+  for (const InputSpec& input : inputs) {
+    const Tensor& value = tensors.emplace_back(given_for(given, input)).value;
+    const bool stacked = value.rank() > input.type.rank();
+    counts.push_back(stacked ? value.shape()[0] : 1);
+    is_set |= stacked;
+  }
+  return {deal(tensors, counts, inputs), is_set};
+}
+
+Sample random_sample(const std::vector<InputSpec>& inputs) {
+  std::mt19937 random(1);
+  // The standard library's distributions differ between its makers; this does not.
+  const auto uniform = [&] { return static_cast<double>(random()) * 0x1p-32; };
+  Sample sample;
+  for (const auto& [name, type] : inputs) {
+    Tensor values = Tensor::uninitialized(DType::f32, type.shape);
+    for (float& value : values.values<float>()) {
+      // Wider integers are mostly indices and masks, for which 0 and 1 are valid.
+      value = static_cast<float>(is_float(type.dtype) ? 2 * (uniform() + uniform() + uniform()) - 3
+                                 : type.dtype == DType::i8 ? std::floor(uniform() * 256) - 128
+                                 : type.dtype == DType::u8 ? std::floor(uniform() * 256)
+                                                           : std::floor(uniform() * 2));
+    }
+    sample.push_back(values.cast(type.dtype));
+  }
+  return sample;
+}
+
+std::vector<Sample> read_calibration(const fs::path& path, const std::vector<ValueInfo>& declared,
+                                     const std::vector<InputSpec>& inputs, const Notify& notify) {
+  std::vector<Sample> samples;
+  for (const fs::path& file : calibration_files(path)) {
+    const std::vector<GivenTensor> given = read_input_files({file.string()}, declared, notify);
+    std::vector<GivenTensor> tensors;
+    Dims counts;
+    for (const InputSpec& input : inputs) {
+      GivenTensor& tensor = tensors.emplace_back(given_for(given, input));
+      counts.push_back(count_calibration_samples(tensor, input));
+      tensor.value = converted(tensor, input.type.dtype, notify);
+    }
+    std::ranges::move(deal(tensors, counts, inputs), std::back_inserter(samples));
+  }
+  return samples;
+}
+
+std::vector<Tensor> stack_outputs(const std::vector<std::vector<Tensor>>& outputs) {
+  std::vector<Tensor> stacks;
+  for (size_t o = 0; o < outputs.front().size(); ++o) {
+    const Tensor& first = outputs.front()[o];
+    Tensor& stack =
+        stacks.emplace_back(first.dtype(), with_first(std::ssize(outputs), first.shape()));
+    for (int64_t s = 0; s < std::ssize(outputs); ++s) {
+      std::memcpy(stack.data() + s * first.size_bytes(), outputs[s][o].data(), first.size_bytes());
+    }
+  }
+  return stacks;
+}
+
+}  // namespace systola::runtime

@@ -1,0 +1,71 @@
+// A model or a program, with its inputs, taken as far through the compiler as a device needs.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "runtime/device.h"
+#include "runtime/samples.h"
+
+namespace systola::runtime {
+
+constexpr std::string_view kDefaultConfig = "edge16";
+
+// The fields are the command line's options of the same names.
+struct Options {
+  DeviceKind device = DeviceKind::systemc;
+  std::optional<std::string> config;
+  std::vector<std::string> settings;
+  std::vector<std::string> inputs;
+  std::map<std::string, Dims> shapes;
+  std::map<std::string, int64_t> dims;
+  std::optional<std::filesystem::path> calibrate;
+  std::optional<std::filesystem::path> emit;
+  bool quantized = false;
+  bool random_weights = false;
+  bool timing_only = false;
+
+  Notify notify = [](const std::string&) {};
+  Progress progress;
+};
+
+class Workload {
+ public:
+  // `file` is an ONNX model, which this compiles, or a program, which this checks.
+  Workload(const std::filesystem::path& file, Options options);
+
+  const Options& options() const { return options_; }
+  // Null on the reference device.
+  const isa::Program* program() const { return program_ ? &*program_ : nullptr; }
+  int64_t macs() const;
+  std::vector<std::string> output_names() const;
+  double compile_seconds() const { return compile_seconds_; }
+
+  // The given inputs, or seeded random ones. A timing-only run has one sample, of no tensors.
+  const Samples& samples();
+  // The workload must outlive the device.
+  std::unique_ptr<Device> open_device() const;
+
+ private:
+  void load_program(const std::filesystem::path& file);
+  void compile_model(const std::filesystem::path& file);
+  void read_inputs(const std::vector<ValueInfo>& declared, onnx_import::ImportOptions& import);
+  graph::Graph quantize(const graph::Graph& graph, const std::vector<ValueInfo>& declared);
+  void emit(std::string_view stage, std::string_view ending, const std::string& text);
+
+  Options options_;
+  std::vector<GivenTensor> given_;
+  std::vector<InputSpec> inputs_;
+  std::optional<Samples> samples_;
+  std::optional<graph::Graph> graph_;
+  std::optional<isa::Program> program_;
+  double compile_seconds_ = 0;
+  int stages_ = 0;
+};
+
+int64_t program_macs(const isa::Program& program);
+
+}  // namespace systola::runtime
