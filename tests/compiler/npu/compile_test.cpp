@@ -1,0 +1,173 @@
+// What the back end promises beyond right values: fusion, overlap, and clear refusals.
+#include <gmock/gmock.h>
+
+#include "compiler/graph/builder.h"
+#include "compiler/npu/select_instructions.h"
+#include "tests/compiler/npu/random_layers.h"
+#include "tests/compiler/npu/run_npu.h"
+
+namespace systola::testing {
+namespace {
+
+using namespace graph;
+using ::testing::AllOf;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+using ::testing::ThrowsMessage;
+
+isa::Hardware edge16(const std::vector<std::string>& settings = {}) {
+  return isa::Hardware::load("edge16", settings);
+}
+
+// Reading one fails the test.
+NodeId unread_weights(Builder& b, const Dims& shape) {
+  return b.constant(
+      LazyTensor({DType::f32, shape}, []() -> Tensor { throw InternalError("read"); }));
+}
+
+NodeId same_conv(Builder& b, NodeId x, int64_t size, int64_t channels, int64_t groups = 1) {
+  const Dims shape = b.shape(x);
+  Conv op;
+  op.window.assign(2, {.size = size, .pad_before = size / 2});
+  op.groups = groups;
+  return b.conv(x, unread_weights(b, {size, size, shape[3] / groups, channels}),
+                unread_weights(b, {channels}), op, {shape[1], shape[2]});
+}
+
+NodeId relu(Builder& b, NodeId x) {
+  return b.map(max(Expr::input(0), Expr::constant(0)), {x});
+}
+
+Graph bottleneck() {
+  Builder b;
+  const NodeId x = b.input("x", {DType::f32, {1, 28, 28, 512}});
+  const NodeId inner = relu(b, same_conv(b, relu(b, same_conv(b, x, 1, 128)), 3, 128));
+  const NodeId sum = b.map(max(Expr::input(0) + Expr::input(1), Expr::constant(0)),
+                           {same_conv(b, inner, 1, 512), x});
+  b.output("y", same_conv(b, sum, 1, 16));
+  return b.finish();
+}
+
+TEST(Compile, FusesBiasResidualActivationAndRequantisationIntoOnePass) {
+  const isa::Program program = compile_for_timing(bottleneck(), edge16());
+  ASSERT_EQ(program.layers.size(), 4);
+  int64_t passes = 0;
+  int64_t stores = 0;
+  for (size_t i = 0; i < program.instructions.size(); ++i) {
+    if (program.instruction_layers[i] != 2) continue;
+    const isa::InstructionSpec& spec = program.hardware.spec(program.instructions[i]);
+    stores += spec.engine == isa::Engine::store ? 1 : 0;
+    if (spec.engine != isa::Engine::vector) continue;
+    ++passes;
+    EXPECT_EQ(spec.name, "scale_add_max");
+    EXPECT_TRUE(std::get<isa::Vector>(program.instructions[i].fields).has_bias);
+  }
+  EXPECT_GT(passes, 1);
+  EXPECT_EQ(passes, stores);
+}
+
+TEST(Compile, KeepsTheArrayBusyOnTensorsLargerThanTheScratchpad) {
+  const Graph graph = bottleneck();
+  for (const auto& [config, cells] : {std::pair("tiny8", 64), std::pair("edge16", 256)}) {
+    const int64_t ideal = model_macs(graph) / cells;
+    const int64_t found = cycles(compile_for_timing(graph, isa::Hardware::load(config)));
+    EXPECT_GT(found, ideal) << config;
+    EXPECT_LT(found, ideal * 105 / 100) << config;
+  }
+}
+
+TEST(Compile, MapsAFewChannelsAcrossTheArrayByRowsOfTaps) {
+  Builder b;
+  b.output("y", same_conv(b, b.input("x", {DType::f32, {1, 64, 64, 3}}), 5, 64));
+  // A row of 5 taps of 3 channels is one tile, where a tile for each tap would take 5.
+  EXPECT_LT(cycles(compile_for_timing(b.finish(), edge16())), 64 * 64 * 4 * 5 * 11 / 10);
+}
+
+TEST(Compile, RunsDepthwiseLayersWithOrWithoutTheirInstruction) {
+  Builder b;
+  b.output("y", same_conv(b, b.input("x", {DType::f32, {1, 32, 32, 64}}), 3, 64, 64));
+  const Graph graph = b.finish();
+  const isa::Program with = compile_for_timing(graph, edge16());
+  const isa::Program without = compile_for_timing(graph, edge16({"disable=depthwise"}));
+  EXPECT_GT(count_instructions(with, "depthwise"), 0);
+  EXPECT_EQ(count_instructions(with, "matmul"), 0);
+  EXPECT_GT(count_instructions(without, "matmul"), 0);
+  EXPECT_LT(cycles(with), 32 * 32 * 4 * 9 * 11 / 10);
+}
+
+TEST(Compile, WritesTheOnlyUseOfAConcatPartInPlace) {
+  Builder b;
+  const NodeId x = b.input("x", {DType::f32, {1, 8, 8, 16}});
+  b.output("y", same_conv(b, b.concat({same_conv(b, x, 1, 16), same_conv(b, x, 3, 16)}, 3), 1, 16));
+  EXPECT_EQ(compile_for_timing(b.finish(), edge16()).layers.size(), 3);
+}
+
+TEST(Compile, CarriesAReductionLongerThanTheScratchpadExactly) {
+  Builder b;
+  b.output("y", b.reduce(b.input("x", {DType::f32, {50'000}}), ReduceOp::sum, {0}));
+  std::vector<float> terms(50'000, 0.25F);
+  terms[0] = 0x1p24F;  // in float32 order, every later term would be lost
+  const std::vector<Tensor> inputs{Tensor::of<float>({50'000}, terms)};
+  const isa::Program program =
+      npu::compile(calibrated(b.finish(), inputs), isa::Hardware::load("tiny8"));
+  EXPECT_GT(count_instructions(program, "sum"), 6);
+  EXPECT_EQ(simulate(program, inputs).outputs[0].number(0), 0x1p24 + 12'500);
+}
+
+TEST(Compile, KeepsAnInt32ProductExactBeyondFloat32) {
+  Builder b;
+  const NodeId x = b.input("x", {DType::u8, {1, 2001}});
+  b.output("y", b.matmul(x, b.constant(Tensor::filled(DType::i8, {2001, 1}, 127))));
+  const isa::Program program = npu::compile(quantize::quantize(b.finish(), {}), edge16());
+  EXPECT_EQ(simulate(program, {Tensor::filled(DType::u8, {1, 2001}, 255)}).outputs[0].number(0),
+            2001 * 255 * 127);
+}
+
+TEST(Compile, RefusesHardwareThatIsTooSmallAndSaysWhy) {
+  Builder b;
+  const NodeId x = b.input("x", {DType::f32, {1, 1, 4000, 1}});
+  b.set_origins({"wide"});
+  Conv op;
+  op.window = {{}, {.size = 3000}};
+  b.output("y", b.conv(x, unread_weights(b, {1, 3000, 1, 1}), {}, op, {1, 1001}));
+  const Graph graph = b.finish();
+  EXPECT_THAT([&] { compile_for_timing(graph, edge16({"scratchpad.kib=4"})); },
+              ThrowsMessage<InputError>(AllOf(HasSubstr("'wide'"), HasSubstr("scratchpad.kib"))));
+}
+
+TEST(Compile, RefusesAProgramLargerThanDram) {
+  Builder b;
+  b.output("y", b.matmul(b.input("x", {DType::f32, {1, 2048}}), unread_weights(b, {2048, 1024})));
+  const Graph graph = b.finish();
+  EXPECT_THAT([&] { compile_for_timing(graph, edge16({"dram.mib=1"})); },
+              ThrowsMessage<InputError>(HasSubstr("dram.mib")));
+}
+
+std::vector<std::string> selected(const Expr& expr, const std::vector<bool>& is_stream) {
+  const isa::Hardware hardware = edge16();
+  std::vector<std::string> names;
+  for (const npu::LaneStep& step : npu::select_instructions(hardware, expr, is_stream).steps) {
+    names.push_back(step.spec->name);
+  }
+  return names;
+}
+
+TEST(SelectInstructions, MatchesSwappedOperandsButNeverRegroups) {
+  const Expr a = Expr::input(0);
+  const Expr b = Expr::input(1);
+  const Expr c = Expr::input(2);
+  EXPECT_THAT(selected(c + b * a, {true, false, true}), ElementsAre("mul_add"));
+  EXPECT_THAT(selected(a * (b + c), {true, false, false}), ElementsAre("add", "mul"));
+}
+
+TEST(SelectInstructions, NeverReadsThreeStreamsNorRepeatsSharedWork) {
+  const Expr a = Expr::input(0);
+  const Expr product = a * Expr::input(1);
+  EXPECT_THAT(selected(product + Expr::input(2), {true, true, true}), ElementsAre("mul", "add"));
+  EXPECT_THAT(selected(select(a, Expr::input(1), Expr::input(2)), {true, true, true}),
+              ElementsAre("select", "select", "add"));
+  EXPECT_THAT(selected(min(product + a, product), {true, false}), ElementsAre("mul", "add", "min"));
+}
+
+}  // namespace
+}  // namespace systola::testing
