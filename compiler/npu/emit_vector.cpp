@@ -142,8 +142,7 @@ class VectorLoops {
     const double instructions =
         static_cast<double>(cost.instructions) + (reduction_ ? 2 * chunks : 0);
     const double memory =
-        cost.load_cycles + cost.store_cycles +
-        instructions * target_.run_cycles(1, target_.config.instruction_bytes, true);
+        cost.load_cycles + cost.store_cycles + instructions * target_.fetch_cycles();
     const double latency = target_.dma_latency_cycles();
     const double round_trip =
         std::max(cost.load_cycles, cost.store_cycles) + cost.vector_cycles + chunks * latency;

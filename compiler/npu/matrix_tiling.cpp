@@ -234,8 +234,8 @@ class Search {
     const double instructions =
         real(epilogue.instructions) + chunks * (1 + (loads_data ? 1 : 0) + (loads_weights ? 1 : 0));
     const double loads = (loads_data ? e.data_cycles : 0) + (loads_weights ? e.weight_cycles : 0);
-    const double memory = loads + epilogue.load_cycles + epilogue.store_cycles +
-                          instructions * target_.run_cycles(1, config_.instruction_bytes, true);
+    const double fetch = instructions * target_.fetch_cycles();
+    const double memory = loads + epilogue.load_cycles + epilogue.store_cycles + fetch;
     const double drain = epilogue.vector_cycles + epilogue.latency_cycles;
     double cycles =
         std::max({e.matrix_cycles, epilogue.vector_cycles, memory,
@@ -248,7 +248,8 @@ class Search {
       const double round_trip = loads + e.matrix_cycles + chunks * (latency + e.matrix_latency);
       cycles = std::max(cycles, round_trip / real(ring.slots));
     }
-    return cycles + kHiddenTrafficShare * memory;
+    // Fetch counts again in full, so that of two tilings equally fast the shorter program wins.
+    return cycles + kHiddenTrafficShare * memory + fetch;
   }
 
   double total_cycles(const Estimate& e, Reuse data, Reuse weights) const {

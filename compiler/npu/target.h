@@ -32,6 +32,7 @@ struct Target {
   double run_cycles(int64_t runs, int64_t run_bytes, bool aligned) const;
   // The same for a box whose axes are the last of `strides`, and which is dense on chip.
   double box_cycles(std::initializer_list<int64_t> extent, const Dims& strides, DType type) const;
+  double fetch_cycles() const { return run_cycles(1, config.instruction_bytes, true); }
   // From a DMA instruction's start to its end, other than the time above.
   double dma_latency_cycles() const { return static_cast<double>(config.dram_latency_cycles + 4); }
 };
