@@ -117,10 +117,25 @@ void check_reduction(const Config& config, const InstructionSpec& spec, const Ve
   }
 }
 
+// Which of two writes to a byte came last would depend on the number of lanes.
+void check_result_is_distinct(const Vector& vector) {
+  int64_t covered = (vector.across_channels ? 1 : vector.channels) * size_bytes(vector.result.type);
+  std::array loops{std::pair(vector.result.x_stride, vector.first.out_width),
+                   std::pair(vector.result.y_stride, vector.first.out_height)};
+  if (loops[1] < loops[0]) std::swap(loops[0], loops[1]);
+  for (const auto& [stride, count] : loops) {
+    if (count > 1 && stride < covered) {
+      refuse("its result overlaps itself: a stride of {} steps over {} bytes", stride, covered);
+    }
+    covered += (count - 1) * stride;
+  }
+}
+
 void check_vector(const Config& config, const InstructionSpec& spec, const Vector& vector,
                   std::span<const Access> accesses) {
   check_window(vector.first);
   check_reduction(config, spec, vector);
+  if (!vector.suspend) check_result_is_distinct(vector);
   for (size_t i = spec.operands.size(); i < vector.operands.size(); ++i) {
     if (vector.operands[i] != Operand{}) {
       refuse("it has {} operands, but operand {} is set", spec.operands.size(), i);

@@ -27,12 +27,6 @@ parameters:
     range: [2, 64]
     default: select(scratchpad.kib < 64, 8, 16)
     description: Banks of the scratchpad.
-  bank_bytes:
-    value: scratchpad.kib * 1024 / scratchpad.banks / 64 * 64
-    description: Size of a scratchpad bank.
-  scratchpad_bytes:
-    value: scratchpad.banks * bank_bytes
-    description: Scratchpad bytes that have an address.
   accumulator.kib:
     range: [1, 262144]
     description: SRAM for int32 sums.
@@ -78,6 +72,15 @@ parameters:
   bandwidth:
     value: min(dram.bytes_per_cycle, dram.bus_bytes)
     description: Bytes that DRAM moves in a cycle, which the bus caps.
+  line_bytes:
+    value: ceil_pow2(max(max(array.rows, array.cols), max(4 * vector.lanes, dram.bus_bytes)))
+    description: What a scratchpad port can move in a cycle.
+  bank_bytes:
+    value: scratchpad.kib * 1024 / scratchpad.banks / (2 * line_bytes) * (2 * line_bytes)
+    description: Size of a scratchpad bank, in whole pairs of lines.
+  scratchpad_bytes:
+    value: scratchpad.banks * bank_bytes
+    description: Scratchpad bytes that have an address.
   # `instruction_bytes` lays out the instructions, so all that their widths use stands above.
   dram.burst_beats:
     range: [1, 256]
@@ -107,10 +110,10 @@ parameters:
 
 # A message may quote any parameter in braces.
 requirements:
-  - holds: bank_bytes >= max(array.rows, array.cols)
+  - holds: bank_bytes > 0
     message: >-
-      a scratchpad bank of {bank_bytes} bytes cannot hold one row of the {array.rows}x{array.cols}
-      array; raise scratchpad.kib or lower scratchpad.banks
+      a scratchpad bank cannot hold two lines of {line_bytes} bytes, which the array, the lanes or
+      the bus need; raise scratchpad.kib or lower scratchpad.banks
   - holds: accumulator_bank_rows >= 1
     message: >-
       an accumulator bank cannot hold one row of {array.cols} int32; raise accumulator.kib or lower

@@ -51,6 +51,8 @@ TEST(Checker, RefusesFieldsThatContradictEachOther) {
       {"add(a=first, b=second) from_accumulator result.address=128", "accepted"},
       {"move(x=first) first.width=8 result.address=7", "overlaps its first stream"},
       {"move(x=0) first.width=8 result.address=7", "accepted"},
+      {"move(x=0) channels=2 first.out_width=2 result.x_stride=7", "overlaps itself"},
+      {"move(x=0) channels=2 first.out_width=2 result.x_stride=8", "accepted"},
       {"move(x=0) first.taps_x=2", "one tap"},
       {"move(x=0) across_channels", "does not reduce"},
       {"move(x=0) source1=first", "operand 1 is set"},

@@ -94,9 +94,9 @@ TEST(Configuration, RefusesBanksThatHoldNoRow) {
   EXPECT_THAT(option_problem({"array.cols=256", "accumulator.kib=1"}),
               HasSubstr("cannot hold one row of 256 int32"));
   EXPECT_THAT(option_problem({"scratchpad.kib=1", "scratchpad.banks=64"}),
-              HasSubstr("a scratchpad bank of 0 bytes"));
+              HasSubstr("a scratchpad bank cannot hold two lines of 64 bytes"));
   EXPECT_THAT(file_problem("\nscratchpad: {kib: 1}\narray: {rows: 200}"),
-              HasSubstr("c.yaml:3: a scratchpad bank of 128 bytes"));
+              HasSubstr("c.yaml:2: a scratchpad bank cannot hold two lines of 256 bytes"));
 }
 
 TEST(Configuration, ReadsFilesAsPeopleSaveThem) {
