@@ -14,10 +14,12 @@ using Rows = std::vector<std::vector<std::string>>;
 constexpr size_t kLongestName = 44;
 constexpr int64_t kValuesShown = 6;
 
+std::string percent(double share) {
+  return fmt::format("{:.1f}%", 100 * share);
+}
+
 std::string percent(int64_t part, int64_t whole) {
-  return whole == 0
-             ? "-"
-             : fmt::format("{:.1f}%", 100 * static_cast<double>(part) / static_cast<double>(whole));
+  return whole == 0 ? "-" : percent(static_cast<double>(part) / static_cast<double>(whole));
 }
 
 std::string bytes_text(int64_t bytes) {
@@ -40,10 +42,10 @@ void print_layers(const isa::Program& program, const sim::Profile& profile) {
              "DRAM"}};
   for (size_t i = 0; i < program.layers.size(); ++i) {
     const sim::LayerProfile& layer = profile.layers[i];
-    auto& row = rows.emplace_back(Rows::value_type{
-        short_name(program.layers[i].name), program.layers[i].kind, with_commas(layer.macs),
-        with_commas(layer.cycles),
-        layer.macs == 0 ? "-" : percent(layer.macs, layer.cycles * config.rows * config.cols)});
+    auto& row = rows.emplace_back(
+        Rows::value_type{short_name(program.layers[i].name), program.layers[i].kind,
+                         with_commas(layer.macs), with_commas(layer.cycles),
+                         layer.macs == 0 ? "-" : percent(runtime::utilization(config, layer))});
     for (const sim::EngineProfile& engine : layer.engines)
       row.push_back(percent(engine.busy_cycles, layer.cycles));
     row.push_back(bytes_text(layer.dram_read_bytes + layer.dram_write_bytes));
@@ -112,8 +114,7 @@ void print_report(const Report& report) {
     summary.push_back(
         {"cycles", fmt::format("{} ({:.4g} ms at {} MHz)", with_commas(total.cycles),
                                runtime::latency_ms(config, total), config.clock_mhz)});
-    summary.push_back(
-        {"utilisation", fmt::format("{:.1f}%", 100 * runtime::utilization(config, total))});
+    summary.push_back({"utilisation", percent(runtime::utilization(config, total))});
     summary.push_back({"DRAM", fmt::format("{} read, {} written", bytes_text(total.dram_read_bytes),
                                            bytes_text(total.dram_write_bytes))});
   }

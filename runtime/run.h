@@ -29,7 +29,8 @@ RunResult run(Workload& workload, std::optional<int> repeats = {});
 // `scores` holds a row of classes for each label.
 Accuracy top1_accuracy(const Tensor& scores, const Dims& labels);
 
-// The share of the array's cells that did the model's work.
+// The share of the array's cells that did the model's work. A layer that held the array for longer
+// than its own cycles is measured over that time, so that no share is above 1.
 double utilization(const isa::Config& config, const sim::LayerProfile& profile);
 double latency_ms(const isa::Config& config, const sim::LayerProfile& profile);
 

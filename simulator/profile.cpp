@@ -134,6 +134,9 @@ void add_counts(const isa::Program& program, const Timeline& timeline, Profile& 
     const SramTraffic sram = sram_traffic(program.hardware, program.instructions[i]);
     const auto add = [&](LayerProfile& layer) {
       ++layer.instructions;
+      if (engine == Engine::matrix) {
+        layer.array_cycles += timeline.instructions[i].issued - timeline.instructions[i].start;
+      }
       layer.dram_read_bytes += timeline.fetch_bytes_each;
       (engine == Engine::store ? layer.dram_write_bytes : layer.dram_read_bytes) +=
           timeline.instructions[i].dram_bytes;

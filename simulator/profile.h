@@ -39,6 +39,9 @@ struct EngineProfile {
 struct LayerProfile {
   int64_t cycles = 0;
   int64_t macs = 0;
+  // In which its own instructions held the array. These can be more than its `cycles`, if it
+  // began while the layer before was still being stored.
+  int64_t array_cycles = 0;
   int64_t instructions = 0;
   int64_t dram_read_bytes = 0;  // instruction fetch included
   int64_t dram_write_bytes = 0;

@@ -52,9 +52,9 @@ TEST(Profile, AGapGoesToTheCauseThatWasMetLast) {
   EXPECT_EQ(cycles_text(figures.total, isa::Engine::store), "busy 20, fetch 60");
   EXPECT_EQ(cycles_text(figures.layers[0], isa::Engine::vector), "busy 4, load 30, drain 6");
   EXPECT_EQ(cycles_text(figures.layers[1], isa::Engine::store), "busy 20, fetch 20");
-  EXPECT_THAT(figures.layers, ElementsAre(FieldsAre(40, 0, 3, 332, 0, ::testing::_),
-                                          FieldsAre(40, 77, 2, 200, 8, ::testing::_),
-                                          FieldsAre(0, 0, 0, 0, 0, ::testing::_)));
+  EXPECT_THAT(figures.layers, ElementsAre(FieldsAre(40, 0, 0, 3, 332, 0, ::testing::_),
+                                          FieldsAre(40, 77, 0, 2, 200, 8, ::testing::_),
+                                          FieldsAre(0, 0, 0, 0, 0, 0, ::testing::_)));
 }
 
 TEST(Profile, RandomProgramsAddUp) {
