@@ -1,0 +1,149 @@
+#!/usr/bin/env python3
+"""Measures Systola's speed in units of ONNX Runtime's one-thread inference of the same model.
+
+The goals are set for ResNet-50 on edge16. Without a model, this builds one with seeded weights, and
+exits with 1 if a goal is missed. Needs numpy, onnx and onnxruntime, and a quiet machine.
+"""
+
+import argparse
+import json
+import multiprocessing
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+import time
+from concurrent.futures import ProcessPoolExecutor
+from dataclasses import dataclass
+from pathlib import Path
+
+import numpy as np
+import onnxruntime
+from resnet50 import write_resnet50
+
+
+@dataclass
+class Cost:
+    seconds: float
+    peak_mib: float
+
+
+@dataclass
+class Figure:
+    name: str
+    value: float
+    unit: str
+    goal: float
+    note: str
+    goal_is_floor: bool = False
+
+    def is_met(self) -> bool:
+        return self.value >= self.goal if self.goal_is_floor else self.value <= self.goal
+
+    def __str__(self) -> str:
+        goal = f"at {'least' if self.goal_is_floor else 'most'} {self.goal:g}"
+        verdict = "met" if self.is_met() else "MISSED"
+        return (
+            f"{self.name:<23}{self.value:>8.1f} {self.unit:<4} {goal:<13} {verdict:<7}{self.note}"
+        )
+
+
+def time_peer(model: Path, inputs_file: Path, repeat: int) -> float:
+    """Gives the median inference's seconds, and leaves the seeded inputs in `inputs_file`."""
+    options = onnxruntime.SessionOptions()
+    options.intra_op_num_threads = options.inter_op_num_threads = 1
+    options.log_severity_level = 3
+    try:
+        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
+    except Exception as error:  # ONNX Runtime's errors share no narrower base
+        raise SystemExit(f"ONNX Runtime cannot load {model}: {error}") from None
+    random = np.random.default_rng(1)
+    inputs = {}
+    for port in session.get_inputs():
+        element = port.type.removeprefix("tensor(").removesuffix(")")
+        shape = [size if isinstance(size, int) else 1 for size in port.shape]
+        values = random.normal(size=shape) if "float" in element else random.integers(0, 2, shape)
+        inputs[port.name] = values.astype("float32" if element == "float" else element)
+    np.savez(inputs_file, allow_pickle=False, **inputs)
+    seconds = []
+    for _ in range(1 + repeat):
+        start = time.perf_counter()
+        session.run(None, inputs)
+        seconds.append(time.perf_counter() - start)
+    return statistics.median(seconds[1:])
+
+
+def measure(*command: str | Path) -> Cost:
+    start = time.perf_counter()
+    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
+    _, status, usage = os.wait4(process.pid, 0)
+    process.returncode = os.waitstatus_to_exitcode(status)
+    if process.returncode != 0:
+        raise SystemExit(f"{' '.join(map(str, command))}: exit status {process.returncode}")
+    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
+
+
+def benchmark(systola: Path, model: Path | None, repeat: int, folder: Path) -> list[Figure]:
+    inputs, program, report = folder / "inputs.npz", folder / "model.npu", folder / "run.json"
+    # A child's peak memory starts at its parent's, so large work stays out of this process.
+    with ProcessPoolExecutor(1, multiprocessing.get_context("spawn")) as worker:
+        if model is None:
+            model = folder / "resnet50.onnx"
+            worker.submit(write_resnet50, model).result()
+        before = worker.submit(time_peer, model, inputs, 3 * repeat).result()
+        timing = [
+            measure(systola, "run", model, "--input", inputs, "--timing-only")
+            for _ in range(repeat)
+        ]
+        compiling = measure(
+            systola, "compile", model, "--input", inputs, "--calibrate", inputs, "-o", program
+        )
+        running = measure(
+            systola, "run", program, "--input", inputs, "--repeat", str(repeat), "--json", report
+        )
+        after = worker.submit(time_peer, model, inputs, 3 * repeat).result()
+
+    # A disturbed peer must not flatter the ratios.
+    peer = min(before, after)
+    run = json.loads(report.read_text())
+    timing_seconds = statistics.median(cost.seconds for cost in timing)
+    peaks = [max(cost.peak_mib for cost in timing), compiling.peak_mib, running.peak_mib]
+    print(f"{model.name} on {run['config']}: {run['macs']:,} MACs")
+    print(f"ONNX Runtime {onnxruntime.__version__}: {before:.3g} s before, {after:.3g} s after")
+    print(f"calibrating on one sample and compiling with weights: {compiling.seconds:.3g} s\n")
+    simulating = run["run_seconds"]
+    memory_note = "timing {:.0f}, compiling {:.0f}, simulating {:.0f}".format(*peaks)
+    return [
+        Figure("compile and time", timing_seconds / peer, "x", 15, f"{timing_seconds:.3g} s"),
+        Figure("simulate with values", simulating / peer, "x", 10, f"{simulating:.3g} s"),
+        Figure("peak memory", max(peaks), "MiB", 1024, memory_note),
+        Figure("utilisation", 100 * run["utilization"], "%", 80, f"{run['cycles']:,} cycles", True),
+    ]
+
+
+def main() -> int:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("model", nargs="?", type=Path, help="an ONNX file with its weights")
+    parser.add_argument(
+        "--systola", type=Path, default=Path(__file__).resolve().parents[1] / "build/bin/systola"
+    )
+    parser.add_argument("--repeat", type=int, default=5, help="runs to take each median of")
+    arguments = parser.parse_args()
+    if arguments.repeat < 1:
+        parser.error("--repeat must be 1 or more")
+    if not arguments.systola.is_file():
+        parser.error(f"there is no {arguments.systola}: run scripts/build")
+    with tempfile.TemporaryDirectory() as folder:
+        figures = benchmark(
+            arguments.systola.resolve(), arguments.model, arguments.repeat, Path(folder)
+        )
+    print(*figures, sep="\n")
+    if arguments.model is not None:
+        print("\nThe goals are ResNet-50's: another model need not meet them.")
+        return 0
+    return 0 if all(figure.is_met() for figure in figures) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
