@@ -87,9 +87,15 @@ void inspect_model(const onnx_import::OnnxModel& model, const runtime::Options& 
 }  // namespace
 
 void inspect(const Arguments& arguments) {
-  if (isa::is_program_file(arguments.file))
-    return inspect_program(isa::load_program(arguments.file));
-  inspect_model(onnx_import::OnnxModel::load(arguments.file), arguments.options);
+  const runtime::Options& options = arguments.options;
+  if (!isa::is_program_file(arguments.file)) {
+    return inspect_model(onnx_import::OnnxModel::load(arguments.file), options);
+  }
+  if (!options.inputs.empty() || !options.shapes.empty() || !options.dims.empty()) {
+    refuse("{}: it is a compiled program, and --input, --shape and --dim cannot change its shapes",
+           arguments.file.string());
+  }
+  inspect_program(isa::load_program(arguments.file));
 }
 
 }  // namespace systola::cli

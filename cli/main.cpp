@@ -6,6 +6,7 @@
 
 #include "cli/commands.h"
 #include "cli/terminal.h"
+#include "core/text.h"
 
 namespace systola::cli {
 namespace {
@@ -42,7 +43,12 @@ CLI::Option* add_value(CLI::App& command, const std::string& name, T& value,
                        const std::string& type, const std::string& help) {
   return command
       .add_option_function<std::string>(
-          name, [&value](const std::string& text) { value = text; }, help)
+          name,
+          [&value, name](const std::string& text) {
+            if (text.empty()) refuse("{} is given an empty value", name);
+            value = text;
+          },
+          help)
       ->type_name(type);
 }
 
@@ -50,7 +56,11 @@ void add_list(CLI::App& command, const std::string& name, const std::string& typ
               const std::string& help, const std::function<void(const std::string&)>& take) {
   command
       .add_option_function<std::vector<std::string>>(
-          name, [take](const std::vector<std::string>& all) { std::ranges::for_each(all, take); },
+          name,
+          [take, name](const std::vector<std::string>& all) {
+            if (std::ranges::count(all, "") > 0) refuse("{} is given an empty value", name);
+            std::ranges::for_each(all, take);
+          },
           help)
       ->type_name(type)
       ->allow_extra_args(false);
@@ -85,7 +95,7 @@ void add_compiler_options(CLI::App& command, runtime::Options& options) {
   command.add_flag("--timing-only", options.timing_only,
                    "Cycles without values; needs no weights or inputs");
   command.add_flag("--no-host")
-      ->description("Refuse rather than place an operator on the host, as is now always so");
+      ->description("Refuse an operator that the NPU cannot run (always on)");
   add_value(command, "--emit", options.emit, "DIR", "Write every stage of the compiler");
 }
 
@@ -108,7 +118,28 @@ void add_run_options(CLI::App& command, Arguments& arguments) {
   command
       .add_option_function<int>(
           "--repeat", [&](int count) { arguments.repeats = count; }, "Timed runs, after a warm-up")
-      ->check(CLI::Range(1, 1'000'000));
+      ->type_name("N")
+      ->check(CLI::Range(1, 1'000'000).description(""));
+}
+
+// A slip in one option must not cost users their model or their data.
+void refuse_overwriting(const Arguments& arguments) {
+  namespace fs = std::filesystem;
+  std::vector<fs::path> read{arguments.file, arguments.labels.value_or(""),
+                             arguments.options.calibrate.value_or(""),
+                             arguments.options.config.value_or("")};
+  for (const std::string& input : arguments.options.inputs) {
+    read.insert(read.end(), {input, input.substr(input.find('=') + 1)});
+  }
+  for (const fs::path& written :
+       {arguments.output, arguments.json.value_or(""), arguments.trace.value_or("")}) {
+    for (const fs::path& path : read) {
+      std::error_code ignored;
+      if (fs::equivalent(path, written, ignored)) {
+        refuse("{}: the output would replace the input", written.string());
+      }
+    }
+  }
 }
 
 void add_commands(CLI::App& app, Arguments& arguments) {
@@ -116,7 +147,10 @@ void add_commands(CLI::App& app, Arguments& arguments) {
                        void (*action)(const Arguments&)) -> CLI::App& {
     CLI::App& command = *app.add_subcommand(name, help);
     add_value(command, file, arguments.file, "", "")->required();
-    return *command.callback([&arguments, action] { action(arguments); });
+    return *command.callback([&arguments, action] {
+      refuse_overwriting(arguments);
+      action(arguments);
+    });
   };
   const auto with_output = [&](CLI::App& command) -> CLI::App& {
     add_value(command, "-o,--output", arguments.output, "FILE", "The file to write")->required();
@@ -136,6 +170,26 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   add("check", "Prove a program in bounds and free of races", "PROGRAM", check);
 }
 
+// CLI11 would report what is missing, when the cause is a word that it did not know.
+[[noreturn]] void refuse_usage(const CLI::App& app, const CLI::ParseError& error) {
+  std::vector<std::string> known;
+  const std::vector<std::string> unknown = app.remaining(true);
+  if (app.get_subcommands().empty()) {
+    for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
+    if (unknown.empty()) refuse("name a command: {}\nSee 'systola --help'.", join(known));
+    refuse("there is no command '{}', only {}{}", unknown[0], join(known),
+           suggestion(unknown[0], known));
+  }
+  const CLI::App& command = *app.get_subcommands().front();
+  std::string cause = error.what();
+  if (!unknown.empty() && unknown[0].starts_with('-')) {
+    for (const CLI::Option* option : command.get_options()) known.push_back(option->get_name());
+    cause = fmt::format("'{}' has no option '{}'{}", command.get_name(), unknown[0],
+                        suggestion(unknown[0], known));
+  }
+  refuse("{}\nSee 'systola {} --help'.", cause, command.get_name());
+}
+
 int parse_and_run(int argc, char** argv) {
   Terminal terminal;
   Arguments arguments;
@@ -150,8 +204,10 @@ int parse_and_run(int argc, char** argv) {
   add_commands(app, arguments);
   try {
     app.parse(argc, argv);
+  } catch (const CLI::Success& request) {
+    return app.exit(request);
   } catch (const CLI::ParseError& error) {
-    return app.exit(error) == 0 ? kDone : kBadInput;
+    refuse_usage(app, error);
   }
   if (std::fflush(stdout) != 0 && errno != EPIPE) refuse("cannot write to standard output");
   return kDone;

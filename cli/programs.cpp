@@ -10,13 +10,6 @@
 namespace systola::cli {
 namespace {
 
-void refuse_overwriting(const Arguments& arguments) {
-  std::error_code ignored;
-  if (std::filesystem::equivalent(arguments.file, arguments.output, ignored)) {
-    refuse("{}: the output would replace the input", arguments.output.string());
-  }
-}
-
 void save(const isa::Program& program, const std::filesystem::path& path) {
   isa::save_program(program, path);
   fmt::print("{}\n", printable(fmt::format(
@@ -28,7 +21,6 @@ void save(const isa::Program& program, const std::filesystem::path& path) {
 }  // namespace
 
 void compile(const Arguments& arguments) {
-  refuse_overwriting(arguments);
   if (isa::is_program_file(arguments.file)) {
     refuse("{}: it is already a compiled program", arguments.file.string());
   }
@@ -37,12 +29,17 @@ void compile(const Arguments& arguments) {
 }
 
 void assemble(const Arguments& arguments) {
-  refuse_overwriting(arguments);
+  std::error_code ignored;
+  // Text may come through a pipe, which can be read only once.
+  if (std::filesystem::is_regular_file(arguments.file, ignored) &&
+      isa::is_program_file(arguments.file)) {
+    refuse("{}: it is already a compiled program, which 'systola disasm' turns into text",
+           arguments.file.string());
+  }
   save(isa::assemble(read_file(arguments.file), arguments.file.string()), arguments.output);
 }
 
 void disassemble(const Arguments& arguments) {
-  refuse_overwriting(arguments);
   write_file(arguments.output, isa::disassemble(isa::load_program(arguments.file)));
 }
 

@@ -15,6 +15,9 @@ void run(const Arguments& arguments) {
     refuse("--timing-only computes no outputs for {}",
            arguments.labels ? "--labels" : "--output-dir");
   }
+  if (arguments.labels && options.inputs.empty()) {
+    refuse("--labels needs --input: random data has no accuracy");
+  }
   if (arguments.trace && options.device != runtime::DeviceKind::systemc) {
     refuse("--trace needs a device that counts cycles, and '{}' does not", name_of(options.device));
   }

@@ -50,6 +50,8 @@ Workload::Workload(const fs::path& file, Options options) : options_(std::move(o
   }
   if (isa::is_program_file(file)) {
     load_program(file);
+  } else if (file.extension() == ".s") {
+    refuse("{}: it is assembly, which 'systola asm' turns into a program", file.string());
   } else {
     const Stopwatch stopwatch;
     compile_model(file);
@@ -143,9 +145,10 @@ graph::Graph Workload::quantize(const graph::Graph& graph, const std::vector<Val
           options_.progress);
     }
     const std::vector<Sample>& own = samples().samples;
-    options_.notify(
-        "no --calibrate: the model is calibrated on these same inputs, so other "
-        "inputs may be clipped");
+    options_.notify(fmt::format(
+        "no --calibrate: the model is calibrated on {}",
+        given_.empty() ? "random data, so its cycles hold but its outputs on real data will be poor"
+                       : "these same inputs, so other inputs may be clipped"));
     return quantize::calibrate(graph, own, options_.progress);
   };
   std::vector<std::string> warnings;

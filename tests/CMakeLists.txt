@@ -25,3 +25,8 @@ systola_test(quantize compiler/quantize systola_quantize)
 systola_test(npu compiler/npu systola_runtime)
 systola_test(simulator simulator systola_simulator nlohmann_json::nlohmann_json)
 systola_test(runtime runtime systola_runtime)
+
+# These run the built program, as a user does.
+systola_test(cli cli systola_core systola_onnx_proto nlohmann_json::nlohmann_json)
+add_dependencies(cli_tests systola)
+target_compile_definitions(cli_tests PRIVATE SYSTOLA_PROGRAM="$<TARGET_FILE:systola>")
