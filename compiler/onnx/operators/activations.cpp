@@ -112,7 +112,8 @@ NodeId hardmax(Context& c) {
       c.arg(0), {element_count(sizes(shape, 0, first)), element_count(sizes(shape, first, end)),
                  element_count(sizes(shape, end, c.rank(c.arg(0))))});
   const NodeId best = position_of_extreme(c, rows, ReduceOp::max, 1, false);
-  const NodeId hits = c.binary(ScalarOp::equal, best, c.along(c.iota(c.dim(rows, 1)), 1, 3));
+  const NodeId positions = c.cast(c.iota(c.dim(rows, 1)), c.dtype(best));
+  const NodeId hits = c.binary(ScalarOp::equal, best, c.along(positions, 1, 3));
   return c.reshape(c.cast(hits, c.dtype(rows)), shape);
 }
 

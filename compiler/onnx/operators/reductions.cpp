@@ -58,7 +58,7 @@ template <ReduceOp Extreme>
 NodeId arg_extreme(Context& c) {
   const int axis = c.axis(c.arg(0), 0);
   const NodeId best = position_of_extreme(c, c.arg(0), Extreme, axis, c.flag("select_last_index"));
-  return drop_reduced_axes(c, best, {axis});
+  return drop_reduced_axes(c, c.cast(best, DType::i64), {axis});
 }
 
 Nodes top_k(Context& c) {
@@ -94,13 +94,16 @@ NodeId mean_over(Context& c, NodeId x, const Dims& axes) {
 NodeId position_of_extreme(Context& c, NodeId x, ReduceOp extreme, int axis, bool last) {
   const int64_t size = c.dim(x, axis);
   if (size == 0) refuse("axis {} is empty", axis);
+  const DType type = size <= (1 << 24) ? DType::f32 : DType::f64;
+  const auto farthest = static_cast<double>(last ? 0 : size - 1);
   // As in NumPy, a NaN is both the largest and the smallest.
   const auto formula = [&](const Expr& v, const Expr& best, const Expr& position) {
     const Expr hit = max(equal(v, best), equal(equal(v, v), 0));
-    return select(hit, position, Expr::integer(last ? 0 : size - 1, DType::i64));
+    return select(hit, position, Expr::constant(farthest, type));
   };
   const NodeId best = c.reduce(x, extreme, {axis});
-  const NodeId hits = c.apply(formula, x, best, c.along(c.iota(size), axis, c.rank(x)));
+  const NodeId positions = c.along(c.cast(c.iota(size), type), axis, c.rank(x));
+  const NodeId hits = c.apply(formula, x, best, positions);
   return c.reduce(hits, last ? ReduceOp::max : ReduceOp::min, {axis});
 }
 

@@ -218,12 +218,7 @@ std::vector<double> source_positions(std::string_view mode, const Axis& axis) {
   return positions;
 }
 
-NodeId resize(Context& c) {
-  NodeId x = c.arg(0);
-  const std::string_view mode = c.choice("mode", {"nearest", "linear", "bilinear", "cubic"});
-  if (mode != "nearest" && !is_float(c.dtype(x))) {
-    unsupported("mode '{}' is not supported on {}", mode, name_of(c.dtype(x)));
-  }
+NodeId resampled(Context& c, NodeId x, std::string_view mode) {
   std::vector<Axis> axes = resized_axes(c, x);
   std::erase_if(axes, [](const Axis& axis) {
     return axis.scale() == 1 && axis.crop_start == 0 && axis.crop_end == 1;
@@ -239,6 +234,17 @@ NodeId resize(Context& c) {
   for (const Axis& axis : axes)
     x = extrapolate(c, x, axis, source_positions(transformation(c), axis));
   return x;
+}
+
+NodeId resize(Context& c) {
+  const NodeId x = c.arg(0);
+  const DType type = c.dtype(x);
+  const std::string_view mode = c.choice("mode", {"nearest", "linear", "bilinear", "cubic"});
+  if (mode == "nearest" || is_float(type)) return resampled(c, x, mode);
+  if (!is_byte(type)) unsupported("mode '{}' is not supported on {}", mode, name_of(type));
+  // ONNX's reference rounds, and ONNX Runtime truncates.
+  const auto nearest_code = [&](const Expr& value) { return round(value).cast(type); };
+  return c.apply(nearest_code, resampled(c, c.cast(x, DType::f32), mode));
 }
 
 }  // namespace

@@ -43,6 +43,7 @@ NodeId general_product(Context& c, NodeId a, NodeId b, std::optional<NodeId> add
 
 // reductions.cpp. The reduced axes keep size 1.
 NodeId mean_over(Context& c, NodeId x, const Dims& axes);
+// In a float type that holds it exactly, so that the NPU's lanes can find it.
 NodeId position_of_extreme(Context& c, NodeId x, ReduceOp extreme, int axis, bool last);
 
 }  // namespace systola::onnx_import

@@ -89,6 +89,15 @@ TEST(Clip, AnAbsentMinimumIsNotZero) {
   EXPECT_THAT(numbers(run(model, floats({3}, {-50, 1, 7}))), ElementsAre(-50, 1, 2));
 }
 
+TEST(ArgMax, NeedsNoArithmeticOnWideIntegers) {
+  TestModel model;
+  model.node("ArgMax", {"x"}, {"y"});
+  EXPECT_EQ(run(model, floats({4}, {1, 7, 7, 2}), DType::i64), int64s({1}));
+  for (const graph::Node& node : import(model).nodes) {
+    EXPECT_TRUE(!node.is<graph::Reduce>() || node.type.dtype == DType::f32);
+  }
+}
+
 TEST(Resize, NearestFollowsItsModes) {
   const auto picks = [](const char* nearest_mode) {
     TestModel model;
@@ -110,6 +119,14 @@ TEST(Resize, ASymmetricPositionThatIsWholeIsNotRoundedUp) {
       {{"nearest_mode", "ceil"}, {"coordinate_transformation_mode", "half_pixel_symmetric"}});
   // The positions run from 0 to 4 in steps of two thirds.
   EXPECT_THAT(numbers(run(model, counting({5}))), ElementsAre(1, 2, 3, 3, 4, 5, 5));
+}
+
+TEST(Resize, InterpolatedCodesAreRounded) {
+  TestModel model;
+  model.constant("scales", floats({1}, {2}));
+  model.node("Resize", {"x", "", "scales"}, {"y"}, {{"mode", "linear"}});
+  EXPECT_EQ(run(model, codes(DType::i8, {2}, {-128, 127}), DType::i8),
+            codes(DType::i8, {4}, {-128, -64, 63, 127}));
 }
 
 TEST(Resize, AntialiasWidensTheFilter) {
