@@ -76,6 +76,12 @@ std::optional<Encoding> Constants::encoding(const Node& node) const {
   return Encoding{dtype, step, static_cast<int32_t>(value(zero_point).get().number(0))};
 }
 
+std::optional<Encoding> Constants::own_encoding(NodeId id) const {
+  if (!has(id)) return std::nullopt;
+  while (graph_[id].is<View>()) id = graph_[id].inputs[0];
+  return encoding(graph_[id]);
+}
+
 LazyTensor lazy_cast(const LazyTensor& tensor, DType to) {
   if (tensor.type().dtype == to) return tensor;
   return {{to, tensor.type().shape}, [=] { return tensor.get().cast(to); }};

@@ -28,6 +28,8 @@ class Constants {
   std::optional<CodedConstant> coded(graph::NodeId id) const;
   // Of a marked Map with 8-bit codes and one constant, positive scale and zero point.
   std::optional<Encoding> encoding(const graph::Node& node) const;
+  // Absent unless the node is a constant and, through any Views, a dequantisation with an encoding.
+  std::optional<Encoding> own_encoding(graph::NodeId id) const;
 
  private:
   const graph::Graph& graph_;

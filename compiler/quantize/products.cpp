@@ -19,11 +19,12 @@ struct ArrayWeights {
 };
 
 // The array subtracts one zero point from all weights.
-ArrayWeights keep_weights(Builder& builder, const CodedConstant& coded) {
-  ArrayWeights weights{builder.constant(coded.codes), 0, coded.scales};
+ArrayWeights models_weights(Builder& builder, const CodedConstant& coded, const Accumulation& sum) {
   Dims zero_points = coded.zero_points.get().integers();
   const auto [lowest, highest] = std::ranges::minmax(zero_points);
-  weights.zero_point = static_cast<int32_t>((lowest + highest) / 2);
+  const auto middle = static_cast<int32_t>((lowest + highest) / 2);
+  const Weights kept = keep_weights(coded, middle, sum);
+  ArrayWeights weights{builder.constant(kept.codes), middle, kept.scales};
   if (lowest != highest) {
     for (int64_t& zero_point : zero_points) zero_point -= weights.zero_point;
     weights.offsets = Tensor::of<int64_t>({std::ssize(zero_points)}, zero_points).cast(DType::f32);
@@ -31,23 +32,33 @@ ArrayWeights keep_weights(Builder& builder, const CodedConstant& coded) {
   return weights;
 }
 
-ArrayWeights array_weights(Quantizer& q, const Node& node, const std::optional<LazyTensor>& bias,
-                           float data_scale) {
+ArrayWeights array_weights(Quantizer& q, const Node& node, const Accumulation& sum) {
   const NodeId id = node.inputs[1];
   if (!q.constants.has(id)) {
+    if (static_cast<double>(sum.depth) * kLargestCode * kLargestCode >= 0x1p31) {
+      q.warnings.push_back(fmt::format(
+          "{}: its sums of {} products of activations can overflow int32", sum.where, sum.depth));
+    }
     const auto [codes, encoding] = q.codes(id);
     return {codes, encoding->zero_point,
             Tensor::filled(DType::f32, {node.type.shape.back()}, encoding->scale)};
   }
   const std::optional<CodedConstant> coded = q.constants.coded(id);
-  if (coded && is_byte(coded->codes.type().dtype)) return keep_weights(q.builder, *coded);
+  if (coded && is_byte(coded->codes.type().dtype) && coded->codes.type().count() > 0) {
+    return models_weights(q.builder, *coded, sum);
+  }
   if (!q.old[id].is<Constant>()) {
     q.warnings.push_back(describe(node) +
                          ": its weights are quantised afresh, since the model's are not 8-bit "
                          "with a scale per output channel");
   }
-  const Weights fresh = quantize_weights(q.constants.value(id), bias, data_scale);
+  const Weights fresh = quantize_weights(q.constants.value(id), sum);
   return {q.builder.constant(fresh.codes), 0, fresh.scales};
+}
+
+int64_t depth_of(const Graph& graph, const Node& product) {
+  const Dims& shape = graph[product.inputs[1]].type.shape;
+  return product.is<Conv>() ? element_count({shape.begin(), shape.end() - 1}) : shape.end()[-2];
 }
 
 NodeId add_product(Builder& builder, const Node& like, const Product& product,
@@ -107,7 +118,8 @@ void quantize_product(Quantizer& q, NodeId id) {
     bias = q.constants.value(node.inputs[2]);
   }
   const Stored data = q.codes(node.inputs[0]);
-  const ArrayWeights weights = array_weights(q, node, bias, data.encoding->scale);
+  const ArrayWeights weights =
+      array_weights(q, node, {depth_of(q.old, node), data.encoding->scale, bias, describe(node)});
   const LazyTensor scales = accumulator_scales(weights.scales, data.encoding->scale);
 
   std::optional<NodeId> sums;

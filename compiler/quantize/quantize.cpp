@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <set>
 
 #include "compiler/passes/dead_code.h"
 #include "compiler/quantize/lane_expr.h"
@@ -22,6 +23,8 @@ void quantize_input(Quantizer& q, const Port& port) {
   const TensorType& type = q.old[port.node].type;
   const NodeId input =
       q.builder.input(port.name, {stored_type(type.dtype), type.shape}, port.dtype);
+  // An input that is also an output comes back as it was.
+  if (q.uses[port.node].is_output) return q.define(port.node, {input});
   const std::optional<Encoding> encoding = q.planned_encoding(port.node);
   // A quantisation that the model itself asks for is the NPU's work, not the driver's.
   const bool by_driver = encoding && encoding->chosen_for != Encoding::kFromModel;
@@ -136,6 +139,7 @@ Graph quantize(const Graph& graph, const Calibration& calibration,
   Quantizer q(graph, calibration);
   for (const Port& port : graph.inputs) quantize_input(q, port);
   std::vector<std::string> refusals;
+  std::set<std::string> refused;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     if (node.is<Input>() || q.constants.has(id)) continue;
@@ -144,7 +148,10 @@ Graph quantize(const Graph& graph, const Calibration& calibration,
       quantize_node(q, id);
     } catch (const InputError& error) {
       if (calibration) throw;
-      refusals.push_back(fmt::format("  {}: {}", describe(node), error.what()));
+      // One line for each of the model's nodes, however many primitives it became.
+      if (refused.insert(describe(node)).second) {
+        refusals.push_back(fmt::format("  {}: {}", describe(node), error.what()));
+      }
       q.define(id, {q.builder.add(Input{}, {}, {stored_type(node.type.dtype), node.type.shape})});
     }
   }

@@ -66,6 +66,8 @@ Stored Quantizer::stored(NodeId id) {
       define(id, {builder.constant(narrowed(constants.value(id), describe(old[id])))});
     } else {
       store(id, formula(id));
+      // All readers must see the same values: one may look for what another found as the maximum.
+      values_[id].formula.reset();
     }
   }
   return *values_[id].stored;
@@ -82,7 +84,8 @@ NodeId Quantizer::stored_as(NodeId id, const std::optional<Encoding>& encoding) 
 
 Stored Quantizer::codes(NodeId id) {
   if (!constants.has(id) && stored(id).encoding) return stored(id);
-  const std::optional<Encoding> encoding = planned_encoding(id);
+  std::optional<Encoding> encoding = constants.own_encoding(id);
+  if (!encoding) encoding = planned_encoding(id);
   SYSTOLA_ASSERT(encoding);
   return {stored_as(id, encoding), encoding};
 }
@@ -93,7 +96,7 @@ std::optional<Encoding> Quantizer::planned_encoding(NodeId id) {
   if (!group.calibrated) return group.declared;
   if (!calibrated_[number]) {
     Range all;
-    for (const NodeId member : group.members) all.include(range(member));
+    for (const NodeId member : group.read) all.include(range(member));
     calibrated_[number] = Encoding::covering(all, number);
   }
   return calibrated_[number];

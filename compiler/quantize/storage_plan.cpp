@@ -13,6 +13,24 @@ struct Read {
   NodeId reader = 0;
 };
 
+// Squares, powers and exponentials have a few large values and many small ones, which 8 bits would
+// round to zero. A choice may hold positions or a mask.
+bool needs_float_terms(const Expr& x) {
+  using enum ScalarOp;
+  if (x.op() == select) return x.arg(1).is_constant() || x.arg(2).is_constant();
+  if (x.op() != mul) return x.op() == exp || x.op() == pow;
+  return x.arg(0).identity() == x.arg(1).identity() || needs_float_terms(x.arg(0));
+}
+
+// Whether a small error in an operand can move the result by a whole number.
+bool has_steps(const Expr& expr) {
+  return std::ranges::any_of(flatten(expr), [](const ExprStep& step) {
+    const ScalarOp op = step.expr.op();
+    return op == ScalarOp::floor || op == ScalarOp::ceil || op == ScalarOp::round ||
+           (op == ScalarOp::cast && !is_float(step.expr.type()));
+  });
+}
+
 class Planner {
  public:
   Planner(const Graph& graph, const std::vector<Uses>& uses, const passes::KernelPairs& pairs,
@@ -22,6 +40,8 @@ class Planner {
   StoragePlan run() {
     form_groups();
     for (StorageGroup& group : plan_.groups) {
+      std::ranges::copy_if(group.members, std::back_inserter(group.read),
+                           [&](NodeId id) { return is_read_outside(id); });
       group.declared = declared_encoding(group);
       feeds_array_.push_back(std::ranges::any_of(reads(group), [&](const Read& read) {
         const Node& reader = graph_[read.reader];
@@ -44,13 +64,20 @@ class Planner {
   }
 
  private:
-  // A part of a Concat that has other readers keeps its own, finer, scale.
+  // What is joined to other values keeps its own, finer, scale if it has other readers.
   bool shares_storage(NodeId tensor, NodeId reader) const {
     const Node& node = graph_[reader];
     if (constants_.has(tensor)) return false;
-    if (node.is<Concat>()) return uses_[tensor].only_reader() == reader;
+    if (node.is<Concat>() || (node.is<Pad>() && node.as<Pad>()->value != 0)) {
+      return uses_[tensor].only_reader() == reader;
+    }
     if (node.is<Reduce>()) return node.as<Reduce>()->op == ReduceOp::max;
     return node.is<View>() || node.is<Pad>() || (node.is<Gather>() && node.inputs[0] == tensor);
+  }
+
+  bool is_read_outside(NodeId id) const {
+    const auto shares = [&](NodeId reader) { return shares_storage(id, reader); };
+    return uses_[id].is_output || !std::ranges::all_of(uses_[id].readers, shares);
   }
 
   void form_groups() {
@@ -117,13 +144,23 @@ class Planner {
     return found;
   }
 
+  // What a pool reads, as opposed to the terms inside a norm, a softmax or an ArgMax.
+  bool is_layer_result(NodeId id) const {
+    const Map* map = graph_[id].as<Map>();
+    return map == nullptr || (pairs_.anchor_of[id] && !needs_float_terms(map->expr));
+  }
+
   bool tolerates_codes(const Read& read) const {
     const Node& reader = graph_[read.reader];
     const bool feeds_array = feeds_array_[plan_.group_of[read.reader]];
-    if (reader.is<Reduce>()) return true;
-    if (reader.is<Concat>()) return feeds_array;
+    if (reader.is<Reduce>()) {
+      return std::ranges::all_of(plan_.groups[plan_.group_of[read.tensor]].members,
+                                 [&](NodeId id) { return is_layer_result(id); });
+    }
+    if (reader.is<Concat>() || reader.is<Pad>()) return feeds_array;
     // A broadcast operand is small, and its error would repeat.
     if (!reader.is<Map>() || graph_[read.tensor].type.shape != reader.type.shape) return false;
+    if (has_steps(reader.as<Map>()->expr)) return false;
     const std::optional<NodeId> anchor = pairs_.anchor_of[read.reader];
     return feeds_array || (anchor && graph_[*anchor].is<Conv>());
   }

@@ -13,7 +13,10 @@ namespace systola::quantize {
 // Tensors that only move or pick one another's elements, and so are stored alike.
 struct StorageGroup {
   std::vector<graph::NodeId> members;
-  bool calibrated = false;           // 8 bits, over the members' calibrated range
+  // The members that are outputs, or that a node outside the group reads. Clipping commutes with
+  // moving and with a maximum, so only their values need codes.
+  std::vector<graph::NodeId> read;
+  bool calibrated = false;           // 8 bits, over the calibrated range of `read`
   std::optional<Encoding> declared;  // the model quantises it so before any other use
 };
 
