@@ -127,9 +127,12 @@ void print_report(const Report& report) {
     summary.push_back(
         {"accuracy", fmt::format("{} ({} of {})", percent(right, total), right, total)});
   }
+  const double compiling = report.workload.compile_seconds();
   summary.push_back(
-      {"host time", fmt::format("{:.3f} s to compile, {:.3g} s an inference",
-                                report.workload.compile_seconds(), result.run_seconds)});
+      {"host time",
+       fmt::format("{}{:.3g} s an inference",
+                   compiling > 0 ? fmt::format("{:.3f} s to compile, ", compiling) : "",
+                   result.run_seconds)});
   print_table(summary, 2);
 }
 

@@ -1,6 +1,7 @@
 #include "runtime/driver.h"
 
 #include <array>
+#include <cmath>
 
 #include "core/lanes.h"
 
@@ -10,7 +11,7 @@ namespace {
 Tensor quantized(const isa::Binding& binding, const Tensor& value) {
   Tensor lanes = Tensor::uninitialized(DType::f32, value.shape());
   float* data = lanes.values<float>().data();
-  to_lanes(DType::f32, value.cast(DType::f32).data(), 0, data, lanes.count());
+  to_lanes(DType::f32, narrowed(value, DType::f32, binding.name).data(), 0, data, lanes.count());
   LaneEvaluator(Expr::input(0) * Expr::constant(*binding.factor))
       .run(std::array<const float*, 1>{data}, data, lanes.count());
   Tensor codes = Tensor::uninitialized(binding.stored_type, value.shape());
@@ -26,9 +27,13 @@ Layout layout_of(const isa::Binding& binding) {
 
 Tensor narrowed(const Tensor& value, DType stored_type, const std::string& input_name) {
   Tensor stored = value.cast(stored_type);
-  if (is_float(value.dtype()) || value.dtype() == stored_type) return stored;
+  if (value.dtype() == stored_type || (is_float(value.dtype()) && value.dtype() != DType::f64))
+    return stored;
   for (int64_t i = 0; i < value.count(); ++i) {
-    if (stored.number(i) != value.number(i)) {
+    const bool lost = is_float(value.dtype())
+                          ? std::isinf(stored.number(i)) && !std::isinf(value.number(i))
+                          : stored.number(i) != value.number(i);
+    if (lost) {
       refuse("input '{}' holds {}, which does not fit the NPU's {}", input_name, value.number(i),
              name_of(stored_type));
     }

@@ -8,7 +8,7 @@
 
 namespace systola::runtime {
 
-// `value` has the binding's declared type. An integer that its stored type cannot hold is refused.
+// `value` has the binding's declared type. A number that its stored type cannot hold is refused.
 void write_input(const isa::Binding& binding, const Tensor& value, std::span<std::byte> dram);
 Tensor read_output(const isa::Binding& binding, std::span<const std::byte> dram);
 

@@ -1,6 +1,7 @@
 #include "runtime/run.h"
 
 #include <algorithm>
+#include <cmath>
 
 #include "runtime/stopwatch.h"
 
@@ -47,7 +48,8 @@ Accuracy top1_accuracy(const Tensor& scores, const Dims& labels) {
       refuse("label {} is {}, but the model has classes 0 to {}", i, labels[i], classes - 1);
     }
     const auto row = numbers.values<double>().subspan(i * classes, classes);
-    if (std::ranges::max_element(row) - row.begin() == labels[i]) ++accuracy.right;
+    const auto best = std::ranges::max_element(row);
+    if (best - row.begin() == labels[i] && !std::isnan(*best)) ++accuracy.right;
   }
   return accuracy;
 }

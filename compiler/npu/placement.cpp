@@ -9,7 +9,8 @@ using namespace graph;
 
 // The strides under which a tensor's View is dense, if the View only permutes its axes.
 std::optional<Dims> strides_that_undo(const Layout& view, const Dims& shape) {
-  if (element_count(view.shape) != element_count(shape)) return std::nullopt;
+  const int64_t count = element_count(shape);
+  if (count == 0 || element_count(view.shape) != count) return std::nullopt;
   const Dims original = dense_strides(shape);
   const Dims wanted = dense_strides(view.shape);
   Dims strides(shape.size(), 0);

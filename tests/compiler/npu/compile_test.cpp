@@ -123,6 +123,24 @@ TEST(Compile, KeepsAnInt32ProductExactBeyondFloat32) {
             2001 * 255 * 127);
 }
 
+TEST(Compile, AnEmptyTensorTakesNoInstructions) {
+  Builder b;
+  b.output("y", b.reshape(b.input("x", {DType::f32, {0, 3, 4}}), {3, 4, 0}));
+  const isa::Program program = npu::compile(quantize::quantize(b.finish(), {}), edge16());
+  EXPECT_TRUE(program.instructions.empty());
+  EXPECT_EQ(simulate(program, {Tensor(DType::f32, {0, 3, 4})}).outputs[0].shape(), (Dims{3, 4, 0}));
+}
+
+TEST(Compile, ADoubleBeyondFloat32IsRefusedRatherThanMadeInfinite) {
+  Builder b;
+  b.output("y", b.map(Expr::input(0, DType::f64) + Expr::constant(1, DType::f64),
+                      {b.input("x", {DType::f64, {1}})}));
+  const isa::Program program = npu::compile(quantize::quantize(b.finish(), {}), edge16());
+  EXPECT_EQ(simulate(program, {Tensor::filled(DType::f64, {1}, 2)}).outputs[0].number(0), 3);
+  EXPECT_THAT([&] { simulate(program, {Tensor::filled(DType::f64, {1}, 1e200)}); },
+              ThrowsMessage<InputError>(HasSubstr("input 'x' holds 1e+200")));
+}
+
 TEST(Compile, RefusesHardwareThatIsTooSmallAndSaysWhy) {
   Builder b;
   const NodeId x = b.input("x", {DType::f32, {1, 1, 4000, 1}});
