@@ -18,13 +18,14 @@ systola_library(passes FOLDERS compiler/passes PUBLIC systola_graph)
 systola_library(quantize FOLDERS compiler/quantize PUBLIC systola_passes)
 systola_library(npu FOLDERS compiler/npu PUBLIC systola_passes systola_isa)
 systola_library(simulator FOLDERS simulator PUBLIC systola_isa
-  PRIVATE hwy::hwy systola_systemc nlohmann_json::nlohmann_json)
+  PRIVATE hwy::hwy systola_systemc nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 systola_library(runtime FOLDERS runtime
   PUBLIC systola_onnx systola_quantize systola_npu systola_simulator)
+systola_library(explore FOLDERS explore PUBLIC systola_runtime)
 
-# The ISA and the presets are read at run time, from share/ beside bin/.
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/systola)
-foreach(folder isa configs)
+# The ISA, the presets, the RTL and its harness are read at run time, from share/ beside bin/.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/systola/simulator/verilator)
+foreach(folder isa configs rtl simulator/verilator/harness)
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/share/systola/${folder}
     SYMBOLIC)
 endforeach()
@@ -32,7 +33,7 @@ endforeach()
 systola_sources(cli_sources cli)
 add_executable(systola ${cli_sources})
 target_compile_definitions(systola PRIVATE SYSTOLA_VERSION="${PROJECT_VERSION}")
-target_link_libraries(systola PRIVATE systola_runtime CLI11::CLI11 nlohmann_json::nlohmann_json)
+target_link_libraries(systola PRIVATE systola_explore CLI11::CLI11 nlohmann_json::nlohmann_json)
 
 if(SYSTOLA_TESTS)
   enable_testing()

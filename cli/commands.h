@@ -19,13 +19,22 @@ struct Arguments {
   std::optional<std::filesystem::path> json;
   std::optional<std::filesystem::path> trace;
   std::optional<int> repeats;
+  std::vector<runtime::DeviceKind> devices;
+  std::optional<std::filesystem::path> program;
+};
+
+// Devices that should agree do not.
+struct ComparisonFailure : std::runtime_error {
+  using std::runtime_error::runtime_error;
 };
 
 void inspect(const Arguments& arguments);
 void compile(const Arguments& arguments);
 void run(const Arguments& arguments);
+void compare(const Arguments& arguments);
 void assemble(const Arguments& arguments);
 void disassemble(const Arguments& arguments);
 void check(const Arguments& arguments);
+void export_rtl(const Arguments& arguments);
 
 }  // namespace systola::cli

@@ -66,10 +66,14 @@ void add_list(CLI::App& command, const std::string& name, const std::string& typ
       ->allow_extra_args(false);
 }
 
-void add_shape_options(CLI::App& command, runtime::Options& options) {
+void add_input_option(CLI::App& command, runtime::Options& options) {
   add_list(command, "--input", "[NAME=]FILE",
            ".npy, .npz, .pb, PNG or JPEG; an extra first axis is a set of samples",
            [&](const std::string& text) { options.inputs.push_back(text); });
+}
+
+void add_shape_options(CLI::App& command, runtime::Options& options) {
+  add_input_option(command, options);
   add_list(command, "--shape", "NAME=1x3x224x224", "An input's shape",
            [&](const std::string& text) {
              const auto [name, sizes] = parse_sizes(text, "--shape", "image=1x3x224x224");
@@ -82,11 +86,15 @@ void add_shape_options(CLI::App& command, runtime::Options& options) {
            });
 }
 
-void add_compiler_options(CLI::App& command, runtime::Options& options) {
+void add_hardware_options(CLI::App& command, runtime::Options& options) {
   add_value(command, "--config", options.config, "NAME|FILE",
             "tiny8, edge16 (the default), mid32, server64, or a file");
   add_list(command, "--set", "KEY=VALUE", "Change one key of the configuration",
            [&](const std::string& text) { options.settings.push_back(text); });
+}
+
+void add_compiler_options(CLI::App& command, runtime::Options& options) {
+  add_hardware_options(command, options);
   add_shape_options(command, options);
   add_value(command, "--calibrate", options.calibrate, "PATH",
             "Samples for quantisation: .npy, .npz or a folder");
@@ -99,21 +107,48 @@ void add_compiler_options(CLI::App& command, runtime::Options& options) {
   add_value(command, "--emit", options.emit, "DIR", "Write every stage of the compiler");
 }
 
+void add_device_options(CLI::App& command, Arguments& arguments) {
+  runtime::Options& options = arguments.options;
+  add_compiler_options(command, options);
+  command.add_flag("--quantized", options.quantized,
+                   "On the reference, run the NPU's quantised graph");
+  add_value(command, "--waves", options.waves, "FILE", "On the RTL, write a .fst or .vcd waveform");
+  add_value(command, "--json", arguments.json, "FILE", "Write the figures");
+}
+
+void add_compare_options(CLI::App& command, Arguments& arguments) {
+  add_list(command, "--on", "A,B,...", "Two or more of reference, functional, systemc and rtl",
+           [&](const std::string& names) {
+             for (const std::string& name : CLI::detail::split(names, ',')) {
+               arguments.devices.push_back(runtime::device_named(name));
+             }
+           });
+  add_device_options(command, arguments);
+}
+
+void add_export_command(CLI::App& app, Arguments& arguments) {
+  CLI::App& command =
+      *app.add_subcommand("export-rtl", "Write the NPU's RTL, driver and testbench to a folder");
+  add_value(command, "-o,--output", arguments.output, "DIR", "The folder to write")->required();
+  add_hardware_options(command, arguments.options);
+  add_value(command, "--program", arguments.program, "PROGRAM",
+            "Add its memory image, expected outputs and a testbench");
+  add_input_option(command, arguments.options);
+  command.callback([&arguments] { export_rtl(arguments); });
+}
+
 void add_run_options(CLI::App& command, Arguments& arguments) {
   runtime::Options& options = arguments.options;
   command
       .add_option_function<std::string>(
           "--on", [&](const std::string& name) { options.device = runtime::device_named(name); },
-          "reference, functional or systemc (the default)")
+          "reference, functional, systemc (the default) or rtl")
       ->type_name("DEVICE");
-  add_compiler_options(command, options);
-  command.add_flag("--quantized", options.quantized,
-                   "On the reference, run the NPU's quantised graph");
+  add_device_options(command, arguments);
   add_value(command, "--labels", arguments.labels, "FILE",
             "Classes of the samples, for top-1 accuracy");
   add_value(command, "--output-dir", arguments.output_dir, "DIR",
             "Write output_0.npy, output_1.npy, ...");
-  add_value(command, "--json", arguments.json, "FILE", "Write the figures");
   add_value(command, "--trace", arguments.trace, "FILE", "Write a Chrome trace, for Perfetto");
   command
       .add_option_function<int>(
@@ -132,7 +167,8 @@ void refuse_overwriting(const Arguments& arguments) {
     read.insert(read.end(), {input, input.substr(input.find('=') + 1)});
   }
   for (const fs::path& written :
-       {arguments.output, arguments.json.value_or(""), arguments.trace.value_or("")}) {
+       {arguments.output, arguments.json.value_or(""), arguments.trace.value_or(""),
+        arguments.options.waves.value_or("")}) {
     for (const fs::path& path : read) {
       std::error_code ignored;
       if (fs::equivalent(path, written, ignored)) {
@@ -165,9 +201,13 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   add_compiler_options(compiler, arguments.options);
   add_run_options(add("run", "Run a model or a program, and report its cycles", "FILE", run),
                   arguments);
+  add_compare_options(
+      add("compare", "Run on several devices, and name the first difference", "FILE", compare),
+      arguments);
   with_output(add("disasm", "Write a program as text", "PROGRAM", disassemble));
   with_output(add("asm", "Assemble text into a program", "FILE", assemble));
   add("check", "Prove a program in bounds and free of races", "PROGRAM", check);
+  add_export_command(app, arguments);
 }
 
 // CLI11 would report what is missing, when the cause is a word that it did not know.
@@ -194,6 +234,7 @@ int parse_and_run(int argc, char** argv) {
   Terminal terminal;
   Arguments arguments;
   arguments.options.notify = [&](const std::string& text) { terminal.note(text); };
+  arguments.options.announce = [&](const std::string& text) { terminal.announce(text); };
   arguments.options.progress = [&](std::string_view task, int64_t done, int64_t total) {
     terminal.progress(task, done, total);
   };
@@ -233,6 +274,8 @@ int main(int argc, char** argv) {
     return fail(kBadInput, "error", error.what());
   } catch (const ProgramFault& error) {
     return fail(kFault, "fault", error.what());
+  } catch (const ComparisonFailure& error) {
+    return fail(kFault, "difference", error.what());
   } catch (const std::bad_alloc&) {
     return fail(kBadInput, "error", "there is not enough memory for this work");
   } catch (const std::system_error& error) {

@@ -4,6 +4,7 @@
 #include <optional>
 #include <string>
 
+#include "explore/compare.h"
 #include "runtime/run.h"
 
 namespace systola::cli {
@@ -16,6 +17,7 @@ struct Report {
 
 void print_report(const Report& report);
 std::string report_json(const Report& report);
+std::string comparison_json(const explore::Comparison& comparison);
 
 // "edge16: 16x16 array, ..."
 std::string hardware_text(const isa::Hardware& hardware);

@@ -73,4 +73,16 @@ std::string report_json(const Report& report) {
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
+std::string comparison_json(const explore::Comparison& comparison) {
+  Json json{{"version", kFormatVersion}, {"differences", comparison.differences}};
+  for (const auto& [device, cycles, seconds, error] : comparison.devices) {
+    Json entry{{"device", name_of(device)},      {"run_seconds", seconds},
+               {"values", error.values},         {"differing_values", error.differing_values},
+               {"largest_error", error.largest}, {"relative_error", error.relative}};
+    if (cycles) entry["cycles"] = *cycles;
+    json["devices"].push_back(std::move(entry));
+  }
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
 }  // namespace systola::cli

@@ -82,6 +82,7 @@ std::string output_text(const std::string& name, const Tensor& value) {
 std::string device_text(const runtime::Options& options) {
   std::string text(name_of(options.device));
   if (options.timing_only) return text + ", timing only: no values were computed";
+  if (options.device == runtime::DeviceKind::rtl) return text + ", under Verilator";
   if (options.device != runtime::DeviceKind::reference) {
     return fmt::format("{}, with values ({} kernels)", text, sim::simd_target());
   }

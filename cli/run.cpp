@@ -18,9 +18,8 @@ void run(const Arguments& arguments) {
   if (arguments.labels && options.inputs.empty()) {
     refuse("--labels needs --input: random data has no accuracy");
   }
-  if (arguments.trace && options.device != runtime::DeviceKind::systemc) {
-    refuse("--trace needs a device that counts cycles, and '{}' does not", name_of(options.device));
-  }
+  if (arguments.trace) runtime::require_cycles(options.device, "--trace");
+  if (options.waves && options.device != runtime::DeviceKind::rtl) refuse("--waves needs --on rtl");
   const Dims labels = arguments.labels ? runtime::read_labels(*arguments.labels) : Dims{};
   runtime::Workload workload(arguments.file, options);
   const runtime::RunResult result = runtime::run(workload, arguments.repeats);

@@ -31,6 +31,11 @@ void Terminal::note(const std::string& text) {
   fmt::print(stderr, "systola: warning: {}\n", printable(text));
 }
 
+void Terminal::announce(const std::string& text) {
+  clear();
+  fmt::print(stderr, "systola: {}\n", printable(text));
+}
+
 void Terminal::progress(std::string_view task, int64_t done, int64_t total) {
   if (done >= total) return clear();
   if (stopwatch_.seconds() < next_drawing_seconds_ || ::isatty(STDERR_FILENO) == 0) return;

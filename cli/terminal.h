@@ -20,6 +20,8 @@ class Terminal {
 
   // Each note is shown once.
   void note(const std::string& text);
+  // Says what a long wait is for, on a terminal or not.
+  void announce(const std::string& text);
   // Shown only on a terminal, and only once the work has lasted a moment.
   void progress(std::string_view task, int64_t done, int64_t total);
   void clear();

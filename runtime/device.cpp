@@ -7,6 +7,7 @@
 #include "runtime/driver.h"
 #include "simulator/functional/functional.h"
 #include "simulator/systemc/systemc_model.h"
+#include "simulator/verilator/rtl_model.h"
 
 namespace systola::runtime {
 namespace {
@@ -31,43 +32,64 @@ class Reference : public Device {
 
 class Simulator : public Device {
  public:
-  Simulator(DeviceKind kind, const isa::Program& program) : kind_(kind), program_(program) {}
+  Simulator(DeviceKind kind, const isa::Program& program, const SimulatorOptions& options)
+      : kind_(kind), program_(program), options_(options) {
+    if (kind == DeviceKind::rtl) {
+      rtl_ = &sim::load_rtl(program.hardware, sim::wave_format_of(options.waves), options.announce);
+    }
+  }
 
   Inference run(std::span<const Tensor> inputs, const Progress& progress) override {
+    if (options_.timing_only) return {.timeline = run_without_values(progress)};
     sim::Dram dram(program_);
     for (size_t i = 0; i < inputs.size(); ++i)
       write_input(program_.inputs[i], inputs[i], dram.bytes());
+    std::optional<sim::WriteLog> log;
+    if (options_.logging.enabled) log.emplace(program_, options_.logging.kept_index);
+    sim::WriteLog* writes = log ? &*log : nullptr;
+
     Inference inference;
-    if (kind_ == DeviceKind::systemc) {
-      inference.timeline = sim::run_systemc(program_, &dram, progress);
+    if (kind_ == DeviceKind::rtl) {
+      inference.timeline = run_rtl(dram, progress, writes);
+    } else if (kind_ == DeviceKind::systemc) {
+      inference.timeline = sim::run_systemc(program_, &dram, progress, writes);
     } else {
-      sim::run_functional(program_, dram, progress);
+      sim::run_functional(program_, dram, progress, writes);
     }
     for (const isa::Binding& output : program_.outputs) {
       inference.outputs.push_back(read_output(output, dram.bytes()));
     }
+    if (log) inference.writes = std::move(*log).finish();
     return inference;
   }
 
  private:
-  DeviceKind kind_;
-  const isa::Program& program_;
-};
-
-class Timer : public Device {
- public:
-  explicit Timer(const isa::Program& program) : program_(program) {}
-
-  Inference run(std::span<const Tensor> /*inputs*/, const Progress& progress) override {
-    return {.timeline = sim::run_systemc(program_, nullptr, progress)};
+  sim::Timeline run_rtl(sim::Dram& dram, const Progress& progress, sim::WriteLog* writes) const {
+    const sim::RtlOptions options{.progress = progress, .waves = options_.waves, .writes = writes};
+    return sim::RtlNpu(*rtl_, options).run(program_, dram, options);
   }
 
- private:
+  // Hardware always computes, so the RTL is given zeros. No value changes a cycle, though one
+  // that becomes an index can still be out of range.
+  sim::Timeline run_without_values(const Progress& progress) const {
+    if (kind_ != DeviceKind::rtl) return sim::run_systemc(program_, nullptr, progress);
+    sim::Dram dram = sim::Dram::with_code_only(program_);
+    try {
+      return run_rtl(dram, progress, nullptr);
+    } catch (const ProgramFault& fault) {
+      refuse("--timing-only gives the RTL zeros, and this program needs its real values: {}",
+             fault.what());
+    }
+  }
+
+  DeviceKind kind_;
   const isa::Program& program_;
+  SimulatorOptions options_;
+  const sim::RtlFunctions* rtl_ = nullptr;
 };
 
 const std::vector<std::string>& device_names() {
-  static const std::vector<std::string> names{"reference", "functional", "systemc"};
+  static const std::vector<std::string> names{"reference", "functional", "systemc", "rtl"};
   return names;
 }
 
@@ -87,16 +109,23 @@ DeviceKind device_named(const std::string& name) {
   return static_cast<DeviceKind>(found - names.begin());
 }
 
+void require_cycles(DeviceKind kind, std::string_view option) {
+  if (kind != DeviceKind::systemc && kind != DeviceKind::rtl) {
+    refuse("{} needs a device that counts cycles, and '{}' does not", option, name_of(kind));
+  }
+}
+
 std::unique_ptr<Device> open_reference(const graph::Graph& graph) {
   return std::make_unique<Reference>(graph);
 }
 
-std::unique_ptr<Device> open_simulator(DeviceKind kind, const isa::Program& program) {
-  return std::make_unique<Simulator>(kind, program);
+std::unique_ptr<Device> open_simulator(DeviceKind kind, const isa::Program& program,
+                                       const SimulatorOptions& options) {
+  return std::make_unique<Simulator>(kind, program, options);
 }
 
 std::unique_ptr<Device> open_timer(const isa::Program& program) {
-  return std::make_unique<Timer>(program);
+  return open_simulator(DeviceKind::systemc, program, {.timing_only = true});
 }
 
 }  // namespace systola::runtime

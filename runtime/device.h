@@ -1,6 +1,7 @@
 // The things that can run a model or a program.
 #pragma once
 
+#include <filesystem>
 #include <memory>
 #include <optional>
 #include <span>
@@ -11,16 +12,33 @@
 #include "core/progress.h"
 #include "isa/program.h"
 #include "simulator/timeline.h"
+#include "simulator/verilator/library.h"
+#include "simulator/write_log.h"
 
 namespace systola::runtime {
 
-enum class DeviceKind : uint8_t { reference, functional, systemc };
+enum class DeviceKind : uint8_t { reference, functional, systemc, rtl };
 std::string_view name_of(DeviceKind kind);
 DeviceKind device_named(const std::string& name);
+// Refuses `option` on a device that does not count cycles.
+void require_cycles(DeviceKind kind, std::string_view option);
 
 struct Inference {
   std::vector<Tensor> outputs;
   std::optional<sim::Timeline> timeline;  // from a device that has cycles
+  std::optional<sim::Writes> writes;      // from a simulator that was asked to log them
+};
+
+struct WriteLogging {
+  bool enabled = false;
+  int64_t kept_index = -1;  // see sim::WriteLog
+};
+
+struct SimulatorOptions {
+  bool timing_only = false;  // it takes no inputs and gives no outputs
+  WriteLogging logging;
+  std::optional<std::filesystem::path> waves;  // of the RTL's latest inference
+  sim::Announce announce;
 };
 
 class Device {
@@ -32,8 +50,10 @@ class Device {
 
 // The graph or the program must outlive its device, and a program must have passed `isa::check`.
 std::unique_ptr<Device> open_reference(const graph::Graph& graph);
-std::unique_ptr<Device> open_simulator(DeviceKind kind, const isa::Program& program);
-// Takes no inputs and gives no outputs.
+// The RTL is built here if need be, so that no inference waits for that.
+std::unique_ptr<Device> open_simulator(DeviceKind kind, const isa::Program& program,
+                                       const SimulatorOptions& options = {});
+// SystemC, for timing only.
 std::unique_ptr<Device> open_timer(const isa::Program& program);
 
 }  // namespace systola::runtime

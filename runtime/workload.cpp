@@ -44,10 +44,9 @@ void refuse_compiler_options(const fs::path& file, const Options& options) {
 }  // namespace
 
 Workload::Workload(const fs::path& file, Options options) : options_(std::move(options)) {
-  if (options_.timing_only && options_.device != DeviceKind::systemc) {
-    refuse("--timing-only needs a device that counts cycles, and '{}' does not",
-           name_of(options_.device));
-  }
+  if (options_.timing_only) require_cycles(options_.device, "--timing-only");
+  // A wrong ending should not cost the wait for the compiler.
+  sim::wave_format_of(options_.waves);
   if (isa::is_program_file(file)) {
     load_program(file);
   } else if (file.extension() == ".s") {
@@ -193,9 +192,13 @@ const Samples& Workload::samples() {
   return samples_.emplace(Samples{{random_sample(inputs_)}});
 }
 
-std::unique_ptr<Device> Workload::open_device() const {
+std::unique_ptr<Device> Workload::open_device(DeviceKind kind, WriteLogging logging) const {
   if (graph_) return open_reference(*graph_);
-  return options_.timing_only ? open_timer(*program_) : open_simulator(options_.device, *program_);
+  return open_simulator(kind, *program_,
+                        {.timing_only = options_.timing_only,
+                         .logging = logging,
+                         .waves = options_.waves,
+                         .announce = options_.announce});
 }
 
 }  // namespace systola::runtime

@@ -24,11 +24,13 @@ struct Options {
   std::map<std::string, int64_t> dims;
   std::optional<std::filesystem::path> calibrate;
   std::optional<std::filesystem::path> emit;
+  std::optional<std::filesystem::path> waves;
   bool quantized = false;
   bool random_weights = false;
   bool timing_only = false;
 
   Notify notify = [](const std::string&) {};
+  sim::Announce announce;
   Progress progress;
 };
 
@@ -47,7 +49,9 @@ class Workload {
   // The given inputs, or seeded random ones. A timing-only run has one sample, of no tensors.
   const Samples& samples();
   // The workload must outlive the device.
-  std::unique_ptr<Device> open_device() const;
+  std::unique_ptr<Device> open_device() const { return open_device(options_.device, {}); }
+  // A program runs on any of the NPU's devices.
+  std::unique_ptr<Device> open_device(DeviceKind kind, WriteLogging logging) const;
 
  private:
   void load_program(const std::filesystem::path& file);

@@ -5,8 +5,9 @@
 
 namespace systola::sim {
 
-void run_functional(const isa::Program& program, Dram& dram, const Progress& progress) {
-  Machine machine(program);
+void run_functional(const isa::Program& program, Dram& dram, const Progress& progress,
+                    WriteLog* writes) {
+  Machine machine(program, writes);
   const int64_t count = std::ssize(program.instructions);
   for (int64_t index = 0; index < count; ++index) {
     machine.execute(index, dram.bytes());

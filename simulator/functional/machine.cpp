@@ -2,20 +2,49 @@
 
 #include <cstring>
 
+#include "isa/footprint.h"
+
 namespace systola::sim {
 
-Machine::Machine(const isa::Program& program)
-    : program_(program), memory_(program.hardware.config()), vector_unit_(memory_) {}
+Machine::Machine(const isa::Program& program, WriteLog* writes)
+    : program_(program),
+      writes_(writes),
+      memory_(program.hardware.config()),
+      vector_unit_(memory_) {}
 
 void Machine::execute(int64_t index, std::span<std::byte> dram) {
   const isa::Instruction& instruction = program_.instructions[index];
   const isa::InstructionSpec& spec = program_.hardware.spec(instruction);
   if (const auto* matrix = std::get_if<isa::Matrix>(&instruction.fields)) {
     execute_matrix(program_.hardware.config(), spec.semantics, *matrix, memory_, matrix_scratch_);
+    if (writes_ != nullptr) log_sums(index);
   } else if (const auto* vector = std::get_if<isa::Vector>(&instruction.fields)) {
     vector_unit_.execute(spec, *vector);
+    if (writes_ != nullptr) log_results(index, *vector);
   } else {
     execute_dma(index, spec.semantics, dram);
+  }
+}
+
+void Machine::log_sums(int64_t index) {
+  const int64_t row_bytes = 4 * memory_.cols();
+  for (const isa::Access& rows : isa::footprint(program_.hardware, program_.instructions[index])) {
+    if (!rows.writes) continue;
+    log_write(index, rows.begin * row_bytes, memory_.accumulator(rows.begin),
+              (rows.end - rows.begin) * row_bytes);
+  }
+}
+
+void Machine::log_results(int64_t index, const isa::Vector& vector) {
+  if (vector.suspend) return;
+  const isa::Stream& result = vector.result;
+  const int64_t run_bytes =
+      (vector.across_channels ? 1 : vector.channels) * size_bytes(result.type);
+  for (int64_t y = 0; y < vector.first.out_height; ++y) {
+    for (int64_t x = 0; x < vector.first.out_width; ++x) {
+      const int64_t address = result.address + y * result.y_stride + x * result.x_stride;
+      log_write(index, address, memory_.scratchpad(address), run_bytes);
+    }
   }
 }
 
@@ -46,8 +75,10 @@ void Machine::execute_dma(int64_t index, isa::Semantics semantics, std::span<std
         std::byte* on_chip = memory_.scratchpad(scratchpad_base + k * inner.scratchpad_stride);
         if (semantics == isa::Semantics::store) {
           std::memcpy(off_chip, on_chip, dma.run_bytes);
+          log_write(index, off_chip - dram.data(), off_chip, dma.run_bytes);
         } else {
           std::memcpy(on_chip, off_chip, dma.run_bytes);
+          log_write(index, on_chip - memory_.scratchpad(0), on_chip, dma.run_bytes);
         }
       }
     }

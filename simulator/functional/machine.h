@@ -9,13 +9,14 @@
 #include "simulator/functional/matrix.h"
 #include "simulator/functional/on_chip_memory.h"
 #include "simulator/functional/vector_unit.h"
+#include "simulator/write_log.h"
 
 namespace systola::sim {
 
 // Instructions are named by their index in the program, which must outlive the machine.
 class Machine {
  public:
-  explicit Machine(const isa::Program& program);
+  explicit Machine(const isa::Program& program, WriteLog* writes = nullptr);
   Machine(const Machine&) = delete;
   Machine& operator=(const Machine&) = delete;
 
@@ -24,12 +25,21 @@ class Machine {
   // The table row that step `step` of a `gather` reads. Throws a ProgramFault if there is none.
   int64_t gathered_row(int64_t index, int64_t step) const;
 
+  void log_write(int64_t index, int64_t address, const void* data, int64_t size_bytes) {
+    if (writes_ == nullptr) return;
+    writes_->record(index, address,
+                    {static_cast<const std::byte*>(data), static_cast<size_t>(size_bytes)});
+  }
+
   OnChipMemory& memory() { return memory_; }
 
  private:
   void execute_dma(int64_t index, isa::Semantics semantics, std::span<std::byte> dram);
+  void log_sums(int64_t index);
+  void log_results(int64_t index, const isa::Vector& vector);
 
   const isa::Program& program_;
+  WriteLog* writes_;
   OnChipMemory memory_;
   MatrixScratch matrix_scratch_;
   VectorUnit vector_unit_;

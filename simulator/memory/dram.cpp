@@ -14,13 +14,23 @@ std::span<std::byte> part(std::span<std::byte> whole, int64_t address, int64_t s
 
 }  // namespace
 
-Dram::Dram(const isa::Program& program) : buffer_(program.dram_bytes, "DRAM") {
+Dram::Dram(const isa::Program& program) : Dram(program.dram_bytes) {
   if (program.timing_only) refuse("the program was compiled for timing only and has no values");
   for (const isa::Segment& segment : program.constants) {
     const Tensor& contents = segment.contents.get();
     std::copy_n(contents.data(), contents.size_bytes(),
                 part(bytes(), segment.address, contents.size_bytes()).data());
   }
+  write_code(program);
+}
+
+Dram Dram::with_code_only(const isa::Program& program) {
+  Dram dram(program.dram_bytes);
+  dram.write_code(program);
+  return dram;
+}
+
+void Dram::write_code(const isa::Program& program) {
   const int64_t word_bytes = program.hardware.config().instruction_bytes;
   int64_t address = program.code_address;
   for (const isa::Instruction& instruction : program.instructions) {

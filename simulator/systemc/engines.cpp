@@ -114,6 +114,12 @@ bool DmaEngine::advance() {
                         ? wiring_.machine->memory().scratchpad(burst.scratchpad_address)
                         : nullptr;
   const BusPort::Reply reply = port.transfer(burst.dram_address, data, burst.size_bytes);
+  if (wiring_.machine != nullptr) {
+    const bool stores = engine_ == isa::Engine::store;
+    wiring_.machine->log_write(active_->index,
+                               stores ? burst.dram_address : burst.scratchpad_address, data,
+                               burst.size_bytes);
+  }
   wiring_.timeline.instructions[active_->index].dram_bytes +=
       beats_touched(burst.dram_address, burst.size_bytes, config_.bus_bytes) * config_.bus_bytes;
 

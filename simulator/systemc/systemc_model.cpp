@@ -35,13 +35,14 @@ void require_all_ended(const isa::Program& program, const Timeline& timeline) {
 
 }  // namespace
 
-Timeline run_systemc(const isa::Program& program, Dram* dram, const Progress& progress) {
+Timeline run_systemc(const isa::Program& program, Dram* dram, const Progress& progress,
+                     WriteLog* writes) {
   const isa::Config& config = program.hardware.config();
   Timeline timeline;
   timeline.instructions.resize(program.instructions.size());
   timeline.fetch_bytes_each = std::max(config.instruction_bytes, config.bus_bytes);
   std::optional<Machine> machine;
-  if (dram != nullptr) machine.emplace(program);
+  if (dram != nullptr) machine.emplace(program, writes);
 
   Kernel kernel;
   Wiring wiring{kernel, program, machine ? &*machine : nullptr, timeline, progress};

@@ -5,11 +5,13 @@
 #include "isa/program.h"
 #include "simulator/memory/dram.h"
 #include "simulator/timeline.h"
+#include "simulator/write_log.h"
 
 namespace systola::sim {
 
 // Computes values too, unless `dram` is null; the cycles are the same. The program must have
 // passed `isa::check`. It may be called any number of times, from any thread: calls take turns.
-Timeline run_systemc(const isa::Program& program, Dram* dram, const Progress& progress = {});
+Timeline run_systemc(const isa::Program& program, Dram* dram, const Progress& progress = {},
+                     WriteLog* writes = nullptr);
 
 }  // namespace systola::sim

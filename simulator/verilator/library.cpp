@@ -1,0 +1,216 @@
+#include "simulator/verilator/library.h"
+
+#include <dlfcn.h>
+#include <fcntl.h>
+#include <sched.h>
+#include <sys/file.h>
+#include <unistd.h>
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/files.h"
+#include "core/process.h"
+#include "core/text.h"
+#include "isa/generate/design.h"
+
+namespace systola::sim {
+namespace {
+
+namespace fs = std::filesystem;
+
+// All that decides what is built, but for the tools.
+struct Recipe {
+  std::vector<isa::SourceFile> files;
+  std::vector<std::string> verilator_arguments;
+  std::vector<std::string> make_arguments;
+};
+
+Recipe recipe_for(const isa::Hardware& hardware, WaveFormat waves) {
+  Recipe recipe{.files = isa::design_sources(hardware)};
+  for (const std::string name : {"systola_harness.sv", "harness.cc", "pins.h", "hooks.h"}) {
+    recipe.files.push_back(
+        {name, read_file(data_directory() / "simulator/verilator/harness" / name)});
+  }
+  // Lint is for the RTL's own tests: a newer Verilator's new warning must not stop a user.
+  // clang-format off
+  recipe.verilator_arguments = {
+      "--cc", "--exe", "--top-module", "systola_harness", "--prefix", "Vnpu", "--Mdir", "objects",
+      "-o", "npu.so", "--assert", "-Wno-fatal", "-Wno-lint", "-Wno-style",
+      "-O3", "--x-assign", "fast", "--x-initial", "unique", "--timescale", "1ns/1ns",
+      "--output-split", "40000", "--output-split-cfuncs", "2000",
+      "-CFLAGS", "-fPIC -fvisibility=hidden -w", "-LDFLAGS", "-shared"};
+  // clang-format on
+  std::vector<std::string>& arguments = recipe.verilator_arguments;
+  if (waves != WaveFormat::none) {
+    arguments.insert(arguments.end(),
+                     {waves == WaveFormat::fst ? "--trace-fst" : "--trace", "--trace-structs"});
+  }
+  for (const isa::SourceFile& file : recipe.files) {
+    if (!file.path.ends_with(".h")) arguments.push_back(file.path);
+  }
+  // Verilator's makefile refuses a CURDIR with spaces, but every path that we give is relative.
+  recipe.make_arguments = {"--file=Vnpu.mk", "CURDIR=.", "OPT_FAST=-O1", "OPT_SLOW=-O0",
+                           "OPT_GLOBAL=-O1 -include ../hooks.h"};
+  return recipe;
+}
+
+std::string name_of(const Recipe& recipe) {
+  std::string all = join(recipe.verilator_arguments, "\n") + join(recipe.make_arguments, "\n");
+  for (const isa::SourceFile& file : recipe.files) {
+    all += fmt::format("\n{} {}\n{}", file.path, file.text.size(), file.text);
+  }
+  return fmt::format("{:016x}", fingerprint(all));
+}
+
+std::string environment(const char* name) {
+  const char* value = std::getenv(name);
+  return value != nullptr ? value : "";
+}
+
+fs::path cache_folder() {
+  for (const auto& [variable, below] : {std::pair{"SYSTOLA_CACHE", "rtl"},
+                                        {"XDG_CACHE_HOME", "systola/rtl"},
+                                        {"HOME", ".cache/systola/rtl"}}) {
+    if (!environment(variable).empty()) return fs::absolute(environment(variable)) / below;
+  }
+  refuse("there is no folder to keep the RTL's builds in: set SYSTOLA_CACHE");
+}
+
+fs::path require_tool(const std::string& name, std::string_view package) {
+  if (const std::optional<fs::path> path = find_program(name)) return *path;
+  refuse(
+      "simulating the RTL needs '{}', which is not on the PATH (Debian's package is {}); the "
+      "other devices work without it",
+      name, package);
+}
+
+std::string verilator_version(const fs::path& verilator) {
+  const ProcessResult result = run_process({verilator, {"--version"}});
+  std::string version = result.output.substr(0, result.output.find('\n'));
+  const size_t name = result.output.find("Verilator ");
+  if (!result.succeeded || name == version.npos) {
+    refuse("{}: it does not run: {}", verilator.string(), version);
+  }
+  version = result.output.substr(name, result.output.find('\n', name) - name);
+  if (std::strtol(version.c_str() + version.find(' '), nullptr, 10) < 5) {
+    refuse("simulating the RTL needs Verilator 5 or later, and this is {}", version);
+  }
+  return version;
+}
+
+// The system frees it when its last holder ends, however that happens.
+class FileLock {
+ public:
+  FileLock(const fs::path& path, const std::function<void()>& before_waiting)
+      : descriptor_(::open(path.c_str(), O_RDWR | O_CREAT | O_CLOEXEC, 0666)) {
+    if (descriptor_ >= 0 && ::flock(descriptor_, LOCK_EX | LOCK_NB) == 0) return;
+    if (errno == EWOULDBLOCK) {
+      before_waiting();
+      if (::flock(descriptor_, LOCK_EX) == 0) return;
+    }
+    const std::string cause = std::generic_category().message(errno);
+    ::close(descriptor_);
+    refuse("{}: cannot lock: {}; SYSTOLA_CACHE can name another folder", path.string(), cause);
+  }
+  ~FileLock() { ::close(descriptor_); }
+  FileLock(const FileLock&) = delete;
+  FileLock& operator=(const FileLock&) = delete;
+
+  int descriptor() const { return descriptor_; }
+
+ private:
+  int descriptor_;
+};
+
+int usable_cores() {
+  cpu_set_t cores;
+  return ::sched_getaffinity(0, sizeof cores, &cores) == 0 ? CPU_COUNT(&cores) : 1;
+}
+
+void run_step(const ProcessRequest& request) {
+  const ProcessResult result = run_process(request);
+  if (result.succeeded) return;
+  const fs::path log = request.directory / "failure.log";
+  write_file(log, result.output);
+  const size_t error = std::min(result.output.find("%Error"), result.output.find("error"));
+  const size_t line = error == std::string::npos ? 0 : result.output.rfind('\n', error) + 1;
+  refuse("{} could not build the RTL; all that it said is in {}\n{}",
+         request.program.filename().string(), log.string(), result.output.substr(line, 1200));
+}
+
+void build(const Recipe& recipe, const fs::path& library, const std::string& hardware_name,
+           const Announce& announce) {
+  const fs::path verilator = require_tool("verilator", "verilator");
+  const fs::path make = require_tool("make", "make");
+  std::vector<std::string> make_arguments = recipe.make_arguments;
+  const std::string chosen = environment("CXX");
+  const std::string compiler = !chosen.empty() && find_program(chosen)           ? chosen
+                               : !find_program("g++") && find_program("clang++") ? "clang++"
+                                                                                 : "g++";
+  require_tool(compiler, "g++");
+  make_arguments.insert(make_arguments.end(),
+                        {"CXX=" + compiler, "LINK=" + compiler, fmt::format("-j{}", usable_cores()),
+                         find_program("ccache") ? "OBJCACHE=ccache" : "OBJCACHE="});
+
+  const auto say = [&](std::string_view what) {
+    if (announce) announce(fmt::format("{} the RTL of {}", what, hardware_name));
+  };
+  make_directory(library.parent_path());
+  const FileLock lock(fs::path(library).replace_extension(".lock"),
+                      [&] { say("waiting while another run builds"); });
+  if (fs::exists(library)) return;
+  say("building, for this run and later ones,");
+
+  const fs::path folder = fs::path(library).replace_extension(".build");
+  fs::remove_all(folder);
+  for (const isa::SourceFile& file : recipe.files) {
+    make_directory((folder / file.path).parent_path());
+    write_file(folder / file.path, file.text);
+  }
+  // The tools share the lock, so that nobody takes the folder from them if we alone are killed.
+  run_step({verilator, recipe.verilator_arguments, folder, lock.descriptor()});
+  run_step({make, make_arguments, folder / "objects", lock.descriptor()});
+  fs::rename(folder / "objects/npu.so", library);
+  fs::remove_all(folder);
+}
+
+// A library's name is its recipe's, and then that of the Verilator that built it.
+fs::path library_path(const Recipe& recipe) {
+  const std::string name = name_of(recipe);
+  if (!find_program("verilator")) {
+    std::error_code ignored;
+    for (const fs::path& path : fs::directory_iterator(cache_folder(), ignored)) {
+      if (path.filename().string().starts_with(name) && path.extension() == ".so") return path;
+    }
+  }
+  const std::string version = verilator_version(require_tool("verilator", "verilator"));
+  return cache_folder() / fmt::format("{}-{:016x}.so", name, fingerprint(version));
+}
+
+}  // namespace
+
+WaveFormat wave_format_of(const std::optional<fs::path>& file) {
+  if (!file) return WaveFormat::none;
+  if (file->extension() == ".fst") return WaveFormat::fst;
+  if (file->extension() == ".vcd") return WaveFormat::vcd;
+  refuse("{}: a file of waves must end in .fst or .vcd", file->string());
+}
+
+const RtlFunctions& load_rtl(const isa::Hardware& hardware, WaveFormat waves,
+                             const Announce& announce) {
+  const Recipe recipe = recipe_for(hardware, waves);
+  const fs::path library = library_path(recipe);
+  if (!fs::exists(library)) build(recipe, library, hardware.name(), announce);
+
+  void* handle = ::dlopen(library.c_str(), RTLD_NOW | RTLD_LOCAL);
+  const void* symbol = handle != nullptr ? ::dlsym(handle, kRtlFunctionsSymbol) : nullptr;
+  if (symbol == nullptr) refuse("{}; delete that file to have it built again", ::dlerror());
+  const auto& functions = *static_cast<const RtlFunctions*>(symbol);
+  if (functions.pins_bytes != sizeof(Pins)) {
+    refuse("{}: its files are from another version of Systola", data_directory().string());
+  }
+  return functions;
+}
+
+}  // namespace systola::sim
