@@ -1,0 +1,14 @@
+// Generates systola_rom_pkg: the table functions' ROMs, from core/table_functions.h.
+#pragma once
+
+#include <set>
+#include <string>
+
+#include "core/expr.h"
+
+namespace systola::isa {
+
+// It holds only the curves that `ops` read.
+std::string rom_package(const std::set<ScalarOp>& ops);
+
+}  // namespace systola::isa
