@@ -51,6 +51,12 @@ std::string suggestion(std::string_view word, std::span<const std::string> known
   return nearest != nullptr ? "; did you mean '" + *nearest + "'?" : "";
 }
 
+uint64_t fingerprint(std::string_view text) {
+  uint64_t hash = 0xcbf29ce484222325;
+  for (const char c : text) hash = (hash ^ static_cast<unsigned char>(c)) * 0x100000001b3;
+  return hash;
+}
+
 std::string with_commas(int64_t number) {
   std::string text = std::to_string(number);
   const ptrdiff_t first_digit = number < 0 ? 1 : 0;

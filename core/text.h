@@ -13,5 +13,8 @@ std::string join(std::span<const std::string> parts, std::string_view separator 
 std::string suggestion(std::string_view word, std::span<const std::string> known);
 // "1,234,567"
 std::string with_commas(int64_t number);
+// 64-bit FNV-1a: the same on every machine, for telling texts apart. It is no defence against
+// forgery.
+uint64_t fingerprint(std::string_view text);
 
 }  // namespace systola

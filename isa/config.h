@@ -14,6 +14,7 @@ struct Config {
 
   int64_t scratchpad_bytes = 0;
   int64_t scratchpad_banks = 0;
+  int64_t line_bytes = 0;  // what a port moves in a cycle
   int64_t bank_bytes = 0;  // bank b starts at address b * bank_bytes
 
   int64_t accumulator_banks = 0;

@@ -27,6 +27,7 @@ constexpr auto kConfigMembers = std::to_array<ConfigMember>({
     {"vector.lanes", &Config::lanes, 1, 256},
     {"scratchpad_bytes", &Config::scratchpad_bytes, 1, kMany << 10},
     {"scratchpad.banks", &Config::scratchpad_banks, 1, 1024},
+    {"line_bytes", &Config::line_bytes, 1, kMany},
     {"bank_bytes", &Config::bank_bytes, 1, kMany << 10},
     {"accumulator.banks", &Config::accumulator_banks, 1, 1024},
     {"accumulator_bank_rows", &Config::accumulator_bank_rows, 1, kMany << 6},

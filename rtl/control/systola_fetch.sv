@@ -1,0 +1,74 @@
+// Reads the program ahead of dispatch, an instruction per burst.
+module systola_fetch
+  import systola_isa_pkg::*;
+  import systola_pkg::*;
+(
+    input  logic        clk_i,
+    input  logic        rst_ni,
+    input  logic        clear_i,    // a program begins in the next cycle
+    input  logic        enable_i,
+    input  logic [63:0] address_i,  // of its first instruction
+    input  logic [31:0] count_i,
+    output logic        idle_o,     // nothing is in flight, and nothing more will be
+    output logic        error_o,
+
+    output logic [         63:0] araddr_o,
+    output logic                 arvalid_o,
+    input  logic                 arready_i,
+    input  logic [8*BusBytes-1:0] rdata_i,
+    input  logic [          1:0] rresp_i,
+    input  logic                 rlast_i,
+    input  logic                 rvalid_i,
+
+    output logic         valid_o,
+    output instruction_t instruction_o,
+    input  logic         take_i
+);
+  localparam int Beats = InstructionBytes / BusBytes;
+  typedef logic [$clog2(FetchDepth+1)-1:0] level_t;
+
+  logic [31:0] requested_q;
+  level_t in_flight_q;  // requested and not yet taken
+  logic waiting_q, accepted, unused_full;
+  instruction_t arriving;
+
+  // AXI does not let a request be withdrawn, even when the program is being stopped.
+  assign arvalid_o =
+      waiting_q || (enable_i && requested_q != count_i && in_flight_q != level_t'(FetchDepth));
+  assign araddr_o = address_i + 64'(requested_q) * 64'(InstructionBytes);
+  assign accepted = arvalid_o && arready_i;
+  assign idle_o = !arvalid_o && in_flight_q == '0;
+  assign error_o = rvalid_i && rresp_i != AxiOkay;
+
+  always_ff @(posedge clk_i) begin
+    if (!rst_ni || clear_i) begin
+      requested_q <= '0;
+      in_flight_q <= '0;
+      waiting_q   <= 1'b0;
+    end else begin
+      requested_q <= requested_q + 32'(accepted);
+      in_flight_q <= in_flight_q + level_t'(accepted) - level_t'(take_i);
+      waiting_q   <= arvalid_o && !arready_i;
+    end
+  end
+
+  if (Beats == 1) begin : g_one_beat
+    assign arriving = rdata_i;
+  end else begin : g_beats
+    logic [8*BusBytes*(Beats-1)-1:0] earlier_q;
+    assign arriving = {rdata_i, earlier_q};
+    always_ff @(posedge clk_i) begin
+      if (rvalid_i) earlier_q <= arriving[8*InstructionBytes-1:8*BusBytes];
+    end
+  end
+
+  systola_fifo #(.data_t(instruction_t), .Depth(FetchDepth)) u_buffer (
+      .clk_i, .rst_ni,
+      .push_i(rvalid_i && rlast_i),
+      .data_i(arriving),
+      .full_o(unused_full),
+      .pop_i (take_i),
+      .valid_o,
+      .data_o(instruction_o)
+  );
+endmodule

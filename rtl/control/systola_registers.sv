@@ -1,0 +1,145 @@
+// The AXI-Lite control registers: starting a program, its status and interrupt, and the counters.
+module systola_registers
+  import systola_isa_pkg::*;
+  import systola_pkg::*;
+(
+    input logic clk_i,
+    input logic rst_ni,
+
+    input  logic [ 7:0] awaddr_i,
+    input  logic        awvalid_i,
+    output logic        awready_o,
+    input  logic [31:0] wdata_i,
+    input  logic [ 3:0] wstrb_i,
+    input  logic        wvalid_i,
+    output logic        wready_o,
+    output logic        bvalid_o,
+    input  logic        bready_i,
+    input  logic [ 7:0] araddr_i,
+    input  logic        arvalid_i,
+    output logic        arready_o,
+    output logic [31:0] rdata_o,
+    output logic        rvalid_o,
+    input  logic        rready_i,
+    output logic        irq_o,
+
+    output logic        clear_o,  // the program's cycle 0 is the next
+    output logic        running_o,
+    output logic        halt_o,
+    output logic [63:0] base_o,
+    output logic [63:0] code_o,
+    output logic [31:0] count_o,
+
+    input logic         idle_i,
+    input fault_t       fault_i,
+    input logic [31:0]  fault_instruction_i,
+    input engine_mask_t busy_i
+);
+  logic write, done_q, irq_enable_q;
+  fault_t fault_q;
+  logic [31:0] fault_instruction_q, written;
+  logic [63:0] cycles_q, busy_cycles_q[Engines];
+  logic [7:0] write_register;
+
+  function automatic logic [31:0] value_of(logic [7:0] address);
+    unique case (address & ~8'd3)
+      RegisterHardwareIdLow:    return HardwareId[31:0];
+      RegisterHardwareIdHigh:   return HardwareId[63:32];
+      RegisterControl:          return irq_enable_q ? ControlIrqEnable : '0;
+      RegisterStatus:           return (running_o ? StatusBusy : '0) | (done_q ? StatusDone : '0) |
+                                       (halt_o ? StatusError : '0);
+      RegisterBaseLow:          return base_o[31:0];
+      RegisterBaseHigh:         return base_o[63:32];
+      RegisterCodeLow:          return code_o[31:0];
+      RegisterCodeHigh:         return code_o[63:32];
+      RegisterInstructionCount: return count_o;
+      RegisterFault:            return 32'(fault_q);
+      RegisterFaultInstruction: return fault_instruction_q;
+      RegisterCyclesLow:        return cycles_q[31:0];
+      RegisterCyclesHigh:       return cycles_q[63:32];
+      RegisterLoadBusyLow:      return busy_cycles_q[EngineLoad][31:0];
+      RegisterLoadBusyHigh:     return busy_cycles_q[EngineLoad][63:32];
+      RegisterMatrixBusyLow:    return busy_cycles_q[EngineMatrix][31:0];
+      RegisterMatrixBusyHigh:   return busy_cycles_q[EngineMatrix][63:32];
+      RegisterVectorBusyLow:    return busy_cycles_q[EngineVector][31:0];
+      RegisterVectorBusyHigh:   return busy_cycles_q[EngineVector][63:32];
+      RegisterStoreBusyLow:     return busy_cycles_q[EngineStore][31:0];
+      RegisterStoreBusyHigh:    return busy_cycles_q[EngineStore][63:32];
+      default:                  return '0;
+    endcase
+  endfunction
+
+  // AXI allows no path from an input to an output, so both ready signals follow a cycle after both
+  // halves of a write have come.
+  assign awready_o      = write;
+  assign wready_o       = write;
+  assign arready_o      = !rvalid_o;
+  assign write_register = awaddr_i & ~8'd3;
+
+  always_ff @(posedge clk_i) begin
+    if (!rst_ni) begin
+      write    <= 1'b0;
+      bvalid_o <= 1'b0;
+      rvalid_o <= 1'b0;
+    end else begin
+      write    <= awvalid_i && wvalid_i && !write && !bvalid_o;
+      bvalid_o <= write || (bvalid_o && !bready_i);
+      rvalid_o <= rvalid_o ? !rready_i : arvalid_i;
+    end
+    if (arvalid_i && arready_o) rdata_o <= value_of(araddr_i);
+    if (awvalid_i && wvalid_i) begin
+      // Bytes that are not written keep their value, but do not clear a status.
+      written <= write_register == RegisterStatus ? '0 : value_of(awaddr_i);
+      for (int i = 0; i < 4; i++) begin
+        if (wstrb_i[i]) written[8*i+:8] <= wdata_i[8*i+:8];
+      end
+    end
+  end
+
+  assign clear_o =
+      write && write_register == RegisterControl && (written & ControlStart) != '0 && !running_o;
+  assign halt_o = fault_q != FaultNone;
+  assign irq_o = done_q && irq_enable_q;
+
+  // Dropping the low address bits keeps every burst inside a 4 KiB page.
+  always_ff @(posedge clk_i) begin
+    if (!rst_ni) begin
+      irq_enable_q <= 1'b0;
+      base_o       <= '0;
+      code_o       <= '0;
+      count_o      <= '0;
+    end else if (write) begin
+      if (write_register == RegisterControl) irq_enable_q <= (written & ControlIrqEnable) != '0;
+      if (!running_o) begin
+        if (write_register == RegisterBaseLow) base_o[31:0] <= written & ~32'hfff;
+        if (write_register == RegisterBaseHigh) base_o[63:32] <= written;
+        if (write_register == RegisterCodeLow) code_o[31:0] <= written & ~32'(InstructionBytes - 1);
+        if (write_register == RegisterCodeHigh) code_o[63:32] <= written;
+        if (write_register == RegisterInstructionCount) count_o <= written;
+      end
+    end
+  end
+
+  always_ff @(posedge clk_i) begin
+    if (!rst_ni || clear_o) begin
+      running_o           <= rst_ni;
+      done_q              <= 1'b0;
+      fault_q             <= FaultNone;
+      fault_instruction_q <= '0;
+      cycles_q            <= '0;
+      busy_cycles_q       <= '{default: '0};
+    end else begin
+      if (write && write_register == RegisterStatus && (written & StatusDone) != '0) done_q <= 1'b0;
+      if (running_o && idle_i) begin
+        running_o <= 1'b0;
+        done_q    <= 1'b1;
+      end
+      if (running_o && !idle_i) cycles_q <= cycles_q + 1'b1;
+      for (int e = 0; e < Engines; e++) busy_cycles_q[e] <= busy_cycles_q[e] + 64'(busy_i[e]);
+      if (!halt_o && fault_i != FaultNone) begin
+        fault_q             <= fault_i;
+        fault_instruction_q <= fault_instruction_i;
+      end
+    end
+  end
+endmodule

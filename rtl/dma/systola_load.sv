@@ -1,0 +1,90 @@
+// LOAD: from DRAM to the scratchpad, a beat a cycle.
+module systola_load
+  import systola_isa_pkg::*;
+  import systola_pkg::*;
+(
+    input  logic              clk_i,
+    input  logic              rst_ni,
+    output logic              ready_o,
+    input  logic              start_i,
+    input  logic              gather_i,
+    input  indexed_transfer_t fields_i,
+    output logic              issued_o,
+    output logic              done_o,
+    output logic              busy_o,
+    output logic              bad_index_o,
+    output logic              bus_error_o,
+
+    input  logic [          63:0] base_i,
+    output logic [          63:0] araddr_o,
+    output logic [           7:0] arlen_o,
+    output logic                  arvalid_o,
+    input  logic                  arready_i,
+    input  logic [8*BusBytes-1:0] rdata_i,
+    input  logic [           1:0] rresp_i,
+    input  logic                  rvalid_i,
+    output logic                  rready_o,
+
+    output access_t               index_read_o,
+    input  logic [          31:0] index_data_i,
+    output access_t               write_o,
+    output logic [8*BusBytes-1:0] write_data_o
+);
+  logic gather_q, reading_index, step_issued, beat, last_beat, unused_ends_burst;
+  dram_address_t index_offset;
+  access_t access;
+
+  systola_index_reader u_indices (
+      .clk_i, .rst_ni,
+      .start_i    (start_i && gather_i),
+      .address_i  (fields_i.index_address),
+      .limit_i    (fields_i.index_limit),
+      .stride_i   (dram_address_t'(fields_i.transfer.loops[2].dram_stride)),
+      .next_i     (gather_q && step_issued && !issued_o),
+      .read_o     (index_read_o),
+      .read_data_i(index_data_i),
+      .busy_o     (reading_index),
+      .offset_o   (index_offset),
+      .fault_o    (bad_index_o)
+  );
+
+  systola_burst_issuer u_bursts (
+      .clk_i, .rst_ni, .ready_o, .start_i,
+      .transfer_i    (fields_i.transfer),
+      .step_issued_o (step_issued),
+      .issued_o,
+      .done_i        (done_o),
+      .busy_o,
+      .indexed_i     (gather_q),
+      .index_offset_i(index_offset),
+      .hold_i        (reading_index),
+      .base_i,
+      .addr_o        (araddr_o),
+      .len_o         (arlen_o),
+      .valid_o       (arvalid_o),
+      .ready_i       (arready_i)
+  );
+
+  systola_beat_walker u_beats (
+      .clk_i, .rst_ni, .start_i,
+      .transfer_i  (fields_i.transfer),
+      .access_o    (access),
+      .ends_burst_o(unused_ends_burst),
+      .last_o      (last_beat),
+      .advance_i   (beat)
+  );
+
+  assign rready_o    = access.valid;
+  assign beat        = rvalid_i && rready_o;
+  assign bus_error_o = beat && rresp_i != AxiOkay;
+
+  always_ff @(posedge clk_i) begin
+    if (start_i) gather_q <= gather_i;
+    if (beat) begin
+      write_o      <= access;
+      write_data_o <= rdata_i;
+    end
+    write_o.valid <= rst_ni && beat;
+    done_o        <= rst_ni && beat && last_beat;
+  end
+endmodule

@@ -1,0 +1,273 @@
+// The four engines with their queues and the on-chip memories: all of the NPU but fetch and the
+// control registers.
+module systola_core
+  import systola_isa_pkg::*;
+  import systola_pkg::*;
+(
+    input  logic        clk_i,
+    input  logic        rst_ni,
+    input  logic        clear_i,
+    input  logic        halt_i,
+    output logic        idle_o,
+    output fault_t      fault_o,
+    output logic [31:0] fault_instruction_o,
+
+    input  logic         valid_i,
+    // No layout fills the whole word.
+    /* verilator lint_off UNUSEDSIGNAL */
+    input  instruction_t instruction_i,
+    /* verilator lint_on UNUSEDSIGNAL */
+    output logic         take_o,
+
+    output engine_mask_t dispatch_o,
+    output engine_mask_t start_o,
+    output engine_mask_t issued_o,  // for LOAD and STORE, a cycle early
+    output engine_mask_t done_o,
+    output engine_mask_t busy_o,
+
+    input  logic [          63:0] base_i,
+    output logic [          63:0] araddr_o,
+    output logic [           7:0] arlen_o,
+    output logic                  arvalid_o,
+    input  logic                  arready_i,
+    input  logic [8*BusBytes-1:0] rdata_i,
+    input  logic [           1:0] rresp_i,
+    input  logic                  rvalid_i,
+    output logic                  rready_o,
+    output logic [          63:0] awaddr_o,
+    output logic [           7:0] awlen_o,
+    output logic                  awvalid_o,
+    input  logic                  awready_i,
+    output logic [8*BusBytes-1:0] wdata_o,
+    output logic [  BusBytes-1:0] wstrb_o,
+    output logic                  wlast_o,
+    output logic                  wvalid_o,
+    input  logic                  wready_i,
+    input  logic [           1:0] bresp_i,
+    input  logic                  bvalid_i
+);
+  localparam int Body = $bits(header_t);
+
+  header_t header;
+  semantics_t semantics;
+  engine_mask_t full;
+  engine_counts_t needs, completed;
+  logic illegal;
+  logic [31:0] index;
+
+  assign header    = instruction_i[Body-1:0];
+  assign semantics = semantics_of(header.opcode);
+
+  systola_dispatch u_dispatch (
+      .clk_i, .rst_ni, .clear_i, .halt_i, .idle_o, .valid_i,
+      .header_i   (header),
+      .take_o,
+      .illegal_o  (illegal),
+      .index_o    (index),
+      .full_i     (full),
+      .push_o     (dispatch_o),
+      .needs_o    (needs),
+      .done_i     (done_o),
+      .completed_o(completed)
+  );
+
+  // Memories
+
+  localparam int IndexPort = 0, DataPort = 1, WeightPort = 2;
+  localparam int FirstPort = 3, SecondPort = 4, StorePort = 5;
+  localparam int LoadPort = 0, ResultPort = 1;
+
+  access_t reads[6], writes[2];
+  line_t read_data[6], write_data[2];
+  row_access_t update, accumulator_read;
+  logic accumulate;
+  accumulator_data_t sums, accumulator_data;
+
+  systola_scratchpad #(.Readers(6), .Writers(2)) u_scratchpad (
+      .clk_i, .rst_ni,
+      .read_i      (reads),
+      .read_data_o (read_data),
+      .write_i     (writes),
+      .write_data_i(write_data)
+  );
+
+  systola_accumulator u_accumulator (
+      .clk_i, .rst_ni,
+      .update_i    (update),
+      .accumulate_i(accumulate),
+      .sums_i      (sums),
+      .read_i      (accumulator_read),
+      .read_data_o (accumulator_data)
+  );
+
+  // LOAD
+
+  typedef struct packed {
+    logic [31:0]       index;
+    logic              gather;
+    indexed_transfer_t fields;
+  } load_entry_t;
+
+  load_entry_t load;
+  logic load_ready, bad_index, load_error;
+  logic [31:0] load_index_q;
+  logic [8*BusBytes-1:0] loaded;
+
+  systola_queue #(.fields_t(load_entry_t)) u_load_queue (
+      .clk_i, .rst_ni,
+      .push_i     (dispatch_o[EngineLoad]),
+      .needs_i    (needs),
+      .full_o     (full[EngineLoad]),
+      .fields_i   ({index, semantics == SemanticsGather,
+                     instruction_i[Body+:$bits(indexed_transfer_t)]}),
+      .completed_i(completed),
+      .ready_i    (load_ready),
+      .start_o    (start_o[EngineLoad]),
+      .fields_o   (load)
+  );
+
+  systola_load u_load (
+      .clk_i, .rst_ni,
+      .ready_o     (load_ready),
+      .start_i     (start_o[EngineLoad]),
+      .gather_i    (load.gather),
+      .fields_i    (load.fields),
+      .issued_o    (issued_o[EngineLoad]),
+      .done_o      (done_o[EngineLoad]),
+      .busy_o      (busy_o[EngineLoad]),
+      .bad_index_o (bad_index),
+      .bus_error_o (load_error),
+      .base_i, .araddr_o, .arlen_o, .arvalid_o, .arready_i, .rdata_i, .rresp_i, .rvalid_i,
+      .rready_o,
+      .index_read_o(reads[IndexPort]),
+      .index_data_i(read_data[IndexPort][31:0]),
+      .write_o     (writes[LoadPort]),
+      .write_data_o(loaded)
+  );
+
+  assign write_data[LoadPort] = line_t'(loaded);
+
+  always_ff @(posedge clk_i) begin
+    if (start_o[EngineLoad]) load_index_q <= load.index;
+  end
+
+  // MATRIX
+
+  typedef struct packed {
+    semantics_t semantics;
+    matrix_t    fields;
+  } matrix_entry_t;
+
+  matrix_entry_t matrix_entry;
+  logic matrix_ready;
+
+  systola_queue #(.fields_t(matrix_entry_t)) u_matrix_queue (
+      .clk_i, .rst_ni,
+      .push_i     (dispatch_o[EngineMatrix]),
+      .needs_i    (needs),
+      .full_o     (full[EngineMatrix]),
+      .fields_i   ({semantics, instruction_i[Body+:$bits(matrix_t)]}),
+      .completed_i(completed),
+      .ready_i    (matrix_ready),
+      .start_o    (start_o[EngineMatrix]),
+      .fields_o   (matrix_entry)
+  );
+
+  systola_matrix u_matrix (
+      .clk_i, .rst_ni,
+      .ready_o      (matrix_ready),
+      .start_i      (start_o[EngineMatrix]),
+      .semantics_i  (matrix_entry.semantics),
+      .fields_i     (matrix_entry.fields),
+      .issued_o     (issued_o[EngineMatrix]),
+      .done_o       (done_o[EngineMatrix]),
+      .busy_o       (busy_o[EngineMatrix]),
+      .data_read_o  (reads[DataPort]),
+      .data_i       (read_data[DataPort][8*Rows-1:0]),
+      .weight_read_o(reads[WeightPort]),
+      .weights_i    (read_data[WeightPort][8*LongSide-1:0]),
+      .update_o     (update),
+      .accumulate_o (accumulate),
+      .sums_o       (sums)
+  );
+
+  // VECTOR
+
+  typedef struct packed {
+    opcode_t opcode;
+    vector_t fields;
+  } vector_entry_t;
+
+  vector_entry_t vector_entry;
+  logic vector_ready;
+  vector_data_t results;
+
+  systola_queue #(.fields_t(vector_entry_t)) u_vector_queue (
+      .clk_i, .rst_ni,
+      .push_i     (dispatch_o[EngineVector]),
+      .needs_i    (needs),
+      .full_o     (full[EngineVector]),
+      .fields_i   ({header.opcode, instruction_i[Body+:$bits(vector_t)]}),
+      .completed_i(completed),
+      .ready_i    (vector_ready),
+      .start_o    (start_o[EngineVector]),
+      .fields_o   (vector_entry)
+  );
+
+  systola_vector u_vector (
+      .clk_i, .rst_ni,
+      .ready_o           (vector_ready),
+      .start_i           (start_o[EngineVector]),
+      .opcode_i          (vector_entry.opcode),
+      .fields_i          (vector_entry.fields),
+      .issued_o          (issued_o[EngineVector]),
+      .done_o            (done_o[EngineVector]),
+      .busy_o            (busy_o[EngineVector]),
+      .first_read_o      (reads[FirstPort]),
+      .first_data_i      (read_data[FirstPort][32*Lanes-1:0]),
+      .second_read_o     (reads[SecondPort]),
+      .second_data_i     (read_data[SecondPort][32*Lanes-1:0]),
+      .accumulator_read_o(accumulator_read),
+      .accumulator_data_i(accumulator_data),
+      .write_o           (writes[ResultPort]),
+      .write_data_o      (results)
+  );
+
+  assign write_data[ResultPort] = line_t'(results);
+
+  // STORE
+
+  transfer_t store;
+  logic store_ready, store_error;
+
+  systola_queue #(.fields_t(transfer_t)) u_store_queue (
+      .clk_i, .rst_ni,
+      .push_i     (dispatch_o[EngineStore]),
+      .needs_i    (needs),
+      .full_o     (full[EngineStore]),
+      .fields_i   (instruction_i[Body+:$bits(transfer_t)]),
+      .completed_i(completed),
+      .ready_i    (store_ready),
+      .start_o    (start_o[EngineStore]),
+      .fields_o   (store)
+  );
+
+  systola_store u_store (
+      .clk_i, .rst_ni,
+      .ready_o    (store_ready),
+      .start_i    (start_o[EngineStore]),
+      .fields_i   (store),
+      .issued_o   (issued_o[EngineStore]),
+      .done_o     (done_o[EngineStore]),
+      .busy_o     (busy_o[EngineStore]),
+      .bus_error_o(store_error),
+      .base_i, .awaddr_o, .awlen_o, .awvalid_o, .awready_i, .wdata_o, .wstrb_o, .wlast_o,
+      .wvalid_o, .wready_i, .bresp_i, .bvalid_i,
+      .read_o     (reads[StorePort]),
+      .read_data_i(read_data[StorePort][8*BusBytes-1:0])
+  );
+
+  assign fault_o = bad_index ? FaultIndex : load_error ? FaultLoad : store_error ? FaultStore
+      : illegal ? FaultInstruction : FaultNone;
+  assign fault_instruction_o = bad_index ? load_index_q : index;
+endmodule

@@ -1,0 +1,189 @@
+// The Systola NPU. It has one clock and a synchronous reset, an AXI-Lite slave for control, a
+// read-only AXI4 master for instructions and an AXI4 master for data. Each master uses one ID.
+module systola_npu
+  import systola_isa_pkg::*;
+  import systola_pkg::*;
+(
+    input  logic clk_i,
+    input  logic rst_ni,
+    output logic irq_o,
+
+    input  logic [ 7:0] control_awaddr_i,
+    input  logic        control_awvalid_i,
+    output logic        control_awready_o,
+    input  logic [31:0] control_wdata_i,
+    input  logic [ 3:0] control_wstrb_i,
+    input  logic        control_wvalid_i,
+    output logic        control_wready_o,
+    output logic [ 1:0] control_bresp_o,
+    output logic        control_bvalid_o,
+    input  logic        control_bready_i,
+    input  logic [ 7:0] control_araddr_i,
+    input  logic        control_arvalid_i,
+    output logic        control_arready_o,
+    output logic [31:0] control_rdata_o,
+    output logic [ 1:0] control_rresp_o,
+    output logic        control_rvalid_o,
+    input  logic        control_rready_i,
+
+    output logic [          63:0] fetch_araddr_o,
+    output logic [           7:0] fetch_arlen_o,
+    output logic [           2:0] fetch_arsize_o,
+    output logic [           1:0] fetch_arburst_o,
+    output logic                  fetch_arvalid_o,
+    input  logic                  fetch_arready_i,
+    input  logic [8*BusBytes-1:0] fetch_rdata_i,
+    input  logic [           1:0] fetch_rresp_i,
+    input  logic                  fetch_rlast_i,
+    input  logic                  fetch_rvalid_i,
+    output logic                  fetch_rready_o,
+
+    output logic [          63:0] data_araddr_o,
+    output logic [           7:0] data_arlen_o,
+    output logic [           2:0] data_arsize_o,
+    output logic [           1:0] data_arburst_o,
+    output logic                  data_arvalid_o,
+    input  logic                  data_arready_i,
+    input  logic [8*BusBytes-1:0] data_rdata_i,
+    input  logic [           1:0] data_rresp_i,
+    input  logic                  data_rlast_i,
+    input  logic                  data_rvalid_i,
+    output logic                  data_rready_o,
+    output logic [          63:0] data_awaddr_o,
+    output logic [           7:0] data_awlen_o,
+    output logic [           2:0] data_awsize_o,
+    output logic [           1:0] data_awburst_o,
+    output logic                  data_awvalid_o,
+    input  logic                  data_awready_i,
+    output logic [8*BusBytes-1:0] data_wdata_o,
+    output logic [  BusBytes-1:0] data_wstrb_o,
+    output logic                  data_wlast_o,
+    output logic                  data_wvalid_o,
+    input  logic                  data_wready_i,
+    input  logic [           1:0] data_bresp_i,
+    input  logic                  data_bvalid_i,
+    output logic                  data_bready_o,
+
+    // For tracing; they may be left open. `trace_running_o` rises in a program's cycle 0. The
+    // others have a bit per engine, which is set in the cycle of that name for its next
+    // instruction.
+    output logic         trace_running_o,
+    output engine_mask_t trace_queued_o,
+    output engine_mask_t trace_start_o,
+    output engine_mask_t trace_issued_o,
+    output engine_mask_t trace_end_o
+);
+  localparam logic [2:0] BeatSize = 3'($clog2(BusBytes));
+  localparam engine_mask_t DmaEngines =
+      engine_mask_t'(1) << EngineLoad | engine_mask_t'(1) << EngineStore;
+
+  assign {control_bresp_o, control_rresp_o} = {2{AxiOkay}};
+  assign {fetch_arsize_o, data_arsize_o, data_awsize_o} = {3{BeatSize}};
+  assign {fetch_arburst_o, data_arburst_o, data_awburst_o} = {3{AxiIncrementing}};
+  assign fetch_arlen_o = 8'(InstructionBytes / BusBytes - 1);
+  // Room for these is reserved before they are asked for.
+  assign fetch_rready_o = 1'b1;
+  assign data_bready_o = 1'b1;
+
+  // LOAD counts its own beats.
+  logic unused_rlast;
+  assign unused_rlast = data_rlast_i;
+
+  logic clear, halt, fetch_idle, fetch_error, core_idle, valid, take;
+  logic [63:0] base, code;
+  logic [31:0] count, fault_instruction;
+  fault_t core_fault;
+  instruction_t instruction;
+  engine_mask_t dispatch, issued, issued_q, done, busy;
+
+  systola_registers u_registers (
+      .clk_i, .rst_ni, .irq_o,
+      .awaddr_i           (control_awaddr_i),
+      .awvalid_i          (control_awvalid_i),
+      .awready_o          (control_awready_o),
+      .wdata_i            (control_wdata_i),
+      .wstrb_i            (control_wstrb_i),
+      .wvalid_i           (control_wvalid_i),
+      .wready_o           (control_wready_o),
+      .bvalid_o           (control_bvalid_o),
+      .bready_i           (control_bready_i),
+      .araddr_i           (control_araddr_i),
+      .arvalid_i          (control_arvalid_i),
+      .arready_o          (control_arready_o),
+      .rdata_o            (control_rdata_o),
+      .rvalid_o           (control_rvalid_o),
+      .rready_i           (control_rready_i),
+      .clear_o            (clear),
+      .running_o          (trace_running_o),
+      .halt_o             (halt),
+      .base_o             (base),
+      .code_o             (code),
+      .count_o            (count),
+      .idle_i             (fetch_idle && core_idle),
+      .fault_i            (fetch_error ? FaultFetch : core_fault),
+      .fault_instruction_i(fault_instruction),
+      .busy_i             (busy)
+  );
+
+  systola_fetch u_fetch (
+      .clk_i, .rst_ni,
+      .clear_i      (clear),
+      .enable_i     (trace_running_o && !halt),
+      .address_i    (base + code),
+      .count_i      (count),
+      .idle_o       (fetch_idle),
+      .error_o      (fetch_error),
+      .araddr_o     (fetch_araddr_o),
+      .arvalid_o    (fetch_arvalid_o),
+      .arready_i    (fetch_arready_i),
+      .rdata_i      (fetch_rdata_i),
+      .rresp_i      (fetch_rresp_i),
+      .rlast_i      (fetch_rlast_i),
+      .rvalid_i     (fetch_rvalid_i),
+      .valid_o      (valid),
+      .instruction_o(instruction),
+      .take_i       (take)
+  );
+
+  systola_core u_core (
+      .clk_i, .rst_ni,
+      .clear_i            (clear),
+      .halt_i             (halt),
+      .idle_o             (core_idle),
+      .fault_o            (core_fault),
+      .fault_instruction_o(fault_instruction),
+      .valid_i            (valid),
+      .instruction_i      (instruction),
+      .take_o             (take),
+      .dispatch_o         (dispatch),
+      .start_o            (trace_start_o),
+      .issued_o           (issued),
+      .done_o             (done),
+      .busy_o             (busy),
+      .base_i             (base),
+      .araddr_o           (data_araddr_o),
+      .arlen_o            (data_arlen_o),
+      .arvalid_o          (data_arvalid_o),
+      .arready_i          (data_arready_i),
+      .rdata_i            (data_rdata_i),
+      .rresp_i            (data_rresp_i),
+      .rvalid_i           (data_rvalid_i),
+      .rready_o           (data_rready_o),
+      .awaddr_o           (data_awaddr_o),
+      .awlen_o            (data_awlen_o),
+      .awvalid_o          (data_awvalid_o),
+      .awready_i          (data_awready_i),
+      .wdata_o            (data_wdata_o),
+      .wstrb_o            (data_wstrb_o),
+      .wlast_o            (data_wlast_o),
+      .wvalid_o           (data_wvalid_o),
+      .wready_i           (data_wready_i),
+      .bresp_i            (data_bresp_i),
+      .bvalid_i           (data_bvalid_i)
+  );
+
+  always_ff @(posedge clk_i) begin
+    {trace_queued_o, issued_q, trace_end_o} <= rst_ni ? {dispatch, issued, done} : '0;
+  end
+  assign trace_issued_o = issued_q & DmaEngines | issued & ~DmaEngines;
+endmodule

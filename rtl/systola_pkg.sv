@@ -1,0 +1,92 @@
+// Types that the NPU's modules share. Parameters and instruction fields come from the generated
+// systola_isa_pkg.
+package systola_pkg;
+  import systola_isa_pkg::*;
+
+  localparam int LineBits = $clog2(LineBytes);
+  localparam int LongSide = Rows > Cols ? Rows : Cols;
+  localparam int ShortSide = Rows < Cols ? Rows : Cols;
+  localparam logic [1:0] AxiOkay = 2'b00;
+  localparam logic [1:0] AxiIncrementing = 2'b01;
+
+  // Wide enough for any window that the checker lets through, and a run of channels beyond it.
+  localparam int CoordinateBits = 34;
+  typedef logic signed [CoordinateBits-1:0] coordinate_t;
+
+  typedef logic [LineBits:0] span_t;  // 0 to LineBytes
+  typedef logic [8*LineBytes-1:0] line_t;
+  typedef logic [$bits(bytes_t)-LineBits-2:0] pair_t;  // an even line and the odd one after it
+  typedef logic [$clog2(Cols)-1:0] column_t;
+  typedef logic [Lanes-1:0] lane_mask_t;
+  typedef logic [Operands-1:0] operand_mask_t;
+  typedef logic [Engines-1:0] engine_mask_t;
+  typedef logic [Engines-1:0][31:0] engine_counts_t;
+  typedef logic [Lanes-1:0][31:0] vector_data_t;
+  typedef logic [Cols-1:0][31:0] accumulator_data_t;
+  typedef logic signed [8:0] array_operand_t;
+  typedef logic signed [17+$clog2(Rows):0] array_sum_t;  // holds a column's products exactly
+
+  // Byte i of a scratchpad port's data is at `address + i`, and only first <= i < limit take part.
+  // So `address` itself may lie in padding, and wraps.
+  typedef struct packed {
+    logic   valid;
+    bytes_t address;
+    span_t  first;
+    span_t  limit;
+  } access_t;
+
+  typedef struct packed {
+    logic valid;
+    row_t row;
+  } row_access_t;
+
+  typedef struct packed {
+    logic        is_signed;
+    zero_point_t zero_point;
+  } operand_format_t;
+
+  // What the vector datapath does in one cycle with the data that arrives beside it.
+  typedef struct packed {
+    // Operand registers to fill: from either stream, converted, or from `immediates`.
+    operand_mask_t             take_first;
+    operand_mask_t             take_second;
+    operand_mask_t             take_immediate;
+    logic [Operands-1:0][31:0] immediates;
+    // The bias register takes the first stream's raw words, or is added to them as int32.
+    logic                      take_bias;
+    logic                      add_bias;
+
+    element_t    first_type;
+    zero_point_t first_zero_point;
+    logic        first_broadcast;   // every lane takes element 0
+    lane_mask_t  present;           // the other lanes of the first stream are 0.0, and no terms
+    element_t    second_type;
+    zero_point_t second_zero_point;
+    logic        second_broadcast;
+
+    // Evaluate the expression, once the registers are filled.
+    logic   fire;
+    logic   restart;          // a reduction forgets its running values first
+    logic   across_channels;  // and combines all lanes in lane 0
+    shift_t sum_shift;
+
+    access_t     result;  // valid if this step's values are written
+    element_t    result_type;
+    zero_point_t result_zero_point;
+    logic        last;    // of its instruction
+  } lane_step_t;
+
+  function automatic logic [1:0] element_size_log2(element_t element);
+    if (element inside {ElementInt8, ElementUint8}) return 2'd0;
+    return element == ElementFloat16 ? 2'd1 : 2'd2;
+  endfunction
+
+  function automatic logic [LineBytes-1:0] byte_mask(span_t first, span_t limit);
+    return ({LineBytes{1'b1}} << first) & ~({LineBytes{1'b1}} << limit);
+  endfunction
+
+  // A width of at least one bit for an index into `count` things.
+  function automatic int index_bits(int count);
+    return count > 1 ? $clog2(count) : 1;
+  endfunction
+endpackage
