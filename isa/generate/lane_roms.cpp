@@ -5,8 +5,10 @@
 #include <algorithm>
 #include <array>
 #include <bit>
+#include <vector>
 
 #include "core/table_functions.h"
+#include "core/text.h"
 #include "isa/generate/package.h"
 
 namespace systola::isa {
@@ -51,22 +53,14 @@ std::string literal(int bits, int32_t value) {
   return fmt::format("{}{}'sd{}", value < 0 ? "-" : "", bits, std::abs(value));
 }
 
-std::string rom_function(const NamedCurve& entry, const std::array<int, 3>& bits) {
-  std::string cases;
-  int index = 0;
+std::string rom_constant(const NamedCurve& entry, const std::array<int, 3>& bits) {
+  std::vector<std::string> rows;
   for (const Segment& segment : table::rom(entry.curve)) {
-    cases += fmt::format("      7'd{}: segment = {{{}, {}, {}}};\n", index++,
-                         literal(bits[0], segment.c0), literal(bits[1], segment.c1),
-                         literal(bits[2], segment.c2));
+    rows.push_back(fmt::format("      {{{}, {}, {}}}", literal(bits[0], segment.c0),
+                               literal(bits[1], segment.c1), literal(bits[2], segment.c2)));
   }
-  return fmt::format(R"(
-  function automatic void read_{}(logic [6:0] index, output segment_t segment);
-    /* verilator no_inline_task */
-    case (index)
-{}    endcase
-  endfunction
-)",
-                     entry.name, cases);
+  return fmt::format("\n  localparam logic [$bits(segment_t)-1:0] Rom{}[{}] = '{{\n{}\n  }};\n",
+                     camel_case(entry.name), rows.size(), join(rows, ",\n"));
 }
 
 }  // namespace
@@ -74,14 +68,14 @@ std::string rom_function(const NamedCurve& entry, const std::array<int, 3>& bits
 std::string rom_package(const std::set<ScalarOp>& ops) {
   const std::array bits{bits_of(&Segment::c0), bits_of(&Segment::c1), bits_of(&Segment::c2)};
   std::string names;
-  std::string functions;
+  std::string roms;
   std::string reads;
   for (const NamedCurve& entry : kCurves) {
     const std::string name = "Curve" + camel_case(entry.name);
     names += fmt::format("  localparam int {} = {};\n", name, static_cast<int>(entry.curve));
     if (!ops.contains(entry.reader)) continue;
-    functions += rom_function(entry, bits);
-    reads += fmt::format("    if (curve[{}]) read_{}(index, segment);\n", name, entry.name);
+    roms += rom_constant(entry, bits);
+    reads += fmt::format("    if (curve[{}]) return Rom{}[index];\n", name, camel_case(entry.name));
   }
   return fmt::format(R"(package systola_rom_pkg;
 {0}  typedef logic [{1}:0] curve_mask_t;
@@ -99,14 +93,12 @@ std::string rom_package(const std::set<ScalarOp>& ops) {
   // A curve that no instruction reads has no ROM.
   /* verilator lint_off UNUSEDSIGNAL */
   function automatic segment_t read_rom(curve_mask_t curve, logic [6:0] index);
-    segment_t segment;
-    segment = '0;
-{6}    return segment;
+{6}    return '0;
   endfunction
   /* verilator lint_on UNUSEDSIGNAL */
 endpackage
 )",
-                     names, table::kCurveCount - 1, bits[0], bits[1], bits[2], functions, reads);
+                     names, table::kCurveCount - 1, bits[0], bits[1], bits[2], roms, reads);
 }
 
 }  // namespace systola::isa

@@ -35,12 +35,9 @@ package systola_table_pkg;
     };
   endfunction
 
-  function automatic logic [29:0] interpolate(op_mask_t op, logic odd_power, logic [23:0] position);
+  function automatic curve_mask_t curve_of(op_mask_t op, logic odd_power);
     /* verilator no_inline_task */
     curve_mask_t curve;
-    segment_t segment;
-    logic signed [17:0] offset;
-    logic signed [C1Bits:0] slope;
     curve                 = '0;
     curve[CurveExp2]      = op[OpExp];
     curve[CurveLog]       = op[OpLog];
@@ -51,9 +48,15 @@ package systola_table_pkg;
     curve[CurveSqrtOdd]   = op[OpSqrt] && odd_power;
     curve[CurveErfOverX]  = op[OpErf];
     curve[CurveTanhOverX] = op[OpTanh];
-    segment = read_rom(curve, position[23:17]);
-    offset  = {1'b0, position[16:0]};
-    slope   = (C1Bits + 1)'(48'(segment.c1) + ((48'(segment.c2) * 48'(offset)) >>> 17));
+    return curve;
+  endfunction
+
+  function automatic logic [29:0] interpolate(segment_t segment, logic [16:0] into_segment);
+    /* verilator no_inline_task */
+    logic signed [17:0] offset;
+    logic signed [C1Bits:0] slope;
+    offset = {1'b0, into_segment};
+    slope  = (C1Bits + 1)'(48'(segment.c1) + ((48'(segment.c2) * 48'(offset)) >>> 17));
     return 30'(48'(segment.c0) + ((48'(slope) * 48'(offset)) >>> 17));
   endfunction
 

@@ -42,9 +42,9 @@ TEST(LaneGenerator, ARepeatedPartIsComputedOnce) {
 
 TEST(LaneGenerator, WhatIsSwitchedOffLeavesNoHardware) {
   EXPECT_THAT(unit_names(edge16({"disable=sigmoid"})), Not(Contains("table1")));
-  EXPECT_THAT(all_text(edge16()), HasSubstr("read_erf_over_x"));
+  EXPECT_THAT(all_text(edge16()), HasSubstr("RomErfOverX"));
   EXPECT_THAT(all_text(with_edited_isa(edge16(), "expr: erf(x)", "expr: tanh(x)")),
-              Not(HasSubstr("read_erf_over_x")));
+              Not(HasSubstr("RomErfOverX")));
 }
 
 TEST(LaneGenerator, RefusesAnOperatorThatIsFasterThanItsUnit) {
