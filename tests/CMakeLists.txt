@@ -30,3 +30,19 @@ systola_test(runtime runtime systola_runtime)
 systola_test(cli cli systola_core systola_onnx_proto nlohmann_json::nlohmann_json)
 add_dependencies(cli_tests systola)
 target_compile_definitions(cli_tests PRIVATE SYSTOLA_PROGRAM="$<TARGET_FILE:systola>")
+
+# The whole NPU under Verilator. The first test that needs a configuration builds it.
+systola_test(rtl rtl/npu systola_explore nlohmann_json::nlohmann_json)
+add_dependencies(rtl_tests systola)
+target_compile_definitions(rtl_tests PRIVATE SYSTOLA_PROGRAM="$<TARGET_FILE:systola>"
+  SYSTOLA_TEST_CACHE="${PROJECT_BINARY_DIR}/rtl-cache")
+
+# The exported package. Its C driver's conversions are linked in, to compare them with the runtime's.
+systola_test(export rtl/export systola_runtime)
+add_dependencies(export_tests systola)
+target_sources(export_tests PRIVATE ${PROJECT_SOURCE_DIR}/rtl/handover/driver/systola_tensors.c)
+target_include_directories(export_tests SYSTEM PRIVATE ${PROJECT_SOURCE_DIR}/rtl/handover/driver)
+target_compile_definitions(export_tests PRIVATE SYSTOLA_PROGRAM="$<TARGET_FILE:systola>"
+  SYSTOLA_C_COMPILER="${CMAKE_C_COMPILER}")
+
+add_subdirectory(rtl/lanes)

@@ -1,0 +1,67 @@
+// The command that writes a self-contained hardware package.
+#include "cli/commands.h"
+#include "cli/terminal.h"
+#include "isa/generate/package.h"
+#include "isa/program_file.h"
+#include "runtime/export.h"
+
+namespace systola::cli {
+namespace {
+
+namespace fs = std::filesystem;
+
+void save(const runtime::Package& package, const fs::path& folder, const isa::Hardware& hardware) {
+  runtime::write_package(package, folder);
+  fmt::print("{}\n",
+             printable(fmt::format(
+                 "{}: {} files for {}, hardware id {:#018x}; start at its README.md",
+                 folder.string(), package.size(), hardware.name(), isa::hardware_id(hardware))));
+}
+
+void export_hardware(const fs::path& folder, const runtime::Options& options) {
+  if (!options.inputs.empty()) refuse("--input needs a --program to run on it");
+  const auto hardware = isa::Hardware::load(
+      options.config.value_or(std::string(runtime::kDefaultConfig)), options.settings);
+  save(runtime::hardware_package(hardware), folder, hardware);
+  std::error_code ignored;
+  if (fs::exists(folder / "program", ignored)) {
+    options.notify(fmt::format("{} is left as it was, and may be for other hardware",
+                               (folder / "program").string()));
+  }
+}
+
+void check_exportable(const fs::path& file, const runtime::Options& options) {
+  const isa::Program program = isa::load_program(file);
+  if (program.timing_only) {
+    refuse("{}: it was compiled for timing only, so it has no memory image", file.string());
+  }
+  if (!options.config) return;
+  const auto asked = isa::Hardware::load(*options.config, options.settings);
+  if (isa::hardware_id(asked) != isa::hardware_id(program.hardware)) {
+    refuse("{}: it was compiled for {}, which is other hardware than {}; leave out --config",
+           file.string(), program.hardware.name(), asked.name());
+  }
+}
+
+void export_program(const fs::path& folder, const fs::path& file, runtime::Options options) {
+  check_exportable(file, options);
+  options.config.reset();
+  runtime::Workload workload(file, options);
+  if (workload.program()->outputs.empty()) {
+    options.notify("the program has no outputs, so its testbench shows only that it ends");
+  }
+  save(runtime::program_package(workload), folder, workload.program()->hardware);
+}
+
+}  // namespace
+
+void export_rtl(const Arguments& arguments) {
+  if (arguments.output.empty()) refuse("-o needs the name of a folder");
+  if (arguments.program) {
+    export_program(arguments.output, *arguments.program, arguments.options);
+  } else {
+    export_hardware(arguments.output, arguments.options);
+  }
+}
+
+}  // namespace systola::cli

@@ -1,0 +1,127 @@
+// Loading, starting and watching a program, through the control registers.
+#include <string.h>
+
+#include "systola.h"
+#include "systola_hardware.h"
+
+#define PAGE_BYTES 4096u
+
+static uint32_t read32(const systola_device* device, uint32_t offset) {
+  return device->read_register(device->context, offset);
+}
+
+static void write32(const systola_device* device, uint32_t offset, uint32_t value) {
+  device->write_register(device->context, offset, value);
+}
+
+// A running counter can carry between the reads of its halves.
+static uint64_t read64(const systola_device* device, uint32_t low_offset) {
+  uint32_t high, low;
+  do {
+    high = read32(device, low_offset + 4);
+    low = read32(device, low_offset);
+  } while (read32(device, low_offset + 4) != high);
+  return (uint64_t)high << 32 | low;
+}
+
+static void write64(const systola_device* device, uint32_t low_offset, uint64_t value) {
+  write32(device, low_offset, (uint32_t)value);
+  write32(device, low_offset + 4, (uint32_t)(value >> 32));
+}
+
+static int is_busy(const systola_device* device) {
+  return (read32(device, SYSTOLA_REGISTER_STATUS) & SYSTOLA_STATUS_BUSY) != 0;
+}
+
+// Checked at every start too, since an FPGA can be programmed again under a loaded program.
+static systola_result check_ready(const systola_device* device, const systola_program* program) {
+  if (program == NULL) return SYSTOLA_BAD_ARGUMENT;
+  if (systola_hardware_id(device) != program->hardware_id) return SYSTOLA_OTHER_HARDWARE;
+  if (device->memory == NULL || device->memory_bytes < program->memory_bytes ||
+      device->bus_address % PAGE_BYTES != 0) {
+    return SYSTOLA_BAD_MEMORY;
+  }
+  return is_busy(device) ? SYSTOLA_BUSY : SYSTOLA_OK;
+}
+
+uint64_t systola_hardware_id(const systola_device* device) {
+  const uint64_t high = read32(device, SYSTOLA_REGISTER_HARDWARE_ID_HIGH);
+  return high << 32 | read32(device, SYSTOLA_REGISTER_HARDWARE_ID_LOW);
+}
+
+systola_result systola_load(systola_device* device, const systola_program* program,
+                            const void* image, size_t image_bytes) {
+  const systola_result ready = check_ready(device, program);
+  if (ready != SYSTOLA_OK) return ready;
+  if (image_bytes != program->image_bytes) return SYSTOLA_BAD_ARGUMENT;
+  if (image != device->memory && image_bytes > 0) memcpy(device->memory, image, image_bytes);
+  device->program = program;
+  return systola_clear(device);
+}
+
+systola_result systola_clear(const systola_device* device) {
+  const systola_result ready = check_ready(device, device->program);
+  if (ready != SYSTOLA_OK) return ready;
+  for (size_t i = 0; i < device->program->workspace_count; ++i) {
+    const systola_range range = device->program->workspace[i];
+    memset((uint8_t*)device->memory + range.address, 0, (size_t)range.size_bytes);
+  }
+  return SYSTOLA_OK;
+}
+
+systola_result systola_start(const systola_device* device, int interrupt) {
+  const systola_result ready = check_ready(device, device->program);
+  if (ready != SYSTOLA_OK) return ready;
+  write64(device, SYSTOLA_REGISTER_BASE_LOW, device->bus_address);
+  write64(device, SYSTOLA_REGISTER_CODE_LOW, device->program->code_address);
+  write32(device, SYSTOLA_REGISTER_INSTRUCTION_COUNT, device->program->instruction_count);
+  write32(device, SYSTOLA_REGISTER_CONTROL,
+          SYSTOLA_CONTROL_START | (interrupt ? SYSTOLA_CONTROL_IRQ_ENABLE : 0u));
+  return SYSTOLA_OK;
+}
+
+systola_result systola_poll(const systola_device* device) {
+  const uint32_t status = read32(device, SYSTOLA_REGISTER_STATUS);
+  if (status & SYSTOLA_STATUS_BUSY) return SYSTOLA_BUSY;
+  if (!(status & SYSTOLA_STATUS_DONE)) return SYSTOLA_IDLE;
+  write32(device, SYSTOLA_REGISTER_STATUS, SYSTOLA_STATUS_DONE);
+  return (status & SYSTOLA_STATUS_ERROR) ? SYSTOLA_FAULTED : SYSTOLA_OK;
+}
+
+systola_result systola_wait(const systola_device* device, uint64_t max_polls) {
+  systola_result result = SYSTOLA_BUSY;
+  for (uint64_t i = 0; i < max_polls && result == SYSTOLA_BUSY; ++i) result = systola_poll(device);
+  return result;
+}
+
+systola_status systola_read_status(const systola_device* device) {
+  systola_status status;
+  status.bits = read32(device, SYSTOLA_REGISTER_STATUS);
+  status.fault = read32(device, SYSTOLA_REGISTER_FAULT);
+  status.fault_instruction = read32(device, SYSTOLA_REGISTER_FAULT_INSTRUCTION);
+  return status;
+}
+
+systola_counters systola_read_counters(const systola_device* device) {
+  systola_counters counters;
+  counters.cycles = read64(device, SYSTOLA_REGISTER_CYCLES_LOW);
+  counters.load_busy_cycles = read64(device, SYSTOLA_REGISTER_LOAD_BUSY_LOW);
+  counters.matrix_busy_cycles = read64(device, SYSTOLA_REGISTER_MATRIX_BUSY_LOW);
+  counters.vector_busy_cycles = read64(device, SYSTOLA_REGISTER_VECTOR_BUSY_LOW);
+  counters.store_busy_cycles = read64(device, SYSTOLA_REGISTER_STORE_BUSY_LOW);
+  return counters;
+}
+
+const char* systola_result_text(systola_result result) {
+  switch (result) {
+    case SYSTOLA_OK: return "success";
+    case SYSTOLA_BUSY: return "a program is running";
+    case SYSTOLA_IDLE: return "no program was started";
+    case SYSTOLA_FAULTED: return "the program faulted";
+    case SYSTOLA_OTHER_HARDWARE: return "the program was built for other hardware";
+    case SYSTOLA_BAD_MEMORY: return "the memory is too small, or not on a 4 KiB boundary";
+    case SYSTOLA_BAD_ARGUMENT: return "no program is loaded, or an index or a size is wrong";
+    case SYSTOLA_DOES_NOT_FIT: return "an input holds a number that the NPU's type cannot";
+  }
+  return "an unknown result";
+}
