@@ -48,7 +48,9 @@ NodeId log_sum(Context& c, NodeId x, const Dims& axes) {
 
 NodeId log_sum_exp(Context& c, NodeId x, const Dims& axes) {
   // An infinite maximum cannot be subtracted.
-  const auto finite = [](const Expr& v) { return select(equal(v - v, 0), v, like(v, 0)); };
+  const auto finite = [](const Expr& v) {
+    return select(equal(v - v, 0), v, like(v, 0));  // NOLINT(misc-redundant-expression)
+  };
   const NodeId shift = c.apply(finite, plain<ReduceOp::max>(c, x, axes));
   const NodeId powers = c.apply([](const Expr& v, const Expr& m) { return exp(v - m); }, x, shift);
   return c.binary(ScalarOp::add, log_sum(c, powers, axes), shift);

@@ -18,7 +18,7 @@ NodeId Network::in(const Dims& shape) {
 }
 
 NodeId Network::weights(const Dims& shape) {
-  const Tensor value = random.tensor(DType::f32, shape, -2, 2, 0.5);
+  Tensor value = random.tensor(DType::f32, shape, -2, 2, 0.5);
   return constant({value.type(), [value] { return value; }});
 }
 
