@@ -1,0 +1,105 @@
+// The RTL against the models, on random programs. SYSTOLA_SEEDS=N runs N programs for each case.
+#include "explore/difference.h"
+#include "simulator/functional/functional.h"
+#include "simulator/profile.h"
+#include "simulator/systemc/systemc_model.h"
+#include "tests/rtl/npu/support.h"
+
+namespace systola::sim {
+namespace {
+
+constexpr explore::Sides kSides{"model", "rtl"};
+
+int seed_count() {
+  const char* chosen = std::getenv("SYSTOLA_SEEDS");
+  return chosen != nullptr ? std::stoi(chosen) : 4;
+}
+
+Writes functional_writes(const isa::Program& program, Dram& dram, int64_t kept_index = -1) {
+  WriteLog log(program, kept_index);
+  run_functional(program, dram, {}, &log);
+  return std::move(log).finish();
+}
+
+// Runs it on `npu`, and holds every instruction's result and all of DRAM to the functional model.
+Timeline run_and_check_values(RtlNpu& npu, const isa::Program& program, RtlOptions options) {
+  Dram expected(program);
+  const Writes expected_writes = functional_writes(program, expected);
+  Dram dram(program);
+  WriteLog log(program);
+  options.writes = &log;
+  Timeline timeline = npu.run(program, dram, options);
+  EXPECT_TRUE(contents_of(dram) == contents_of(expected));
+
+  if (const auto index =
+          explore::first_differing_result(expected_writes, std::move(log).finish())) {
+    Dram model_dram(program);
+    Dram rtl_dram(program);
+    WriteLog kept(program, *index);
+    options.writes = &kept;
+    run_rtl(program, rtl_dram, options);
+    ADD_FAILURE() << explore::result_difference(program, kSides, *index,
+                                                functional_writes(program, model_dram, *index),
+                                                std::move(kept).finish());
+  }
+  return timeline;
+}
+
+class RtlOnDesign : public ::testing::TestWithParam<Design> {};
+
+TEST_P(RtlOnDesign, EqualsTheModelInEveryValueAndCycle) {
+  const isa::Hardware built = GetParam().load();
+  const RtlFunctions& library = load_rtl(built);
+  const std::vector<std::vector<std::string>> memories{
+      {},
+      {"dram.latency=0"},
+      {"dram.latency=7", "dram.bytes_per_cycle=3", "dram.max_bursts=2"},
+      {"dram.latency=150", "dram.max_bursts=64"},
+      {"dram.latency=2", "dram.max_bursts=1"}};
+  uint64_t seed = 0;
+  for (const std::vector<std::string>& settings : memories) {
+    const isa::Hardware hardware = built.with_run_settings(settings);
+    ASSERT_EQ(&load_rtl(hardware), &library) << "the memory is no part of a build";
+    for (int i = 0; i < seed_count() && !HasFailure(); ++i) {
+      SCOPED_TRACE(fmt::format("{}, seed {}", hardware.name(), ++seed));
+      const isa::Program program = rtl_program(hardware, seed);
+      isa::check(program);
+      RtlNpu npu(library, {});
+      const Timeline found = run_and_check_values(npu, program, {});
+      const Timeline expected = run_systemc(program, nullptr);
+      EXPECT_EQ(explore::time_difference(program, kSides, expected, found).value_or(""), "");
+      EXPECT_TRUE(found.instructions == expected.instructions);
+      EXPECT_EQ(found.cycles, expected.cycles);
+      EXPECT_EQ(found.fetch_bytes_each, expected.fetch_bytes_each);
+
+      const Profile figures = profile(program, found);
+      const auto counters = npu.busy_cycles();
+      for (int e = 0; e < isa::kEngineCount; ++e) {
+        EXPECT_EQ(counters[e], figures.total.engines[e].busy_cycles) << "engine " << e;
+      }
+    }
+  }
+}
+
+TEST_P(RtlOnDesign, KeepsItsValuesBehindAnyMemoryAndFromAnyPowerUpState) {
+  const isa::Hardware hardware = GetParam().load();
+  const RtlFunctions& library = load_rtl(hardware);
+  for (int seed = 1; seed <= 2 * seed_count() && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    // The program lies across a multiple of 4 GiB.
+    const RtlOptions options{.memory = {.base_address = 0x7'ffff'f000, .random_seed = seed},
+                             .power_up_seed = seed};
+    RtlNpu npu(library, options);
+    for (const int offset : {1'000'000, 2'000'000}) {
+      const isa::Program program = rtl_program(hardware, offset + seed, 100);
+      EXPECT_NE(run_and_check_values(npu, program, options).cycles,
+                run_systemc(program, nullptr).cycles);
+    }
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Designs, RtlOnDesign, ::testing::ValuesIn(rtl_designs()),
+                         ::testing::PrintToStringParamName());
+
+}  // namespace
+}  // namespace systola::sim

@@ -1,0 +1,54 @@
+// What the tests of the whole NPU share. Their builds of the RTL are kept in the build folder.
+#pragma once
+
+#include <gmock/gmock.h>
+
+#include <cstdlib>
+
+#include "simulator/verilator/rtl_model.h"
+#include "tests/simulator/programs.h"
+#include "tests/support/random_program.h"
+
+namespace systola::sim {
+
+inline const bool kCacheIsChosen = ::setenv("SYSTOLA_CACHE", SYSTOLA_TEST_CACHE, 1) == 0;
+
+// Each is a build, so they are few and small.
+inline std::vector<Design> rtl_designs() {
+  return {
+      {"wide_array",
+       "tiny8",
+       {"array.rows=4", "array.cols=8", "vector.lanes=2", "scratchpad.kib=8", "scratchpad.banks=4",
+        "accumulator.kib=2"}},
+      {"tall_array_on_wide_bus",
+       "tiny8",
+       {"array.rows=8", "array.cols=4", "vector.lanes=4", "scratchpad.kib=16", "scratchpad.banks=4",
+        "accumulator.kib=1", "dram.bytes_per_cycle=64", "fetch.depth=16"}},
+      {"odd_sizes_on_narrow_bus",
+       "tiny8",
+       {"array.rows=5", "array.cols=7", "vector.lanes=3", "scratchpad.kib=7", "scratchpad.banks=5",
+        "accumulator.kib=2", "accumulator.banks=3", "dram.bytes_per_cycle=4", "queue.depth=3",
+        "dma.depth=3", "fetch.depth=3", "isa.wait_bits=2"}},
+      {"smallest",
+       "tiny8",
+       {"array.rows=2", "array.cols=2", "vector.lanes=1", "scratchpad.kib=2", "scratchpad.banks=2",
+        "accumulator.kib=1", "accumulator.banks=1", "fetch.depth=1", "queue.depth=1",
+        "dma.depth=1"}},
+  };
+}
+
+// A random program, less one thing that the RTL cannot do: it keeps a channel's running value in
+// the lane of its place in a group, so a suspended reduction cannot span tiles of the accumulator.
+inline isa::Program rtl_program(const isa::Hardware& hardware, uint64_t seed,
+                                int64_t instructions = 200) {
+  isa::Program program = testing::random_program(hardware, seed, instructions);
+  for (isa::Instruction& instruction : program.instructions) {
+    auto* v = std::get_if<isa::Vector>(&instruction.fields);
+    if (v != nullptr && (v->suspend || v->resume) && v->from_accumulator && !v->across_channels) {
+      v->tile_channels = std::max(v->tile_channels, v->channels);
+    }
+  }
+  return program;
+}
+
+}  // namespace systola::sim
