@@ -48,8 +48,7 @@ class Macros {
 };
 
 void add_parameters(const Hardware::State& state, Macros& macros) {
-  macros.section(
-      "Parameters. Those of the clock and the DRAM's speed are no part of the hardware.");
+  macros.section("Parameters, without the keys that may change after compiling.");
   for (const Parameter& parameter : state.description->parameters) {
     if (parameter.run_time) continue;
     macros.define("parameter_" + parameter.key,
