@@ -102,8 +102,20 @@ void add_compiler_options(CLI::App& command, runtime::Options& options) {
                    "Seeded weights, if their file is absent");
   command.add_flag("--timing-only", options.timing_only,
                    "Cycles without values; needs no weights or inputs");
-  command.add_flag("--no-host")
-      ->description("Refuse an operator that the NPU cannot run (always on)");
+  command.add_flag("--no-host", options.no_host,
+                   "Refuse rather than place an operator on the host");
+  command.add_flag("--no-fusion", options.no_fusion, "Make every node a layer of its own");
+  add_list(command, "--tile", "LAYER=YxXxC[xDEPTH]",
+           "Choose the tile of a convolution or matrix product", [&](const std::string& text) {
+             const auto [name, sizes] = parse_sizes(text, "--tile", "conv1=8x14x32");
+             if (sizes.size() != 3 && sizes.size() != 4)
+               refuse("--tile {}: expected three or four sizes", text);
+             options.tiles[name] = {sizes[0], sizes[1], sizes[2],
+                                    sizes.size() > 3 ? std::optional(sizes[3]) : std::nullopt};
+           });
+  add_list(command, "--fetch", "TENSOR",
+           "Make this tensor an output, and compute only what the outputs need",
+           [&](const std::string& text) { options.fetch.push_back(text); });
   add_value(command, "--emit", options.emit, "DIR", "Write every stage of the compiler");
 }
 

@@ -1,4 +1,4 @@
-# Small enough for a microcontroller or a modest FPGA.
+# The smallest preset: for microcontroller-class models, and for quick RTL builds.
 version: 1
 clock_mhz: 1000
 array: {rows: 8, cols: 8}

@@ -445,3 +445,5 @@ instructions:
      optional: true, description: Hard-swish.}
   - {name: sum_of_products, opcode: 0x4c, operands: [a, b], expr: a * b,
      reduce: sum, optional: true, description: Dot products and sums of squares.}
+  - {name: mul_mul, opcode: 0x4d, operands: [x, a, b], expr: x * a * b,
+     optional: true, description: The end of a softmax with its requantisation.}

@@ -35,6 +35,9 @@ void refuse_compiler_options(const fs::path& file, const Options& options) {
       {options.calibrate.has_value(), "--calibrate"},
       {!options.shapes.empty(), "--shape"},
       {!options.dims.empty(), "--dim"},
+      {!options.fetch.empty(), "--fetch"},
+      {!options.tiles.empty(), "--tile"},
+      {options.no_fusion, "--no-fusion"},
       {options.random_weights, "--random-weights"}};
   for (const auto& [used, option] : uses) {
     if (used) refuse("{}: it is a compiled program, and {} needs the model", file.string(), option);
@@ -90,6 +93,7 @@ void Workload::compile_model(const fs::path& file) {
   const auto model = onnx_import::OnnxModel::load(file);
   onnx_import::ImportOptions import{
       .shapes = options_.shapes, .dims = options_.dims, .random_weights = options_.random_weights};
+  import.fetch = options_.fetch;
   read_inputs(model.inputs(), import);
   if (options_.random_weights && !options_.timing_only && !model.absent_weight_files().empty()) {
     options_.notify(
@@ -113,7 +117,8 @@ void Workload::compile_model(const fs::path& file) {
     graph_ = std::move(graph);
     return;
   }
-  npu::CompileOptions compile{.progress = options_.progress};
+  npu::CompileOptions compile{
+      .fusion = !options_.no_fusion, .tiles = options_.tiles, .progress = options_.progress};
   if (options_.emit) {
     compile.observer = [&](std::string_view stage, const std::string& text) {
       emit(stage, "txt", text);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/npu/compile.h"
 #include "runtime/device.h"
 #include "runtime/samples.h"
 
@@ -22,9 +23,13 @@ struct Options {
   std::vector<std::string> inputs;
   std::map<std::string, Dims> shapes;
   std::map<std::string, int64_t> dims;
+  std::vector<std::string> fetch;
+  std::map<std::string, npu::TileChoice> tiles;
   std::optional<std::filesystem::path> calibrate;
   std::optional<std::filesystem::path> emit;
   std::optional<std::filesystem::path> waves;
+  bool no_fusion = false;
+  bool no_host = false;
   bool quantized = false;
   bool random_weights = false;
   bool timing_only = false;

@@ -1,5 +1,7 @@
 #include "compiler/npu/compile.h"
 
+#include <algorithm>
+
 #include "compiler/npu/emit_kernels.h"
 #include "compiler/npu/lower.h"
 #include "compiler/npu/schedule.h"
@@ -17,6 +19,8 @@ std::string emit_kernel(Emitter& emitter, MatrixTiler& tiler, const Kernel& kern
   if (const auto* vector = std::get_if<VectorKernel>(&kernel.work)) {
     return emit_vector(emitter, *vector);
   }
+  if (const auto* gather = std::get_if<GatherKernel>(&kernel.work))
+    return emit_gather(emitter, *gather);
   return emit_copy(emitter, std::get<CopyKernel>(kernel.work));
 }
 
@@ -41,14 +45,25 @@ void place_code(isa::Program& program, int64_t data_end) {
   }
 }
 
-}  // namespace
+void check_tile_choices(const KernelList& list, const CompileOptions& options) {
+  std::vector<std::string> products;
+  for (const Kernel& kernel : list.kernels) {
+    if (std::holds_alternative<MatrixKernel>(kernel.work)) products.push_back(kernel.layer.name);
+  }
+  for (const auto& [name, choice] : options.tiles) {
+    if (std::ranges::count(products, name) == 0) {
+      refuse("a tile is chosen for '{}', but no convolution or matrix product has that name{}",
+             name, suggestion(name, products));
+    }
+  }
+}
 
-isa::Program compile(const graph::Graph& graph, const isa::Hardware& hardware,
-                     const CompileOptions& options) {
-  KernelList list = lower(graph);
+isa::Program compile_kernels(KernelList list, const isa::Hardware& hardware,
+                             const CompileOptions& options) {
   const Target target(hardware);
   Emitter emitter(target, std::move(list.buffers));
-  MatrixTiler tiler(target);
+  check_tile_choices(list, options);
+  MatrixTiler tiler(target, options.tiles);
   isa::Program program{.hardware = hardware};
   std::string tilings;
   for (const Kernel& kernel : list.kernels) {
@@ -78,6 +93,21 @@ isa::Program compile(const graph::Graph& graph, const isa::Hardware& hardware,
     throw InternalError(std::string("the compiler emitted a faulty program: ") + fault.what());
   }
   return program;
+}
+
+}  // namespace
+
+isa::Program compile(const graph::Graph& graph, const isa::Hardware& hardware,
+                     const CompileOptions& options) {
+  const isa::Config& config = hardware.config();
+  LowerOptions lowering{options.fusion, config.scratchpad_bytes / 16, config.burst_bytes};
+  while (true) {
+    try {
+      return compile_kernels(lower(graph, lowering), hardware, options);
+    } catch (const RowTooLong& row) {
+      lowering.longest_fused_row = row.channels - 1;
+    }
+  }
 }
 
 }  // namespace systola::npu

@@ -2,6 +2,9 @@
 #pragma once
 
 #include <functional>
+#include <map>
+#include <optional>
+#include <string>
 #include <string_view>
 
 #include "compiler/graph/graph.h"
@@ -10,7 +13,19 @@
 
 namespace systola::npu {
 
+// A user's choice for a Conv or a MatMul: a tile's outputs, and perhaps the input channels that one
+// instruction takes. Sizes beyond the layer's own are cut down to them.
+struct TileChoice {
+  int64_t y = 1;
+  int64_t x = 1;
+  int64_t channels = 1;
+  std::optional<int64_t> depth;
+};
+
 struct CompileOptions {
+  // Without it every node is a kernel of its own. The results are the same.
+  bool fusion = true;
+  std::map<std::string, TileChoice> tiles;  // by layer
   // Sees the kernels with their tilings, and the memory map, as text. May be empty.
   std::function<void(std::string_view stage, const std::string& text)> observer;
   Progress progress;

@@ -8,9 +8,15 @@
 
 namespace systola::npu {
 
+// Thrown for a kernel that needs whole rows on chip, if one does not fit.
+struct RowTooLong {
+  int64_t channels = 0;
+};
+
 std::string emit_matrix(Emitter& emitter, MatrixTiler& tiler, const MatrixKernel& kernel,
                         const std::string& name);
 std::string emit_vector(Emitter& emitter, VectorKernel kernel);
 std::string emit_copy(Emitter& emitter, const CopyKernel& kernel);
+std::string emit_gather(Emitter& emitter, const GatherKernel& kernel);
 
 }  // namespace systola::npu

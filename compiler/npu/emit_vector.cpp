@@ -38,7 +38,7 @@ class VectorLoops {
       } else if (reduction_->has_epilogue) {
         epilogue_.emit(emitter_, tile, emit_reduction(tile, tiling, source_ring_ - 1));
       } else {
-        emitter_.store(nest_.result.box(tile.origin, tile.extent),
+        emitter_.store(nest_.result().box(tile.origin, tile.extent),
                        emit_reduction(tile, tiling, Epilogue::kResultRing));
       }
     }
@@ -154,6 +154,7 @@ class VectorLoops {
   }
 
   void consider(const VectorTiling& tiling) {
+    if (!nest_.row_reductions.empty() && tiling.outputs.channels < nest_.shape().back()) return;
     const auto all = rings(tiling);
     if (!all || banks_needed(target_.config, *all) > target_.config.scratchpad_banks) return;
     if (const double found = cycles(tiling); found < least_cycles_) {
@@ -200,6 +201,7 @@ class VectorLoops {
         if (best_) return *best_;
       }
     }
+    if (!nest_.row_reductions.empty()) throw RowTooLong{nest_.shape().back()};
     refuse_too_small(target_.config, *rings({.slots = 1}));
   }
 

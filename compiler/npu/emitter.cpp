@@ -39,6 +39,17 @@ int64_t Emitter::fetch(int ring, const Operand& box) {
   return slot.address;
 }
 
+void Emitter::gather(const Operand& table, int64_t index_address, int64_t count, int64_t address) {
+  const int64_t element_bytes = size_bytes(table.type);
+  isa::Dma dma{.dram_address = dram.address(table.buffer) + table.layout.offset * element_bytes,
+               .scratchpad_address = address,
+               .run_bytes = table.layout.shape[1] * element_bytes,
+               .index_address = index_address,
+               .index_limit = table.layout.shape[0]};
+  dma.loops.back() = {count, table.layout.strides[0] * element_bytes, dma.run_bytes};
+  emit({.opcode = target.opcode(isa::Semantics::gather), .fields = dma});
+}
+
 int64_t Emitter::next_accumulator_bank() {
   const int64_t bank = accumulator_bank_++ % target.config.accumulator_banks;
   return bank * target.config.accumulator_bank_rows;

@@ -25,6 +25,8 @@ class Emitter {
   void store(const Operand& box, int64_t address);
   // Loads the box into a ring, unless it is still there. Gives its address.
   int64_t fetch(int ring, const Operand& box);
+  // Loads the entries that `count` indices at `index_address` pick from a box of a table.
+  void gather(const Operand& table, int64_t index_address, int64_t count, int64_t address);
   // The first row of the next accumulator bank, in turn.
   int64_t next_accumulator_bank();
 

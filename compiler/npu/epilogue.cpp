@@ -24,6 +24,14 @@ isa::Window window_over(const isa::Stream& stream, const TileSize& tile) {
           .x_step = stream.x_stride};
 }
 
+bool is_per_row(const Result& result) {
+  return result.place.layout.shape.back() > 1 && result.place.layout.strides.back() == 0;
+}
+
+TileSize one_channel(const TileSize& tile) {
+  return {tile.y, tile.x, 1};
+}
+
 int64_t tile_bytes(const TileSize& tile, DType type) {
   return tile.rows() * tile.channels * size_bytes(type);
 }
@@ -38,7 +46,7 @@ isa::Stream dense_stream(int64_t address, const TileSize& tile, DType type, int3
 
 Epilogue::Epilogue(const Target& target, const Nest& nest, std::optional<AnchorResult> anchor)
     : target_(target), nest_(nest), anchor_(anchor) {
-  std::vector<bool> is_stream{true};
+  LaneTask task{{Extent::full}, nest.row_reductions};
   int streams = 0;
   for (const Operand& operand : nest.sides) {
     const auto varies = [&](int from_end) {
@@ -57,10 +65,27 @@ Epilogue::Epilogue(const Target& target, const Nest& nest, std::optional<AnchorR
     } else if (streams++ % 2 == 1 && target.config.scratchpad_banks > kPoolCount) {
       side.pool = Pool::second_side;
     }
-    is_stream.push_back(side.source == Source::first);
+    task.inputs.push_back(side.source == Source::first ? Extent::full
+                          : side.source == Source::row ? Extent::row
+                                                       : Extent::channel);
     sides_.push_back(side);
   }
-  program_ = select_instructions(target.hardware, nest.epilogue, is_stream);
+  for (const Result& result : nest.results)
+    task.outputs.push_back({result.expr, is_per_row(result)});
+  program_ = select_instructions(target.hardware, std::move(task));
+}
+
+const Epilogue::Place& Epilogue::Places::of(const LaneValue& value) const {
+  switch (value.kind) {
+    case LaneValue::Kind::temporary: return temporaries[value.index];
+    case LaneValue::Kind::row_temporary: return row_temporaries[value.index];
+    case LaneValue::Kind::result: return results[value.index];
+    default: return inputs[value.index];
+  }
+}
+
+TileSize Epilogue::result_size(size_t result, const TileSize& tile) const {
+  return is_per_row(nest_.results[result]) ? one_channel(tile) : tile;
 }
 
 TileSize Epilogue::held_size(size_t index, const TileSize& tile) const {
@@ -71,19 +96,30 @@ TileSize Epilogue::held_size(size_t index, const TileSize& tile) const {
 }
 
 std::vector<RingRequest> Epilogue::rings(const TileSize& tile, int64_t slots) const {
-  std::vector<RingRequest> rings{{Pool::result, tile_bytes(tile, nest_.result.type), slots, true}};
+  std::vector<RingRequest> rings;
+  for (size_t i = 0; i < nest_.results.size(); ++i) {
+    rings.push_back(
+        {Pool::result, tile_bytes(result_size(i, tile), nest_.results[i].place.type), slots, true});
+  }
   for (size_t i = 0; i < sides_.size(); ++i) {
     const bool stays = sides_[i].all_channels && nest_.rank() == 3;
     rings.push_back({sides_[i].pool, tile_bytes(held_size(i, tile), nest_.sides[i].type),
                      stays ? 1 : slots, !stays});
   }
   rings.insert(rings.end(), program_.temporaries, {Pool::temporary, tile_bytes(tile, DType::f32)});
+  rings.insert(rings.end(), program_.row_temporaries,
+               {Pool::temporary, tile_bytes(one_channel(tile), DType::f32)});
   return rings;
 }
 
 // All at address 0.
 Epilogue::Places Epilogue::places(const TileSize& tile) const {
-  Places places{.result = dense_stream(0, tile, nest_.result.type, nest_.result.zero_point)};
+  Places places;
+  for (size_t i = 0; i < nest_.results.size(); ++i) {
+    const Operand& result = nest_.results[i].place;
+    places.results.push_back(
+        {.stream = dense_stream(0, result_size(i, tile), result.type, result.zero_point)});
+  }
   const AnchorResult anchor = anchor_.value_or(AnchorResult{});
   places.inputs.push_back(
       {Source::first, dense_stream(0, tile, anchor.type, anchor.zero_point), Pool::temporary});
@@ -95,15 +131,13 @@ Epilogue::Places Epilogue::places(const TileSize& tile) const {
   }
   places.temporaries.assign(program_.temporaries,
                             {Source::first, dense_stream(0, tile, DType::f32, 0), Pool::temporary});
+  places.row_temporaries.assign(program_.row_temporaries,
+                                {Source::row, dense_stream(0, one_channel(tile), DType::f32, 0)});
   return places;
 }
 
 isa::Instruction Epilogue::instruction(const LaneStep& step, const TileSize& tile,
                                        const Places& places) const {
-  const auto place_of = [&](const LaneValue& value) {
-    return &(value.kind == LaneValue::Kind::input ? places.inputs
-                                                  : places.temporaries)[value.index];
-  };
   // Only the first stream can read the accumulator.
   const bool drains = anchor_ && anchor_->tile_channels &&
                       std::ranges::count(step.operands, LaneValue{LaneValue::Kind::input, 0}) > 0;
@@ -114,7 +148,7 @@ isa::Instruction Epilogue::instruction(const LaneStep& step, const TileSize& til
     const LaneValue& value = step.operands[i];
     if (value.kind == LaneValue::Kind::immediate) {
       vector.operands[i] = {Source::immediate, std::bit_cast<uint32_t>(value.immediate)};
-    } else if (const Place* place = place_of(value); place->source != Source::first) {
+    } else if (const Place* place = &places.of(value); place->source != Source::first) {
       vector.operands[i] = {place->source, place->stream.address};
     } else {
       (first == nullptr || first == place ? first : second) = place;
@@ -139,12 +173,24 @@ isa::Instruction Epilogue::instruction(const LaneStep& step, const TileSize& til
     vector.second = second->stream;
     vector.serial = !drains && first->pool == second->pool;
   }
-  vector.result = step.temporary < 0 ? places.result : places.temporaries[step.temporary].stream;
+  vector.result = places.of(step.target).stream;
+  vector.across_channels = step.spec->reduction != isa::Reduction::none;
+  vector.sum_shift = step.sum_shift;
+  // Values for rows lie side by side, so the lanes can take many at once.
+  if (step.per_row && tile.rows() <= target_.limits.count) {
+    vector.first = {};
+    vector.channels = tile.rows();
+    for (isa::Operand& operand : vector.operands) {
+      if (operand.source == Source::row) operand.source = Source::channel;
+    }
+  } else if (step.per_row) {
+    vector.channels = 1;
+  }
   return {.opcode = step.spec->opcode, .fields = vector};
 }
 
 EpilogueCost Epilogue::cost(const TileSize& tile) const {
-  EpilogueCost cost{.instructions = std::ssize(program_.steps) + 1};
+  EpilogueCost cost{.instructions = std::ssize(program_.steps) + std::ssize(nest_.results)};
   const Places all = places(tile);
   for (const LaneStep& step : program_.steps) {
     const isa::Timing timing = target_.hardware.timing(instruction(step, tile, all));
@@ -160,7 +206,9 @@ EpilogueCost Epilogue::cost(const TileSize& tile) const {
     cost.load_cycles += cycles(held_size(i, tile), nest_.sides[i]);
     ++cost.instructions;
   }
-  cost.store_cycles = cycles(tile, nest_.result);
+  for (size_t i = 0; i < nest_.results.size(); ++i) {
+    cost.store_cycles += cycles(result_size(i, tile), nest_.results[i].place);
+  }
   return cost;
 }
 
@@ -168,7 +216,7 @@ void Epilogue::emit(Emitter& emitter, const Box& box, int64_t anchor_address) co
   const TileSize tile = box.size();
   Places all = places(tile);
   all.inputs[0].stream.address = anchor_address;
-  int ring = kResultRing + 1;
+  int ring = static_cast<int>(nest_.results.size());
   for (size_t i = 0; i < sides_.size(); ++i) {
     Dims origin = box.origin;
     const int64_t skipped = sides_[i].all_channels ? std::exchange(origin.back(), 0) : 0;
@@ -176,12 +224,18 @@ void Epilogue::emit(Emitter& emitter, const Box& box, int64_t anchor_address) co
     all.inputs[i + 1].stream.address =
         emitter.fetch(ring++, held) + skipped * size_bytes(held.type);
   }
-  for (Place& temporary : all.temporaries) {
-    temporary.stream.address = emitter.scratchpad.acquire(ring++).address;
+  for (std::vector<Place>* temporaries : {&all.temporaries, &all.row_temporaries}) {
+    for (Place& place : *temporaries)
+      place.stream.address = emitter.scratchpad.acquire(ring++).address;
   }
-  all.result.address = emitter.scratchpad.acquire(kResultRing).address;
+  ring = kResultRing;
+  for (Place& place : all.results)
+    place.stream.address = emitter.scratchpad.acquire(ring++).address;
   for (const LaneStep& step : program_.steps) emitter.emit(instruction(step, tile, all));
-  emitter.store(nest_.result.box(box.origin, box.extent), all.result.address);
+  for (size_t i = 0; i < nest_.results.size(); ++i) {
+    emitter.store(nest_.results[i].place.box(box.origin, result_size(i, tile).dims(nest_.rank())),
+                  all.results[i].stream.address);
+  }
 }
 
 }  // namespace systola::npu

@@ -1,5 +1,5 @@
 // The end of every tile that computes: loading its sides, the vector instructions of the kernel's
-// expression, and storing the result.
+// expression, and storing the results.
 #pragma once
 
 #include <optional>
@@ -40,6 +40,7 @@ class Epilogue {
   // `anchor_address` is a row of the accumulator, or an address in the scratchpad.
   void emit(Emitter& emitter, const Box& tile, int64_t anchor_address) const;
 
+  // Of the first result.
   static constexpr int kResultRing = 0;
 
  private:
@@ -59,10 +60,14 @@ class Epilogue {
   struct Places {
     std::vector<Place> inputs;
     std::vector<Place> temporaries;
-    isa::Stream result;
+    std::vector<Place> row_temporaries;
+    std::vector<Place> results;
+
+    const Place& of(const LaneValue& value) const;
   };
 
   TileSize held_size(size_t side, const TileSize& tile) const;
+  TileSize result_size(size_t result, const TileSize& tile) const;
   Places places(const TileSize& tile) const;
   isa::Instruction instruction(const LaneStep& step, const TileSize& tile,
                                const Places& places) const;

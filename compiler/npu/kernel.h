@@ -30,6 +30,19 @@ struct Operand {
   }
 };
 
+// A sum or maximum over a whole row of channels, within a kernel.
+struct RowReduction {
+  Expr term;
+  graph::ReduceOp op = graph::ReduceOp::sum;
+  int sum_shift = 0;
+};
+
+// One with a single value for each row has stride 0 along the channels.
+struct Result {
+  Expr expr;
+  Operand place;
+};
+
 // The loops of a kernel, one for each axis of its result. All layouts have these axes.
 struct Nest {
   // What the anchor slides its window over.
@@ -38,12 +51,13 @@ struct Nest {
   // In place of the last axis these have two: depth and output channels. Any other axis counts
   // taps if it has a window, and output positions if not.
   std::optional<Operand> weights;
-  // Input 0 is the anchor's result, and input i + 1 is side i.
-  Expr epilogue;
+  // In expressions, input 0 is the anchor's result. The sides come next, and then the reductions.
   std::vector<Operand> sides;
-  Operand result;
+  std::vector<RowReduction> row_reductions;
+  std::vector<Result> results;
 
-  const Dims& shape() const { return result.layout.shape; }
+  const Operand& result() const { return results.front().place; }
+  const Dims& shape() const { return result().layout.shape; }
   int rank() const { return static_cast<int>(shape().size()); }
 };
 
@@ -74,9 +88,16 @@ struct CopyKernel {
   std::vector<Piece> pieces;
 };
 
+// Copies the entries of a table that run-time indices pick.
+struct GatherKernel {
+  Operand table;    // [entries, elements], each entry starting a burst
+  Operand indices;  // int32
+  Operand result;   // the indices' axes, and then an entry's
+};
+
 struct Kernel {
   isa::Layer layer;
-  std::variant<MatrixKernel, VectorKernel, CopyKernel> work;
+  std::variant<MatrixKernel, VectorKernel, CopyKernel, GatherKernel> work;
 };
 
 // A binding whose address is still an offset in a buffer.

@@ -4,6 +4,7 @@
 
 #include "compiler/npu/movement.h"
 #include "compiler/npu/placement.h"
+#include "compiler/npu/row_kernels.h"
 #include "compiler/passes/pair_kernels.h"
 
 namespace systola::npu {
@@ -21,16 +22,23 @@ std::string kind_of(const Graph& graph, const Node& node) {
   if (node.is<Conv>()) return is_depthwise(graph, node) ? "depthwise" : "conv";
   if (node.is<MatMul>()) return "matmul";
   if (node.is<Reduce>()) return "reduce";
-  return node.is<Map>() ? "elementwise" : "copy";
+  return node.is<Map>() ? "elementwise" : "gather";
 }
 
 class Lowering {
  public:
-  explicit Lowering(const Graph& graph)
-      : graph_(graph),
-        uses_(find_uses(graph)),
-        pairs_(passes::pair_kernels(graph, uses_)),
-        placement_(graph, uses_, list_) {}
+  Lowering(const Graph& graph, const LowerOptions& options)
+      : graph_(graph), options_(options), uses_(find_uses(graph)), placement_(graph, uses_, list_) {
+    pairs_.anchor_of.resize(graph.size());
+    pairs_.epilogue_of.resize(graph.size());
+    row_group_of_.resize(graph.size());
+    if (!options.fusion) return;
+    pairs_ = passes::pair_kernels(graph, uses_);
+    row_groups_ = find_row_groups(graph, pairs_, options.longest_fused_row);
+    for (const RowGroup& group : row_groups_) {
+      for (const NodeId member : group.members) row_group_of_[member] = &group;
+    }
+  }
 
   KernelList run() {
     for (const Port& port : graph_.inputs) bind_input(port);
@@ -90,6 +98,11 @@ class Lowering {
 
   void lower_node(NodeId id) {
     const Node& node = graph_[id];
+    if (const RowGroup* group = row_group_of_[id]) {
+      if (id == group->members.back())
+        add(group->members, row_kernel(graph_, uses_, *group, placement_));
+      return;
+    }
     if (node.is<Input>() || node.is<Constant>() || is_driver_work(graph_, id) ||
         pairs_.epilogue_of[id] || node.type.count() == 0) {
       return;
@@ -97,8 +110,16 @@ class Lowering {
     if (node.is<View>()) return lower_view(id);
     if (node.is<Map>()) return lower_computation(pairs_.anchor_of[id], id);
     if (node.is<Reduce>() || node.product() != nullptr) return lower_computation(id, std::nullopt);
+    if (node.is<Gather>() && !graph_[node.inputs[1]].is<Constant>())
+      return lower_indexed_gather(id);
     CopyKernel copies = copies_for(graph_, id, placement_);
     if (!copies.pieces.empty()) add({id}, std::move(copies));
+  }
+
+  void lower_indexed_gather(NodeId id) {
+    const IndexedTable table = table_for(graph_, id, options_.entry_alignment_bytes, placement_);
+    if (table.filling) add({id}, *table.filling);
+    add({id}, indexed_gather(graph_, id, table.table, placement_));
   }
 
   // Any View of a dense tensor is a layout, so at worst the input is copied first.
@@ -123,25 +144,26 @@ class Lowering {
   int32_t attach_epilogue(Nest& nest, NodeId epilogue, std::optional<NodeId> anchor) {
     const Node& node = graph_[epilogue];
     const LaneConversion& lanes = node.as<Map>()->lanes.value();
+    Result& result = nest.results.front();
     int32_t anchor_zero_point = 0;
     std::vector<Expr> inputs;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == anchor) {
         anchor_zero_point = lanes.input_zero_points[i];
-        inputs.push_back(nest.epilogue);
+        inputs.push_back(result.expr);
         continue;
       }
       nest.sides.push_back(read(node.inputs[i], lanes.input_zero_points[i]));
       nest.sides.back().layout = nest.sides.back().layout.broadcast(node.type.shape);
       inputs.push_back(Expr::input(static_cast<int>(nest.sides.size())));
     }
-    nest.epilogue = substitute(node.as<Map>()->expr, inputs);
-    nest.result.zero_point = lanes.output_zero_point;
+    result.expr = substitute(node.as<Map>()->expr, inputs);
+    result.place.zero_point = lanes.output_zero_point;
     return anchor_zero_point;
   }
 
   void lower_computation(std::optional<NodeId> anchor, std::optional<NodeId> epilogue) {
-    Nest nest{.epilogue = Expr::input(0), .result = placement_.of(epilogue ? *epilogue : *anchor)};
+    Nest nest{.results = {{Expr::input(0), placement_.of(epilogue ? *epilogue : *anchor)}}};
     nest.window.resize(nest.rank());
     const int32_t zero_point = epilogue ? attach_epilogue(nest, *epilogue, anchor) : 0;
     if (!anchor) return add({*epilogue}, VectorKernel{std::move(nest)});
@@ -153,7 +175,7 @@ class Lowering {
     const LaneReduction& lanes = reduce->lanes.value();
     nest.source = read(node.inputs[0], lanes.zero_point);
     nest.window = reduce->window;
-    if (!epilogue) nest.result.zero_point = lanes.zero_point;
+    if (!epilogue) nest.results.front().place.zero_point = lanes.zero_point;
     const DType type = on_device(node.type.dtype);
     add(members, VectorKernel{std::move(nest), Reduction{reduce->op, lanes.sum_shift, type,
                                                          zero_point, epilogue.has_value()}});
@@ -193,6 +215,7 @@ class Lowering {
   void add(const std::vector<NodeId>& members, Work work) {
     const Node& first = graph_[members.front()];
     isa::Layer layer{.kind = std::is_same_v<Work, CopyKernel> ? "copy" : kind_of(graph_, first)};
+    if (row_group_of_[members.front()] != nullptr && layer.kind != "copy") layer.kind = "row";
     if (std::is_same_v<Work, MatrixKernel>) layer.macs = first.product()->model_macs;
     for (const NodeId member : members) {
       for (const std::string& origin : graph_[member].origins) {
@@ -204,16 +227,19 @@ class Lowering {
   }
 
   const Graph& graph_;
+  const LowerOptions& options_;
   const std::vector<Uses> uses_;
-  const passes::KernelPairs pairs_;
+  passes::KernelPairs pairs_;
+  std::vector<RowGroup> row_groups_;
+  std::vector<const RowGroup*> row_group_of_;
   KernelList list_;
   Placement placement_;
 };
 
 }  // namespace
 
-KernelList lower(const Graph& graph) {
-  return Lowering(graph).run();
+KernelList lower(const Graph& graph, const LowerOptions& options) {
+  return Lowering(graph, options).run();
 }
 
 }  // namespace systola::npu

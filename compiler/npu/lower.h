@@ -1,12 +1,19 @@
-// Cuts a quantised graph into fused kernels. It depends on no hardware parameter.
+// Cuts a quantised graph into fused kernels. How it does so changes no bit of the results.
 #pragma once
-
-#include <string>
 
 #include "compiler/npu/kernel.h"
 
 namespace systola::npu {
 
-KernelList lower(const graph::Graph& graph);
+struct LowerOptions {
+  // Without it every node is a kernel, and every tensor is written to DRAM.
+  bool fusion = true;
+  // Softmaxes and norms over more channels than this are a kernel for each of their passes.
+  int64_t longest_fused_row = INT64_MAX;
+  // Of a burst. The entries of a table that is read by index start at multiples of it.
+  int64_t entry_alignment_bytes = 1;
+};
+
+KernelList lower(const graph::Graph& graph, const LowerOptions& options = {});
 
 }  // namespace systola::npu

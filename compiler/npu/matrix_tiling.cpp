@@ -75,13 +75,43 @@ class Search {
     refuse_too_small(config_, rings);
   }
 
+  // The loop order and what stays on chip are still searched.
+  MatrixTiling run(const TileChoice& choice) {
+    const TileSize outputs{std::min(choice.y, nest_.shape()[y_]),
+                           std::min(choice.x, nest_.shape()[y_ + 1]),
+                           std::min(choice.channels, problem_.group_channels)};
+    if (std::max({outputs.y, outputs.x, outputs.channels, choice.depth.value_or(1)}) >
+        target_.limits.count) {
+      refuse("the chosen tile has a side above {}, the largest loop count", target_.limits.count);
+    }
+    const int64_t rows =
+        outputs.rows() * ceil_div(outputs.channels, *problem_.anchor.tile_channels);
+    if (rows > config_.accumulator_bank_rows) {
+      refuse("the chosen tile needs {} accumulator rows, and a bank has {}", rows,
+             config_.accumulator_bank_rows);
+    }
+    for (const bool cramped : {false, true}) {
+      cramped_ = cramped;
+      depths_ =
+          choice.depth ? std::vector{std::min(*choice.depth, problem_.group_depth)} : depth_sizes();
+      try_outputs(outputs);
+      if (best_) return *best_;
+    }
+    refuse("the chosen tile's operands do not fit the scratchpad");
+  }
+
  private:
+  std::vector<int64_t> depth_sizes() const {
+    return tile_sizes(
+        problem_.group_depth,
+        {std::min(target_.limits.count, config_.scratchpad_bytes), config_.rows, 1.7, cramped_});
+  }
+
   void search() {
     const int64_t limit = target_.limits.count;
     const int64_t width = *problem_.anchor.tile_channels;
     const int64_t height = nest_.shape()[y_];
-    depths_ = tile_sizes(problem_.group_depth,
-                         {std::min(limit, config_.scratchpad_bytes), config_.rows, 1.7, cramped_});
+    depths_ = depth_sizes();
     for (const int64_t channels : tile_sizes(
              problem_.group_channels,
              {std::min(limit, config_.accumulator_bank_rows * width), width, 1.4, cramped_})) {
@@ -300,7 +330,7 @@ Dims signature(const MatrixProblem& problem, const Epilogue& epilogue) {
     key.insert(key.end(), operand.layout.shape.begin(), operand.layout.shape.end());
     key.insert(key.end(), operand.layout.strides.begin(), operand.layout.strides.end());
   };
-  for (const Operand& operand : {*nest.source, *nest.weights, nest.result}) add(operand);
+  for (const Operand& operand : {*nest.source, *nest.weights, nest.result()}) add(operand);
   for (const graph::WindowAxis& axis : nest.window) {
     key.insert(key.end(), {axis.size, axis.stride, axis.dilation});
   }
@@ -313,7 +343,11 @@ Dims signature(const MatrixProblem& problem, const Epilogue& epilogue) {
 
 }  // namespace
 
-MatrixTiling MatrixTiler::choose(const MatrixProblem& problem, const Epilogue& epilogue) {
+MatrixTiling MatrixTiler::choose(const MatrixProblem& problem, const Epilogue& epilogue,
+                                 const std::string& layer) {
+  if (const auto chosen = choices_.find(layer); chosen != choices_.end()) {
+    return Search(target_, problem, epilogue).run(chosen->second);
+  }
   Dims key = signature(problem, epilogue);
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
   return known_[std::move(key)] = Search(target_, problem, epilogue).run();

@@ -3,6 +3,7 @@
 
 #include <map>
 
+#include "compiler/npu/compile.h"
 #include "compiler/npu/matrix_problem.h"
 
 namespace systola::npu {
@@ -21,12 +22,15 @@ struct MatrixTiling {
 // Remembers its answers, since networks repeat their shapes.
 class MatrixTiler {
  public:
-  explicit MatrixTiler(const Target& target) : target_(target) {}
+  MatrixTiler(const Target& target, const std::map<std::string, TileChoice>& choices)
+      : target_(target), choices_(choices) {}
 
-  MatrixTiling choose(const MatrixProblem& problem, const Epilogue& epilogue);
+  MatrixTiling choose(const MatrixProblem& problem, const Epilogue& epilogue,
+                      const std::string& layer);
 
  private:
   const Target& target_;
+  const std::map<std::string, TileChoice>& choices_;
   std::map<Dims, MatrixTiling> known_;
 };
 

@@ -1,5 +1,10 @@
 #include "compiler/npu/movement.h"
 
+#include <algorithm>
+#include <numeric>
+
+#include "core/arithmetic.h"
+
 namespace systola::npu {
 namespace {
 
@@ -50,9 +55,7 @@ CopyKernel pad_copies(const Node& node, const Operand& result, Placement& placem
 }
 
 Dims constant_indices(const Graph& graph, const Node& node, int64_t limit) {
-  const Constant* constant = graph[node.inputs[1]].as<Constant>();
-  if (constant == nullptr) refuse("the compiler maps a Gather only if its indices are constant");
-  Dims indices = constant->value.get().integers();
+  Dims indices = graph[node.inputs[1]].as<Constant>()->value.get().integers();
   for (int64_t& index : indices) {
     if (index < -limit || index >= limit) refuse("index {} is outside an axis of {}", index, limit);
     if (index < 0) index += limit;
@@ -90,7 +93,59 @@ CopyKernel gather_copies(const Graph& graph, const Node& node, const Operand& re
   return kernel;
 }
 
+// Moves `count` axes from `first` on to the front.
+Layout with_axes_first(const Layout& layout, int first, int count) {
+  Dims order(layout.shape.size());
+  std::iota(order.begin(), order.end(), 0);
+  std::rotate(order.begin(), order.begin() + first, order.begin() + first + count);
+  return layout.permuted(order);
+}
+
 }  // namespace
+
+IndexedTable table_for(const Graph& graph, NodeId id, int64_t alignment_bytes,
+                       Placement& placement) {
+  const Node& data = graph[graph[id].inputs[0]];
+  const int axis = graph[id].as<Gather>()->axis;
+  const int64_t entries = data.type.shape[axis];
+  if (entries < 1 || entries > INT32_MAX)
+    refuse("its table has {} entries, which no int32 index covers", entries);
+  const int64_t elements = data.type.count() / entries;
+  const int64_t element_bytes = size_bytes(data.type.dtype);
+  const TensorType padded{
+      data.type.dtype,
+      {entries, ceil_div(round_up(elements * element_bytes, alignment_bytes), element_bytes)}};
+  const Layout source = with_axes_first(Layout::dense(data.type.shape), axis, 1);
+  Layout target = Layout::dense(source.shape);
+  target.strides[0] = padded.shape[1];
+
+  IndexedTable result;
+  if (const Constant* constant = data.as<Constant>()) {
+    result.table = placement.new_constant(
+        "table", {padded, [=, value = constant->value] {
+                    Tensor table(padded.dtype, padded.shape);
+                    copy_elements(value.get().data(), source, table.data(), target, element_bytes);
+                    return table;
+                  }});
+  } else {
+    Operand from = placement.of(graph[id].inputs[0]);
+    from.layout = with_axes_first(from.layout, axis, 1);
+    result.table = placement.new_buffer("table", padded);
+    result.filling = CopyKernel{{{from, {result.table.buffer, from.type, target}}}};
+  }
+  result.table.layout.shape[1] = elements;
+  return result;
+}
+
+GatherKernel indexed_gather(const Graph& graph, NodeId id, const Operand& table,
+                            Placement& placement) {
+  const Node& node = graph[id];
+  placement.keep_alive(table);
+  GatherKernel kernel{table, placement.of(node.inputs[1]), placement.of(id)};
+  kernel.result.layout = with_axes_first(kernel.result.layout, node.as<Gather>()->axis,
+                                         graph[node.inputs[1]].type.rank());
+  return kernel;
+}
 
 CopyKernel copies_for(const Graph& graph, NodeId id, Placement& placement) {
   const Node& node = graph[id];

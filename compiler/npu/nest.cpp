@@ -9,7 +9,8 @@ namespace {
 using graph::WindowAxis;
 
 std::vector<Layout*> layouts_of(Nest& nest) {
-  std::vector<Layout*> all{&nest.result.layout};
+  std::vector<Layout*> all;
+  for (Result& result : nest.results) all.push_back(&result.place.layout);
   for (Operand& side : nest.sides) all.push_back(&side.layout);
   if (nest.source) all.push_back(&nest.source->layout);
   if (nest.weights) all.push_back(&nest.weights->layout);
@@ -130,8 +131,14 @@ void shape_for_matrix(Nest& nest) {
 }
 
 void shape_for_vector(Nest& nest) {
+  if (!nest.row_reductions.empty()) {
+    drop_unit_axes(nest, 1);
+    merge_axes(nest, 1);
+    while (nest.rank() < 3) insert_axis(nest, 0);
+    return;
+  }
   drop_unit_axes(nest, 0);
-  const Dims strides = nest.source ? nest.source->layout.strides : nest.result.layout.strides;
+  const Dims strides = nest.source ? nest.source->layout.strides : nest.result().layout.strides;
   Dims order(nest.rank());
   std::iota(order.begin(), order.end(), 0);
   std::ranges::stable_sort(order, std::greater{}, [&](auto d) { return std::abs(strides[d]); });

@@ -16,7 +16,8 @@ bool varies_weights(const Nest& nest, int axis);
 
 // Channels stay last, and the weights do not vary along y or x.
 void shape_for_matrix(Nest& nest);
-// Channels become the axis that is most nearly contiguous. It is plain, or else reduced whole.
+// Channels become the axis that is most nearly contiguous. It is plain, or else reduced whole. A
+// nest that reduces rows keeps them as its channels.
 void shape_for_vector(Nest& nest);
 
 struct TileSize {

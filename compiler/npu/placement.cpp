@@ -71,8 +71,12 @@ Placement::Placement(const Graph& graph, const std::vector<Uses>& uses, KernelLi
 
 Operand Placement::of(NodeId id) {
   if (!places_[id]) places_[id] = allocate(id);
-  list_.buffers[places_[id]->buffer].lifetime.last_step = std::ssize(list_.kernels);
+  keep_alive(*places_[id]);
   return *places_[id];
+}
+
+void Placement::keep_alive(const Operand& operand) {
+  list_.buffers[operand.buffer].lifetime.last_step = std::ssize(list_.kernels);
 }
 
 bool Placement::alias(NodeId view) {
@@ -115,13 +119,16 @@ Operand Placement::allocate(NodeId id) {
   }
   Operand operand = new_buffer(buffer_name(node), node.type);
   const auto is_input = [&](NodeId other) { return graph_[other].is<Input>(); };
-  if (node.is<Input>() || (node.is<Map>() && std::ranges::any_of(node.inputs, is_input))) {
-    operand.layout.strides = preferred_strides(id);
+  const Dims strides = preferred_strides(id);
+  // A kernel stores just as quickly into any order that keeps its channels together.
+  if (node.is<Input>() || (node.is<Map>() && (std::ranges::any_of(node.inputs, is_input) ||
+                                              (!strides.empty() && strides.back() == 1)))) {
+    operand.layout.strides = strides;
   }
   return operand;
 }
 
-// The driver lays an input out as the model first transposes it, so the NPU need not.
+// The order into which the tensor's only reader transposes it.
 Dims Placement::preferred_strides(NodeId id) const {
   const Dims& shape = graph_[id].type.shape;
   std::optional<NodeId> reader = uses_[id].only_reader();

@@ -20,6 +20,7 @@ class Placement {
 
   // Where a node's value is or will be. Its buffer stays alive up to the kernel now being built.
   Operand of(graph::NodeId id);
+  void keep_alive(const Operand& operand);
   // Lets a View read its input's buffer, if one layout can do that.
   bool alias(graph::NodeId view);
   // Whether a part of a Concat is computed straight into its place there.

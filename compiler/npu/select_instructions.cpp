@@ -25,12 +25,10 @@ struct Match {
 
 class Selector {
  public:
-  Selector(const isa::Hardware& hardware, const std::vector<bool>& is_stream)
-      : is_stream_(is_stream) {
+  Selector(const isa::Hardware& hardware, LaneTask task) : task_(std::move(task)) {
     std::multimap<size_t, const isa::InstructionSpec*, std::greater<>> by_size;
     for (const isa::InstructionSpec& spec : hardware.instructions()) {
-      if (spec.semantics != isa::Semantics::vector || spec.reduction != isa::Reduction::none)
-        continue;
+      if (spec.semantics != isa::Semantics::vector) continue;
       const auto size = std::ranges::count_if(
           flatten(spec.expr), [](const ExprStep& step) { return !step.expr.args().empty(); });
       by_size.emplace(size, &spec);
@@ -38,32 +36,69 @@ class Selector {
     for (const auto& [size, spec] : by_size) specs_.push_back(spec);
   }
 
-  LaneProgram run(const Expr& original) {
-    const Expr expr = transform(original, [&](const Expr& part) { return split_select(part); });
-    for (const ExprStep& step : flatten(expr)) {
-      for (const Expr& arg : step.expr.args())
-        readers_[arg.identity()].insert(step.expr.identity());
+  LaneProgram run() {
+    for (RowReduction& reduction : task_.reductions) prepare(reduction.term);
+    for (LaneTask::Output& output : task_.outputs) prepare(output.expr);
+    for (const RowReduction& reduction : task_.reductions) {
+      const bool sums = reduction.op == graph::ReduceOp::sum;
+      LaneStep step = cover(reduction.term, sums ? isa::Reduction::sum : isa::Reduction::max,
+                            readers_.at(reduction.term.identity()).size() == 1);
+      step.sum_shift = reduction.sum_shift;
+      reduced_.push_back(append(std::move(step), Kind::row_temporary));
     }
-    cover(expr);
-    assign_temporaries();
+    for (int i = 0; i < std::ssize(task_.outputs); ++i) {
+      const auto& [expr, per_row] = task_.outputs[i];
+      const bool direct =
+          readers_.at(expr.identity()).size() == 1 && (extent(expr) == Extent::row) == per_row;
+      LaneStep step = cover(expr, isa::Reduction::none, direct);
+      step.per_row = per_row;
+      step.target = {Kind::result, i};
+      program_.steps.push_back(std::move(step));
+    }
+    program_.temporaries = assign_temporaries(Kind::temporary);
+    program_.row_temporaries = assign_temporaries(Kind::row_temporary);
     return std::move(program_);
   }
 
  private:
-  size_t count_streams(const std::vector<Expr>& operands) const {
-    std::set<Identity> streams;
-    for (const Expr& operand : operands) {
-      if (!operand || operand.is_constant()) continue;
-      if (operand.op() != ScalarOp::input || is_stream_[operand.input_index()]) {
-        streams.insert(operand.identity());
-      }
+  using Kind = LaneValue::Kind;
+
+  void prepare(Expr& root) {
+    root = transform(root, [&](const Expr& part) { return split_select(part); });
+    for (const ExprStep& step : flatten(root)) {
+      for (const Expr& arg : step.expr.args())
+        readers_[arg.identity()].insert(step.expr.identity());
     }
-    return streams.size();
+    readers_[root.identity()].insert(&root);
+  }
+
+  // Of the value as it is held on chip. What is computed from channels alone is held in full.
+  Extent extent(const Expr& part) const {
+    if (part.is_constant()) return Extent::none;
+    if (part.op() == ScalarOp::input) {
+      return part.input_index() < std::ssize(task_.inputs) ? task_.inputs[part.input_index()]
+                                                           : Extent::row;
+    }
+    if (const auto known = extents_.find(part.identity()); known != extents_.end())
+      return known->second.second;
+    Extent widest = Extent::none;
+    for (const Expr& arg : part.args()) widest = std::max(widest, extent(arg));
+    const Extent found = widest == Extent::row ? widest : Extent::full;
+    extents_.emplace(part.identity(), std::pair(part, found));
+    return found;
+  }
+
+  size_t count_distinct(const std::vector<Expr>& operands, Extent wanted) const {
+    std::set<Identity> distinct;
+    for (const Expr& operand : operands) {
+      if (operand && extent(operand) == wanted) distinct.insert(operand.identity());
+    }
+    return distinct.size();
   }
 
   // Adding -0 changes no number, so a select of three streams is a sum of two selects of two.
   Expr split_select(const Expr& part) const {
-    if (part.op() != ScalarOp::select || count_streams(part.args()) < 3) return part;
+    if (part.op() != ScalarOp::select || count_distinct(part.args(), Extent::full) < 3) return part;
     const Expr nothing = Expr::constant(-0.0);
     return select(part.arg(0), part.arg(1), nothing) + select(part.arg(0), nothing, part.arg(2));
   }
@@ -71,6 +106,8 @@ class Selector {
   // A part that something outside the match also reads must be stored, so cannot be inside it.
   bool is_usable(const Match& match) const {
     for (size_t i = 1; i < match.covered.size(); ++i) {
+      // What varies only by row is cheaper apart, once for each row.
+      if (extent(match.covered[i]) != extent(match.covered[0])) return false;
       const Identity part = match.covered[i].identity();
       for (const Identity reader : readers_.at(part)) {
         if (!match.inner_edges.contains({reader, part})) return false;
@@ -78,7 +115,11 @@ class Selector {
       const auto is_part = [&](const Expr& operand) { return operand.identity() == part; };
       if (std::ranges::any_of(match.operands, is_part)) return false;
     }
-    return count_streams(match.operands) <= 2;
+    // With both, the per-channel operands would be read again at every step.
+    const bool mixes = count_distinct(match.operands, Extent::row) > 0 &&
+                       count_distinct(match.operands, Extent::channel) > 0;
+    return count_distinct(match.operands, Extent::full) <= 2 &&
+           (!mixes || match.covered.size() <= 1);
   }
 
   std::optional<Match> complete(Match match) const {
@@ -112,66 +153,82 @@ class Selector {
     return is_usable(match) ? std::optional(std::move(match)) : std::nullopt;
   }
 
-  LaneValue value_of(const Expr& part) {
-    using Kind = LaneValue::Kind;
-    if (!part) return {};  // an operand that the instruction's expression does not use
-    if (part.is_constant()) return {.immediate = static_cast<float>(part.value())};
-    if (part.op() == ScalarOp::input) return {Kind::input, part.input_index()};
-    if (!step_of_.contains(part.identity())) cover(part);
-    return {Kind::temporary, step_of_.at(part.identity())};
+  // Until `assign_temporaries`, a temporary is named by the step that writes it.
+  LaneValue append(LaneStep step, Kind kind) {
+    step.target = {kind, static_cast<int>(program_.steps.size())};
+    return program_.steps.emplace_back(std::move(step)).target;
   }
 
-  void cover(const Expr& part) {
+  LaneValue value_of(const Expr& part) {
+    if (part.is_constant()) return {.immediate = static_cast<float>(part.value())};
+    if (part.op() == ScalarOp::input) {
+      const int64_t reduction = part.input_index() - std::ssize(task_.inputs);
+      return reduction < 0 ? LaneValue{Kind::input, part.input_index()} : reduced_.at(reduction);
+    }
+    if (!computed_.contains(part.identity())) {
+      LaneStep step = cover(part, isa::Reduction::none, true);
+      step.per_row = extent(part) == Extent::row;
+      const Kind kind = step.per_row ? Kind::row_temporary : Kind::temporary;
+      computed_[part.identity()] = append(std::move(step), kind);
+    }
+    return computed_.at(part.identity());
+  }
+
+  // Unless `computes`, the step takes `part` as a bare operand.
+  LaneStep cover(const Expr& part, isa::Reduction reduction, bool computes) {
+    const bool stays_whole = !computes || part.args().empty();
     for (const isa::InstructionSpec* spec : specs_) {
-      if (spec->expr.op() != (part.args().empty() ? ScalarOp::input : part.op())) continue;
+      const bool is_bare = spec->expr.op() == ScalarOp::input;
+      const bool suits = is_bare ? stays_whole || reduction != isa::Reduction::none
+                                 : !stays_whole && spec->expr.op() == part.op();
+      if (spec->reduction != reduction || !suits) continue;
       const std::optional<Match> match = complete(
           {.operands = std::vector<Expr>(spec->operands.size()), .pending = {{spec->expr, part}}});
       if (!match) continue;
       LaneStep step{spec};
       for (const Expr& operand : match->operands) step.operands.push_back(value_of(operand));
-      step_of_[part.identity()] = static_cast<int>(program_.steps.size());
-      program_.steps.push_back(std::move(step));
-      return;
+      return step;
     }
     refuse("the ISA has no vector instruction for '{}'", name_of(part.op()));
   }
 
-  // Until now a temporary was named by the step that writes it.
-  void assign_temporaries() {
+  // Gives how many are needed. A step never writes one that it reads.
+  int assign_temporaries(Kind kind) {
     std::vector<LaneStep>& steps = program_.steps;
     std::vector<int> last_read(steps.size(), 0);
     for (int s = 0; s < std::ssize(steps); ++s) {
-      for (LaneValue& operand : steps[s].operands) {
-        if (operand.kind == LaneValue::Kind::temporary) last_read[operand.index] = s;
+      for (const LaneValue& operand : steps[s].operands) {
+        if (operand.kind == kind) last_read[operand.index] = s;
       }
     }
     std::vector<int> busy_until;
     for (int s = 0; s < std::ssize(steps); ++s) {
       for (LaneValue& operand : steps[s].operands) {
-        if (operand.kind == LaneValue::Kind::temporary)
-          operand.index = steps[operand.index].temporary;
+        if (operand.kind == kind) operand = steps[operand.index].target;
       }
-      if (s + 1 == std::ssize(steps)) break;
+      if (steps[s].target.kind != kind) continue;
       auto free = std::ranges::find_if(busy_until, [&](int until) { return until < s; });
       if (free == busy_until.end()) free = busy_until.insert(free, 0);
       *free = last_read[s];
-      steps[s].temporary = static_cast<int>(free - busy_until.begin());
+      steps[s].target.index = static_cast<int>(free - busy_until.begin());
     }
-    program_.temporaries = static_cast<int>(busy_until.size());
+    return static_cast<int>(busy_until.size());
   }
 
-  const std::vector<bool>& is_stream_;
+  LaneTask task_;
   std::vector<const isa::InstructionSpec*> specs_;
   std::unordered_map<Identity, std::set<Identity>> readers_;
-  std::unordered_map<Identity, int> step_of_;
+  // Holding each expression keeps its identity from being used again.
+  mutable std::unordered_map<Identity, std::pair<Expr, Extent>> extents_;
+  std::unordered_map<Identity, LaneValue> computed_;
+  std::vector<LaneValue> reduced_;
   LaneProgram program_;
 };
 
 }  // namespace
 
-LaneProgram select_instructions(const isa::Hardware& hardware, const Expr& expr,
-                                const std::vector<bool>& is_stream) {
-  return Selector(hardware, is_stream).run(expr);
+LaneProgram select_instructions(const isa::Hardware& hardware, LaneTask task) {
+  return Selector(hardware, std::move(task)).run();
 }
 
 }  // namespace systola::npu

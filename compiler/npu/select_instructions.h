@@ -4,12 +4,16 @@
 
 #include <vector>
 
+#include "compiler/npu/kernel.h"
 #include "isa/hardware.h"
 
 namespace systola::npu {
 
+// How a value varies over a tile.
+enum class Extent : uint8_t { none, row, channel, full };
+
 struct LaneValue {
-  enum class Kind : uint8_t { immediate, input, temporary };
+  enum class Kind : uint8_t { immediate, input, temporary, row_temporary, result };
   Kind kind = Kind::immediate;
   int index = 0;
   float immediate = 0;
@@ -20,17 +24,28 @@ struct LaneValue {
 struct LaneStep {
   const isa::InstructionSpec* spec = nullptr;
   std::vector<LaneValue> operands;
-  int temporary = -1;  // that it writes; the last step writes the result instead
+  LaneValue target;
+  bool per_row = false;  // all its values are one for each row, so rows take the place of channels
+  int sum_shift = 0;
 };
 
 struct LaneProgram {
   std::vector<LaneStep> steps;
   int temporaries = 0;
+  int row_temporaries = 0;
 };
 
-// No step reads more than two different streams. Temporaries are streams, as are the inputs that
-// `is_stream` marks.
-LaneProgram select_instructions(const isa::Hardware& hardware, const Expr& expr,
-                                const std::vector<bool>& is_stream);
+struct LaneTask {
+  struct Output {
+    Expr expr;
+    bool per_row = false;
+  };
+  std::vector<Extent> inputs;
+  std::vector<RowReduction> reductions;  // these are the inputs that follow
+  std::vector<Output> outputs;
+};
+
+// No step reads more than two different streams, which are the values of `full` extent.
+LaneProgram select_instructions(const isa::Hardware& hardware, LaneTask task);
 
 }  // namespace systola::npu

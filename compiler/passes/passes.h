@@ -33,6 +33,8 @@ graph::Graph sink_views(const graph::Graph& graph);
 graph::Graph fold_flatten_order(const graph::Graph& graph);
 // Folds batch normalisation, and any other scale or shift per channel, into weights and bias.
 graph::Graph fold_batch_norm(const graph::Graph& graph);
+// Moves a scalar factor from a MatMul's operand to its result.
+graph::Graph sink_factors(const graph::Graph& graph);
 // Inlines Maps into the one Map that reads them.
 graph::Graph fuse_maps(const graph::Graph& graph);
 

@@ -31,6 +31,7 @@ constexpr auto kPipeline = std::to_array<Pass>({
     // Before fusion, which would bury a normalisation under its activation.
     {"fold_batch_norm", fold_batch_norm},
     {"replace_divisions", replace_divisions},
+    {"sink_factors", sink_factors},
     {"fuse_maps", fuse_maps},
     // A View that a diamond read has one reader now, and can move.
     {"sink_views", sink_views},

@@ -122,6 +122,25 @@ Lowered lower_integer(const Expr& part, const std::vector<Lowered>& in,
   return {Expr::apply(op, args), bounds};
 }
 
+bool is_number(const Expr& x, double value) {
+  return x.is_constant() && x.value() == value;
+}
+
+// A condition need not be 0 or 1, and negating it only swaps the choices.
+Expr simplify_choice(const Expr& part) {
+  if (part.op() != ScalarOp::select) return part;
+  const Expr& condition = part.arg(0);
+  const auto is_choice = [&](int if_true, int if_false) {
+    return condition.op() == ScalarOp::select && is_number(condition.arg(1), if_true) &&
+           is_number(condition.arg(2), if_false);
+  };
+  if (is_choice(1, 0)) return simplify_choice(select(condition.arg(0), part.arg(1), part.arg(2)));
+  if (is_choice(0, 1) || (condition.op() == ScalarOp::equal && is_number(condition.arg(1), 0))) {
+    return simplify_choice(select(condition.arg(0), part.arg(2), part.arg(1)));
+  }
+  return part;
+}
+
 }  // namespace
 
 DType stored_type(DType type) {
@@ -154,7 +173,7 @@ Expr to_lane_expr(const Expr& expr) {
     }
   }
   if (!is_float(expr.type()) && !done.back().exact) refuse_inexact(expr);
-  return done.back().expr;
+  return transform(done.back().expr, simplify_choice);
 }
 
 }  // namespace systola::quantize

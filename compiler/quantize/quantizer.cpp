@@ -1,5 +1,8 @@
 #include "compiler/quantize/quantizer.h"
 
+#include <algorithm>
+#include <array>
+
 #include "compiler/quantize/lane_expr.h"
 #include "core/lanes.h"
 
@@ -32,6 +35,16 @@ LazyTensor narrowed(const LazyTensor& values, const std::string& where) {
           }};
 }
 
+// Attention turns the NaNs of a fully masked row into zeros, and so does the conversion to a code.
+Expr without_nan_guard(const Expr& x) {
+  if (x.op() != ScalarOp::select || x.arg(0).op() != ScalarOp::equal) return x;
+  const Expr& value = x.arg(1);
+  const bool guards = same_structure(x.arg(0).arg(0), value) &&
+                      same_structure(x.arg(0).arg(1), value) && x.arg(2).is_constant() &&
+                      x.arg(2).value() == 0;
+  return guards ? value : x;
+}
+
 }  // namespace
 
 Quantizer::Quantizer(const Graph& graph, const Calibration& calibration)
@@ -46,7 +59,49 @@ Quantizer::Quantizer(const Graph& graph, const Calibration& calibration)
 
 void Quantizer::store(NodeId id, const Formula& formula, bool by_driver) {
   const std::optional<Encoding> encoding = planned_encoding(id);
+  const StorageGroup& plan = group(id);
+  if (id == plan.members[0] && (plan.keeps_half || plan.smoothed || !plan.slices.empty())) {
+    return store_refined(id, formula, *encoding);
+  }
   define(id, {compute(id, formula, encoding, by_driver), encoding});
+}
+
+void Quantizer::store_refined(NodeId id, Formula formula, const Encoding& encoding) {
+  const Dims& shape = old[id].type.shape;
+  const std::optional<LazyTensor> steps = channel_steps(id);
+  formula = steps ? divided(std::move(formula), *steps) : divided(std::move(formula), encoding.scale);
+  // In units of a code, float16 holds 256 times the calibrated range, whatever that is.
+  if (group(id).keeps_half) {
+    formula = Formula::of_node(add_map(formula, {DType::f32, shape}, 0));
+    const Formula half = Formula::of_node(add_map(formula, {DType::f16, shape}, 0));
+    const Formula step = steps ? Formula::of_constant(*steps) : Formula{Expr::constant(encoding.scale), {}};
+    defer(id, combine(Expr::input(0) * Expr::input(1), std::array{half, step}));
+  }
+  define(id, {add_map(formula, {encoding.dtype, shape}, encoding.zero_point), encoding});
+}
+
+std::optional<LazyTensor> Quantizer::channel_steps(NodeId id) {
+  if (!group(id).smoothed && group(id).slices.empty()) return std::nullopt;
+  Dims shape(old[id].type.rank(), 1);
+  shape.back() = old[id].type.shape.back();
+  std::vector<float> steps = smoothing_factors(id);
+  steps.resize(shape.back(), 1);
+  for (float& step : steps) step *= planned_encoding(id)->scale;
+  for (const Slice& slice : group(id).slices) {
+    std::fill(steps.begin() + slice.first, steps.begin() + slice.last + 1,
+              slice_encoding(slice.view)->scale);
+  }
+  return LazyTensor({DType::f32, shape}, [=] { return Tensor::of<float>(shape, steps); });
+}
+
+std::optional<Encoding> Quantizer::slice_encoding(NodeId id) {
+  if (std::ranges::count(group(id).slices, id, &Slice::view) == 0) return std::nullopt;
+  return Encoding::centred(range(id).to_encode(), static_cast<int>(plan_.groups.size()) + id);
+}
+
+std::vector<float> Quantizer::smoothing_factors(NodeId id) {
+  if (!group(id).smoothed) return {};
+  return smooth_outliers(range(group(id).members[0]), old[id].type.shape.back()).factors;
 }
 
 Formula Quantizer::formula(NodeId id) const {
@@ -95,9 +150,14 @@ std::optional<Encoding> Quantizer::planned_encoding(NodeId id) {
   const StorageGroup& group = plan_.groups[number];
   if (!group.calibrated) return group.declared;
   if (!calibrated_[number]) {
-    Range all;
-    for (const NodeId member : group.read) all.include(range(member));
-    calibrated_[number] = Encoding::covering(all, number);
+    Bounds all;
+    if (group.smoothed) {
+      all = smooth_outliers(range(group.members[0]), old[id].type.shape.back()).bounds;
+    } else {
+      for (const NodeId member : group.read) all.include(range(member).to_encode());
+    }
+    calibrated_[number] =
+        group.slices.empty() ? Encoding::covering(all, number) : Encoding::centred(all, number);
   }
   return calibrated_[number];
 }
@@ -117,13 +177,20 @@ NodeId Quantizer::compute(NodeId id, Formula formula, const std::optional<Encodi
                           bool by_driver) {
   const TensorType type{encoding ? encoding->dtype : stored_type(old[id].type.dtype),
                         old[id].type.shape};
-  if (encoding) formula = divided(std::move(formula), encoding->scale);
+  if (encoding) {
+    formula.expr = without_nan_guard(formula.expr);
+    formula = divided(std::move(formula), encoding->scale);
+  }
   if (formula.expr.op() == ScalarOp::input) {
     const Formula::Source& source = formula.sources[formula.expr.input_index()];
     if (!source.constant && builder[source.node].type == type) return source.node;
   }
-  LaneConversion lanes{.output_zero_point = encoding ? encoding->zero_point : 0,
-                       .by_driver = by_driver};
+  return add_map(formula, type, encoding ? encoding->zero_point : 0, by_driver);
+}
+
+NodeId Quantizer::add_map(const Formula& formula, const TensorType& type, int32_t zero_point,
+                          bool by_driver) {
+  LaneConversion lanes{.output_zero_point = zero_point, .by_driver = by_driver};
   std::vector<NodeId> inputs;
   for (const Formula::Source& source : formula.sources) {
     inputs.push_back(source.constant ? builder.constant(*source.constant) : source.node);

@@ -1,6 +1,8 @@
 // What the back end promises beyond right values: fusion, overlap, and clear refusals.
 #include <gmock/gmock.h>
 
+#include <cmath>
+
 #include "compiler/graph/builder.h"
 #include "compiler/npu/select_instructions.h"
 #include "tests/compiler/npu/random_layers.h"
@@ -123,6 +125,59 @@ TEST(Compile, KeepsAnInt32ProductExactBeyondFloat32) {
             2001 * 255 * 127);
 }
 
+// One head of attention over an embedding, with a mask that hides all of the last row.
+Graph attention(const Tensor& table) {
+  Builder b;
+  const Expr x = Expr::input(0);
+  const Expr y = Expr::input(1);
+  const NodeId entries = b.gather(b.constant(table), b.input("ids", {DType::i64, {4}}), 0);
+  const NodeId tokens = b.map(x - Expr::constant(0.1), {entries});
+  const NodeId queries = b.map(x * Expr::constant(0.25), {tokens});
+  const NodeId mask = b.constant(Tensor::of<float>({4, 1}, {0, 0, 0, -INFINITY}));
+  const NodeId scores = b.map(x + y, {b.matmul(queries, b.transpose(tokens, {1, 0})), mask});
+  const NodeId e =
+      b.map(Expr::apply(ScalarOp::exp, {x - y}), {scores, b.reduce(scores, ReduceOp::max, {1})});
+  const NodeId weights = b.map(x / y, {e, b.reduce(e, ReduceOp::sum, {1})});
+  const Expr is_nan =
+      Expr::apply(ScalarOp::equal, {Expr::apply(ScalarOp::equal, {x, x}), Expr::constant(0)});
+  b.output("y",
+           b.matmul(b.map(select(is_nan.cast(DType::boolean), Expr::constant(0), x), {weights}),
+                    tokens));
+  return passes::optimize(b.finish());
+}
+
+TEST(Compile, RunsAttentionWithItsSoftmaxAsOneLayerAndZerosForAMaskedRow) {
+  std::mt19937 random(1);
+  const Graph graph = attention(random_floats(random, {10, 24}));
+  const std::vector<Tensor> inputs{Tensor::of<int64_t>({4}, {9, 0, -2, 3})};
+  const isa::Program program = npu::compile(calibrated(graph, inputs), edge16());
+  EXPECT_EQ(std::ranges::count(program.layers, "row", &isa::Layer::kind), 1);
+  EXPECT_EQ(count_instructions(program, "gather"), 1);
+  EXPECT_EQ(count_instructions(program, "matmul_t"), 1);
+  EXPECT_EQ(count_instructions(program, "select"), 0);
+  const Tensor expected = runtime::open_reference(graph)->run(inputs, {}).outputs[0];
+  const Tensor found = simulate(program, inputs).outputs[0];
+  for (int64_t i = 0; i < 3 * 24; ++i) EXPECT_NEAR(found.number(i), expected.number(i), 0.02);
+  for (int64_t i = 3 * 24; i < found.count(); ++i) EXPECT_EQ(found.number(i), 0);
+  EXPECT_THROW(simulate(program, {Tensor::of<int64_t>({4}, {9, 0, 10, 3})}), ProgramFault);
+}
+
+TEST(Compile, TakesAChosenTileOrSaysWhyNot) {
+  Builder b;
+  const NodeId x = b.input("x", {DType::f32, {1, 24, 24, 32}});
+  b.set_origins({"conv"});
+  b.output("y", same_conv(b, x, 3, 32));
+  const Graph graph = quantize::quantize(b.finish(), {});
+  const auto with = [&](const std::string& layer, const npu::TileChoice& tile) {
+    return npu::compile(graph, edge16(), {.tiles = {{layer, tile}}});
+  };
+  EXPECT_EQ(count_instructions(with("conv", {6, 12, 999, 8}), "matmul"), 4 * 2 * 1 * 4);
+  EXPECT_THAT([&] { with("conv", {24, 24, 16}); },
+              ThrowsMessage<InputError>(HasSubstr("576 accumulator rows")));
+  EXPECT_THAT([&] { with("cnov", {}); },
+              ThrowsMessage<InputError>(HasSubstr("did you mean 'conv'")));
+}
+
 TEST(Compile, AnEmptyTensorTakesNoInstructions) {
   Builder b;
   b.output("y", b.reshape(b.input("x", {DType::f32, {0, 3, 4}}), {3, 4, 0}));
@@ -161,30 +216,46 @@ TEST(Compile, RefusesAProgramLargerThanDram) {
               ThrowsMessage<InputError>(HasSubstr("dram.mib")));
 }
 
-std::vector<std::string> selected(const Expr& expr, const std::vector<bool>& is_stream) {
+std::vector<std::string> selected(const Expr& expr, const std::vector<npu::Extent>& inputs) {
   const isa::Hardware hardware = edge16();
   std::vector<std::string> names;
-  for (const npu::LaneStep& step : npu::select_instructions(hardware, expr, is_stream).steps) {
+  for (const npu::LaneStep& step :
+       npu::select_instructions(hardware, {inputs, {}, {{expr}}}).steps) {
     names.push_back(step.spec->name);
   }
   return names;
+}
+
+constexpr auto kStream = npu::Extent::full;
+constexpr auto kChannel = npu::Extent::channel;
+
+TEST(SelectInstructions, ComputesWhatVariesByRowOnceForEachRow) {
+  const Expr scaled = Expr::input(0) * (Expr::input(1) * Expr::constant(3));
+  const isa::Hardware hardware = edge16();
+  const npu::LaneProgram program =
+      npu::select_instructions(hardware, {{kStream, npu::Extent::row}, {}, {{scaled}}});
+  ASSERT_EQ(program.steps.size(), 2);
+  EXPECT_TRUE(program.steps[0].per_row);
+  EXPECT_EQ(program.temporaries, 0);
 }
 
 TEST(SelectInstructions, MatchesSwappedOperandsButNeverRegroups) {
   const Expr a = Expr::input(0);
   const Expr b = Expr::input(1);
   const Expr c = Expr::input(2);
-  EXPECT_THAT(selected(c + b * a, {true, false, true}), ElementsAre("mul_add"));
-  EXPECT_THAT(selected(a * (b + c), {true, false, false}), ElementsAre("add", "mul"));
+  EXPECT_THAT(selected(c + b * a, {kStream, kChannel, kStream}), ElementsAre("mul_add"));
+  EXPECT_THAT(selected(a * (b + c), {kStream, kChannel, kChannel}), ElementsAre("add", "mul"));
 }
 
 TEST(SelectInstructions, NeverReadsThreeStreamsNorRepeatsSharedWork) {
   const Expr a = Expr::input(0);
   const Expr product = a * Expr::input(1);
-  EXPECT_THAT(selected(product + Expr::input(2), {true, true, true}), ElementsAre("mul", "add"));
-  EXPECT_THAT(selected(select(a, Expr::input(1), Expr::input(2)), {true, true, true}),
+  EXPECT_THAT(selected(product + Expr::input(2), {kStream, kStream, kStream}),
+              ElementsAre("mul", "add"));
+  EXPECT_THAT(selected(select(a, Expr::input(1), Expr::input(2)), {kStream, kStream, kStream}),
               ElementsAre("select", "select", "add"));
-  EXPECT_THAT(selected(min(product + a, product), {true, false}), ElementsAre("mul", "add", "min"));
+  EXPECT_THAT(selected(min(product + a, product), {kStream, kChannel}),
+              ElementsAre("mul", "add", "min"));
 }
 
 }  // namespace

@@ -57,7 +57,7 @@ class Generator {
   }
 
   NodeId layer(NodeId x) {
-    switch (between(0, 13)) {
+    switch (between(0, 16)) {
       case 0:
       case 1:
       case 2: return b_.rank(x) > 2 ? conv(x) : matmul(x);
@@ -71,6 +71,9 @@ class Generator {
       case 10: return concat(x);
       case 11: return pad(x);
       case 12: return gather(x);
+      case 13: return indexed_gather(x);
+      case 14: return norm(x);
+      case 15: return norm(elementwise(x));
       default: return view(x);
     }
   }
@@ -190,6 +193,35 @@ class Generator {
     const NodeId e =
         b_.map(Expr::apply(ScalarOp::exp, {a - b}), {x, b_.reduce(x, ReduceOp::max, axis)});
     return b_.map(a / b, {e, b_.reduce(e, ReduceOp::sum, axis)});
+  }
+
+  // Any of its steps may be an output too.
+  NodeId norm(NodeId x) {
+    const Dims axis{b_.rank(x) - 1};
+    const Expr a = Expr::input(0);
+    const Expr b = Expr::input(1);
+    const Expr share = Expr::constant(1.0 / static_cast<double>(b_.shape(x).back()));
+    const NodeId mean = b_.map(a * share, {b_.reduce(x, reduce_op(), axis)});
+    const NodeId centred = b_.map(a - b, {x, mean});
+    const NodeId squares = b_.reduce(b_.map(a * a, {centred}), ReduceOp::sum, axis);
+    const NodeId scale =
+        b_.map(Expr::apply(ScalarOp::rsqrt, {a * share + Expr::constant(0.01)}), {squares});
+    for (const NodeId step : {x, mean, centred, squares, scale}) {
+      if (between(0, 5) == 0) b_.output(fmt::format("step{}", b_.graph().outputs.size()), step);
+    }
+    return b_.map(a * b * Expr::input(2), {centred, scale, constant({b_.shape(x).back()})});
+  }
+
+  // The indices are computed, as floor(input * size), which stays within the axis.
+  NodeId indexed_gather(NodeId x) {
+    if (between(0, 1) == 0) x = constant(b_.shape(x));
+    const int axis = any_axis(x);
+    const Expr scaled =
+        Expr::input(0) * Expr::constant(static_cast<double>(b_.shape(x)[axis]) * 0.99);
+    Dims shape(between(b_.rank(x) > 1 ? 1 : 2, 2));
+    for (int64_t& size : shape) size = between(1, 6);
+    return b_.gather(
+        x, b_.map(Expr::apply(ScalarOp::floor, {scaled}).cast(DType::i32), {input(shape)}), axis);
   }
 
   NodeId concat(NodeId x) {

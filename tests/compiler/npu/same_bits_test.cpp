@@ -29,9 +29,10 @@ bool check_seed(uint32_t seed) {
   const std::vector<std::string> settings = random_settings(random);
   SCOPED_TRACE(join(settings, " ") + "\n" + graph::to_text(quantized));
   const isa::Hardware hardware = isa::Hardware::load("edge16", settings);
+  const npu::CompileOptions options{.fusion = seed % 7 != 0};
   isa::Program program;
   try {
-    program = npu::compile(quantized, hardware);
+    program = npu::compile(quantized, hardware, options);
   } catch (const InputError& error) {
     EXPECT_NE(std::string(error.what()).find("scratchpad.kib"), std::string::npos) << error.what();
     return false;
@@ -39,7 +40,8 @@ bool check_seed(uint32_t seed) {
   const runtime::Inference timed = simulate(program, inputs);
   EXPECT_TRUE(timed.outputs == expected);
   EXPECT_TRUE(simulate(program, inputs, runtime::DeviceKind::functional).outputs == expected);
-  EXPECT_EQ(cycles(compile_for_timing(graph, hardware)), timed.timeline->cycles);
+  EXPECT_EQ(cycles(npu::compile(quantize::quantize(graph, {}), hardware, options)),
+            timed.timeline->cycles);
   return true;
 }
 

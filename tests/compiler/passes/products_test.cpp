@@ -93,5 +93,17 @@ TEST(Flatten, ReordersWeightsInsteadOfData) {
   EXPECT_TRUE(graph[result_of(graph).inputs[0]].as<View>()->layout.is_dense());
 }
 
+TEST(SinkFactors, MovesScalarsPastAProductUnlessTheScaledTensorIsNeeded) {
+  for (const bool needed : {false, true}) {
+    Network n;
+    const Expr half = Expr::input(0) * Expr::constant(0.5);
+    const NodeId queries = n.map(half, {n.in({4, 6})});
+    const NodeId keys = n.transpose(n.map(half, {n.in({5, 6})}), {1, 0});
+    if (needed) n.output("queries", queries);
+    const Graph after = checked(passes::sink_factors, n.ending_in(n.matmul(queries, keys)));
+    EXPECT_EQ(outline(after), needed ? "Map View MatMul Map" : "View MatMul Map");
+  }
+}
+
 }  // namespace
 }  // namespace systola::test
