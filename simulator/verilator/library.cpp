@@ -50,7 +50,7 @@ Recipe recipe_for(const isa::Hardware& hardware, WaveFormat waves) {
     if (!file.path.ends_with(".h")) arguments.push_back(file.path);
   }
   // Verilator's makefile refuses a CURDIR with spaces, but every path that we give is relative.
-  recipe.make_arguments = {"--file=Vnpu.mk", "CURDIR=.", "OPT_FAST=-O1", "OPT_SLOW=-O0",
+  recipe.make_arguments = {"--file=Vnpu.mk", "CURDIR=.", "OPT_FAST=-O2", "OPT_SLOW=-O0",
                            "OPT_GLOBAL=-O1 -include ../hooks.h"};
   return recipe;
 }
@@ -149,9 +149,11 @@ void build(const Recipe& recipe, const fs::path& library, const std::string& har
                                : !find_program("g++") && find_program("clang++") ? "clang++"
                                                                                  : "g++";
   require_tool(compiler, "g++");
-  make_arguments.insert(make_arguments.end(),
-                        {"CXX=" + compiler, "LINK=" + compiler, fmt::format("-j{}", usable_cores()),
-                         find_program("ccache") ? "OBJCACHE=ccache" : "OBJCACHE="});
+  // Verilator's makefile names the tools of whoever packaged it, which may not be installed.
+  make_arguments.insert(
+      make_arguments.end(),
+      {"AR=ar", "CXX=" + compiler, "LINK=" + compiler, fmt::format("-j{}", usable_cores()),
+       find_program("ccache") ? "OBJCACHE=ccache" : "OBJCACHE="});
 
   const auto say = [&](std::string_view what) {
     if (announce) announce(fmt::format("{} the RTL of {}", what, hardware_name));
