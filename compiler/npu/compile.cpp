@@ -4,6 +4,7 @@
 
 #include "compiler/npu/emit_kernels.h"
 #include "compiler/npu/lower.h"
+#include "compiler/npu/residency.h"
 #include "compiler/npu/schedule.h"
 #include "core/arithmetic.h"
 #include "core/text.h"
@@ -11,6 +12,9 @@
 
 namespace systola::npu {
 namespace {
+
+// With the array idle for less than this share of the time, nothing is left to gain.
+constexpr double kNearlyIdeal = 1.015;
 
 std::string emit_kernel(Emitter& emitter, MatrixTiler& tiler, const Kernel& kernel) {
   if (const auto* matrix = std::get_if<MatrixKernel>(&kernel.work)) {
@@ -58,56 +62,91 @@ void check_tile_choices(const KernelList& list, const CompileOptions& options) {
   }
 }
 
-isa::Program compile_kernels(KernelList list, const isa::Hardware& hardware,
-                             const CompileOptions& options) {
-  const Target target(hardware);
-  Emitter emitter(target, std::move(list.buffers));
-  check_tile_choices(list, options);
-  MatrixTiler tiler(target, options.tiles);
-  isa::Program program{.hardware = hardware};
+struct Draft {
+  isa::Program program;
+  ScheduleEstimate estimate;
   std::string tilings;
+  std::string memory_map;
+};
+
+Draft compile_kernels(KernelList list, const Target& target, MatrixTiler& tiler,
+                      const Progress& progress) {
+  Emitter emitter(target, std::move(list.buffers));
+  Draft draft{.program = {.hardware = target.hardware}};
+  isa::Program& program = draft.program;
   for (const Kernel& kernel : list.kernels) {
     const auto number = static_cast<int32_t>(program.layers.size());
+    emitter.scratchpad.reserve(kernel.reserved_banks);
     const std::string tiling =
-        within(fmt::format("layer '{}' does not fit {}", kernel.layer.name, hardware.name()),
+        within(fmt::format("layer '{}' does not fit {}", kernel.layer.name, target.hardware.name()),
                [&] { return emit_kernel(emitter, tiler, kernel); });
-    tilings += fmt::format("{}: {} [{}]\n    {}\n", number, kernel.layer.kind,
-                           join(kernel.layer.nodes), tiling);
+    draft.tilings += fmt::format("{}: {} [{}]\n    {}\n", number, kernel.layer.kind,
+                                 join(kernel.layer.nodes), tiling);
     program.instruction_layers.resize(emitter.instructions.size(), number);
     program.layers.push_back(kernel.layer);
-    if (options.progress) options.progress("compiling", number + 1, std::ssize(list.kernels));
+    if (progress) progress("compiling", number + 1, std::ssize(list.kernels));
   }
   program.instructions = std::move(emitter.instructions);
   program.inputs = bindings(list.inputs, emitter.dram);
   program.outputs = bindings(list.outputs, emitter.dram);
   program.constants = emitter.dram.segments();
   place_code(program, emitter.dram.end());
-  if (options.observer) {
-    options.observer("kernels", tilings);
-    options.observer("memory", emitter.dram.text());
+  draft.memory_map = emitter.dram.text();
+  draft.estimate = schedule(target, program);
+  return draft;
+}
+
+// Tensors that stay on chip save traffic but leave less room for tiles, so a few shares are tried.
+void try_residency(const KernelList& list, const Target& target, MatrixTiler& tiler,
+                   const Progress& progress, Draft& best) {
+  const int64_t banks = std::min<int64_t>(target.config.scratchpad_banks, 64);
+  for (const int64_t sixteenths : {7, 12}) {
+    if (best.estimate.cycles < kNearlyIdeal * best.estimate.array_cycles) return;
+    KernelList resident = list;
+    if (!keep_on_chip(target, banks * sixteenths / 16, resident)) continue;
+    try {
+      Draft draft = compile_kernels(std::move(resident), target, tiler, progress);
+      if (draft.estimate.cycles < best.estimate.cycles) best = std::move(draft);
+    } catch (const InputError&) {
+      return;  // some layer's tiles no longer fit
+    } catch (const RowTooLong&) {
+      return;
+    }
   }
-  schedule(target, program);
-  try {
-    isa::check(program);
-  } catch (const ProgramFault& fault) {
-    throw InternalError(std::string("the compiler emitted a faulty program: ") + fault.what());
+}
+
+Draft best_draft(const graph::Graph& graph, const Target& target, const CompileOptions& options) {
+  MatrixTiler tiler(target, options.tiles);
+  LowerOptions lowering{options.fusion, target.config.scratchpad_bytes / 16,
+                        target.config.burst_bytes};
+  while (true) {
+    const KernelList list = lower(graph, lowering);
+    check_tile_choices(list, options);
+    try {
+      Draft draft = compile_kernels(list, target, tiler, options.progress);
+      if (options.fusion) try_residency(list, target, tiler, options.progress, draft);
+      return draft;
+    } catch (const RowTooLong& row) {
+      lowering.longest_fused_row = row.channels - 1;
+    }
   }
-  return program;
 }
 
 }  // namespace
 
 isa::Program compile(const graph::Graph& graph, const isa::Hardware& hardware,
                      const CompileOptions& options) {
-  const isa::Config& config = hardware.config();
-  LowerOptions lowering{options.fusion, config.scratchpad_bytes / 16, config.burst_bytes};
-  while (true) {
-    try {
-      return compile_kernels(lower(graph, lowering), hardware, options);
-    } catch (const RowTooLong& row) {
-      lowering.longest_fused_row = row.channels - 1;
-    }
+  Draft draft = best_draft(graph, Target(hardware), options);
+  if (options.observer) {
+    options.observer("kernels", draft.tilings);
+    options.observer("memory", draft.memory_map);
   }
+  try {
+    isa::check(draft.program);
+  } catch (const ProgramFault& fault) {
+    throw InternalError(std::string("the compiler emitted a faulty program: ") + fault.what());
+  }
+  return std::move(draft.program);
 }
 
 }  // namespace systola::npu

@@ -23,7 +23,8 @@ struct TileChoice {
 };
 
 struct CompileOptions {
-  // Without it every node is a kernel of its own. The results are the same.
+  // Without it every node is a kernel of its own, with its result in DRAM. The results are the
+  // same.
   bool fusion = true;
   std::map<std::string, TileChoice> tiles;  // by layer
   // Sees the kernels with their tilings, and the memory map, as text. May be empty.

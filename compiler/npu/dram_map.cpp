@@ -8,14 +8,17 @@ namespace systola::npu {
 
 DramMap::DramMap(const isa::Config& config, std::vector<Buffer> buffers)
     : alignment_bytes_(config.burst_bytes), buffers_(std::move(buffers)) {
+  const auto in_arena = [](const Buffer& buffer) {
+    return !buffer.constant && !buffer.chip_address;
+  };
   std::vector<passes::Lifetime> lifetimes;
   for (const Buffer& buffer : buffers_) {
-    if (!buffer.constant) lifetimes.push_back(buffer.lifetime);
+    if (in_arena(buffer)) lifetimes.push_back(buffer.lifetime);
   }
   const passes::MemoryPlan plan = passes::plan_memory(lifetimes, alignment_bytes_);
   auto offset = plan.offsets.begin();
   for (const Buffer& buffer : buffers_) {
-    addresses_.push_back(buffer.constant ? std::nullopt : std::optional(*offset++));
+    addresses_.push_back(in_arena(buffer) ? std::optional(*offset++) : std::nullopt);
   }
   end_ = plan.size_bytes;
 }
@@ -40,9 +43,10 @@ std::string DramMap::text() const {
   std::string text =
       fmt::format("{:>12} {:>12}  {:<16} {}\n", "address", "bytes", "layers", "name");
   for (size_t i = 0; i < buffers_.size(); ++i) {
-    if (!addresses_[i]) continue;
+    if (!addresses_[i] && !buffers_[i].chip_address) continue;
+    const std::string address = addresses_[i] ? std::to_string(*addresses_[i]) : "on chip";
     const auto& [size_bytes, first, last] = buffers_[i].lifetime;
-    text += fmt::format("{:>12} {:>12}  {:<16} {}\n", *addresses_[i], size_bytes,
+    text += fmt::format("{:>12} {:>12}  {:<16} {}\n", address, size_bytes,
                         buffers_[i].constant ? "constant" : fmt::format("{} to {}", first, last),
                         buffers_[i].name);
   }

@@ -19,7 +19,7 @@ class DramMap {
 
   int64_t end() const { return end_; }
   const std::vector<isa::Segment>& segments() const { return segments_; }
-  // A line for each buffer that has an address.
+  // A line for each buffer that has a place.
   std::string text() const;
 
  private:

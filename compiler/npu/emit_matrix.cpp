@@ -165,7 +165,8 @@ std::string emit_matrix(Emitter& emitter, MatrixTiler& tiler, const MatrixKernel
                         const std::string& name) {
   const MatrixProblem problem = pose_problem(emitter.target, kernel, emitter.dram);
   const Epilogue epilogue(emitter.target, problem.nest, problem.anchor);
-  const MatrixTiling tiling = tiler.choose(problem, epilogue, name);
+  const MatrixTiling tiling =
+      tiler.choose(problem, epilogue, name, emitter.scratchpad.free_banks());
   MatrixLoops(emitter, problem, epilogue, tiling).run(name);
   return fmt::format("{} in tiles of {}, chunks of {}, {} outermost, {} data and {} weight slots",
                      shape_text(problem.nest.shape()), shape_text(tiling.outputs.dims(3)),

@@ -36,10 +36,17 @@ class VectorLoops {
       if (!reduction_) {
         epilogue_.emit(emitter_, tile, 0);
       } else if (reduction_->has_epilogue) {
-        epilogue_.emit(emitter_, tile, emit_reduction(tile, tiling, source_ring_ - 1));
+        const int64_t address = emitter_.scratchpad.acquire(source_ring_ - 1).address;
+        const int32_t zero_point = is_byte(reduction_->type) ? nest_.source->zero_point : 0;
+        emit_reduction(tile, tiling,
+                       dense_stream(address, tile.size(), reduction_->type, zero_point));
+        epilogue_.emit(emitter_, tile, address);
       } else {
-        emitter_.store(nest_.result().box(tile.origin, tile.extent),
-                       emit_reduction(tile, tiling, Epilogue::kResultRing));
+        const Operand box = nest_.result().box(tile.origin, tile.extent);
+        isa::Stream result = stream_of(box, tile.size());
+        result.address = emitter_.make_room(Epilogue::kResultRing, box);
+        emit_reduction(tile, tiling, result);
+        emitter_.store(box, result.address);
       }
     }
     return fmt::format("{} in tiles of {}", shape_text(nest_.shape()),
@@ -69,7 +76,8 @@ class VectorLoops {
     };
     if (reduction_->has_epilogue)
       all.push_back({Pool::temporary, bytes(tiling.outputs, reduction_->type)});
-    all.push_back({Pool::data, bytes(*patch, nest_.source->type), tiling.slots, true});
+    all.push_back({Pool::data, nest_.source->chip_address ? 0 : bytes(*patch, nest_.source->type),
+                   tiling.slots, true});
     return all;
   }
 
@@ -91,9 +99,7 @@ class VectorLoops {
     return {.opcode = spec->opcode, .fields = vector};
   }
 
-  // Gives the address of the result.
-  int64_t emit_reduction(const Box& tile, const VectorTiling& tiling, int result_ring) {
-    const int64_t address = emitter_.scratchpad.acquire(result_ring).address;
+  void emit_reduction(const Box& tile, const VectorTiling& tiling, const isa::Stream& result) {
     std::vector<Box> chunks = cut(box_of(taps_), tiling.chunk.dims(nest_.rank()));
     for (Box& chunk : chunks) {
       if (!across_channels_) {
@@ -104,13 +110,11 @@ class VectorLoops {
       isa::Instruction instruction = reduce_instruction(patch.window, chunk.extent.back());
       auto& vector = std::get<isa::Vector>(instruction.fields);
       vector.first.address = emitter_.fetch(source_ring_, patch.source);
-      vector.result = dense_stream(address, tile.size(), reduction_->type,
-                                   is_byte(reduction_->type) ? nest_.source->zero_point : 0);
+      vector.result = result;
       vector.resume = &chunk != &chunks.front();
       vector.suspend = &chunk != &chunks.back();
       emitter_.emit(instruction);
     }
-    return address;
   }
 
   static double count_tiles(const Dims& shape, const TileSize& tile) {
@@ -135,9 +139,11 @@ class VectorLoops {
       cost.vector_cycles =
           chunks * static_cast<double>(timing.issue_cycles) +
           (reduction_->has_epilogue ? cost.vector_cycles + 2 * cost.latency_cycles : 0);
-      cost.load_cycles +=
-          chunks * target_.box_cycles({patch.y, patch.x, patch.channels},
-                                      nest_.source->layout.strides, nest_.source->type);
+      if (!nest_.source->chip_address) {
+        cost.load_cycles +=
+            chunks * target_.box_cycles({patch.y, patch.x, patch.channels},
+                                        nest_.source->layout.strides, nest_.source->type);
+      }
     }
     const double instructions =
         static_cast<double>(cost.instructions) + (reduction_ ? 2 * chunks : 0);
@@ -156,7 +162,7 @@ class VectorLoops {
   void consider(const VectorTiling& tiling) {
     if (!nest_.row_reductions.empty() && tiling.outputs.channels < nest_.shape().back()) return;
     const auto all = rings(tiling);
-    if (!all || banks_needed(target_.config, *all) > target_.config.scratchpad_banks) return;
+    if (!all || banks_needed(target_.config, *all) > emitter_.scratchpad.free_banks()) return;
     if (const double found = cycles(tiling); found < least_cycles_) {
       least_cycles_ = found;
       best_ = tiling;

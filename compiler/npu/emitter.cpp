@@ -29,11 +29,16 @@ void Emitter::load(const Operand& box, int64_t address) {
   transfer(isa::Semantics::load, box, address);
 }
 
+int64_t Emitter::make_room(int ring, const Operand& box) {
+  return box.chip_address ? box.address() : scratchpad.acquire(ring).address;
+}
+
 void Emitter::store(const Operand& box, int64_t address) {
-  transfer(isa::Semantics::store, box, address);
+  if (!box.chip_address) transfer(isa::Semantics::store, box, address);
 }
 
 int64_t Emitter::fetch(int ring, const Operand& box) {
+  if (box.chip_address) return box.address();
   const Scratchpad::Slot slot = scratchpad.acquire(ring, box.layout);
   if (slot.is_new) load(box, slot.address);
   return slot.address;

@@ -20,11 +20,14 @@ class Emitter {
   std::vector<isa::Instruction> instructions;
 
   void emit(isa::Instruction instruction);
-  // These move a box between DRAM and the scratchpad, where it is dense.
+  // These move a box between DRAM and the scratchpad, where it is dense. One that stays on chip
+  // needs no store.
   void load(const Operand& box, int64_t address);
   void store(const Operand& box, int64_t address);
-  // Loads the box into a ring, unless it is still there. Gives its address.
+  // Loads the box into a ring, unless it is still there or stays on chip. Gives its address.
   int64_t fetch(int ring, const Operand& box);
+  // Where to compute a box: in a ring's next slot, or in its own place on chip.
+  int64_t make_room(int ring, const Operand& box);
   // Loads the entries that `count` indices at `index_address` pick from a box of a table.
   void gather(const Operand& table, int64_t index_address, int64_t count, int64_t address);
   // The first row of the next accumulator bank, in turn.

@@ -36,12 +36,24 @@ int64_t tile_bytes(const TileSize& tile, DType type) {
   return tile.rows() * tile.channels * size_bytes(type);
 }
 
+int64_t slot_bytes(const TileSize& tile, const Operand& operand) {
+  return operand.chip_address ? 0 : tile_bytes(tile, operand.type);
+}
+
 }  // namespace
 
 isa::Stream dense_stream(int64_t address, const TileSize& tile, DType type, int32_t zero_point) {
   const int64_t pixel_bytes = tile.channels * size_bytes(type);
   return {address, tile.y > 1 ? tile.x * pixel_bytes : 0, tile.x > 1 ? pixel_bytes : 0, type,
           zero_point};
+}
+
+isa::Stream stream_of(const Operand& operand, const TileSize& tile) {
+  isa::Stream stream = dense_stream(0, tile, operand.type, operand.zero_point);
+  if (!operand.chip_address) return stream;
+  if (tile.y > 1) stream.y_stride = operand.layout.strides.end()[-3] * size_bytes(operand.type);
+  if (tile.x > 1) stream.x_stride = operand.layout.strides.end()[-2] * size_bytes(operand.type);
+  return stream;
 }
 
 Epilogue::Epilogue(const Target& target, const Nest& nest, std::optional<AnchorResult> anchor)
@@ -56,8 +68,10 @@ Epilogue::Epilogue(const Target& target, const Nest& nest, std::optional<AnchorR
     Side side{.varies_y = varies(3), .varies_x = varies(2)};
     const bool is_bias = anchor && anchor->has_bias && &operand == &nest.sides.back();
     const bool same_in_rows = !side.varies_y && !side.varies_x;
-    if (is_bias || (operand.type == DType::f32 && same_in_rows &&
-                    (varies(1) || nest.shape().back() <= target.config.lanes))) {
+    if (operand.chip_address) {
+      side.source = Source::first;
+    } else if (is_bias || (operand.type == DType::f32 && same_in_rows &&
+                           (varies(1) || nest.shape().back() <= target.config.lanes))) {
       side.source = Source::channel;
       side.all_channels = nest.shape().back() * 4 <= target.config.bank_bytes / kBankShare;
     } else if (operand.type == DType::f32 && !varies(1)) {
@@ -99,11 +113,11 @@ std::vector<RingRequest> Epilogue::rings(const TileSize& tile, int64_t slots) co
   std::vector<RingRequest> rings;
   for (size_t i = 0; i < nest_.results.size(); ++i) {
     rings.push_back(
-        {Pool::result, tile_bytes(result_size(i, tile), nest_.results[i].place.type), slots, true});
+        {Pool::result, slot_bytes(result_size(i, tile), nest_.results[i].place), slots, true});
   }
   for (size_t i = 0; i < sides_.size(); ++i) {
     const bool stays = sides_[i].all_channels && nest_.rank() == 3;
-    rings.push_back({sides_[i].pool, tile_bytes(held_size(i, tile), nest_.sides[i].type),
+    rings.push_back({sides_[i].pool, slot_bytes(held_size(i, tile), nest_.sides[i]),
                      stays ? 1 : slots, !stays});
   }
   rings.insert(rings.end(), program_.temporaries, {Pool::temporary, tile_bytes(tile, DType::f32)});
@@ -117,17 +131,15 @@ Epilogue::Places Epilogue::places(const TileSize& tile) const {
   Places places;
   for (size_t i = 0; i < nest_.results.size(); ++i) {
     const Operand& result = nest_.results[i].place;
-    places.results.push_back(
-        {.stream = dense_stream(0, result_size(i, tile), result.type, result.zero_point)});
+    places.results.push_back({.stream = stream_of(result, result_size(i, tile))});
   }
   const AnchorResult anchor = anchor_.value_or(AnchorResult{});
   places.inputs.push_back(
       {Source::first, dense_stream(0, tile, anchor.type, anchor.zero_point), Pool::temporary});
   for (size_t i = 0; i < sides_.size(); ++i) {
     const Operand& operand = nest_.sides[i];
-    places.inputs.push_back({sides_[i].source,
-                             dense_stream(0, held_size(i, tile), operand.type, operand.zero_point),
-                             sides_[i].pool});
+    places.inputs.push_back({sides_[i].source, stream_of(operand, held_size(i, tile)),
+                             sides_[i].pool, operand.chip_address});
   }
   places.temporaries.assign(program_.temporaries,
                             {Source::first, dense_stream(0, tile, DType::f32, 0), Pool::temporary});
@@ -171,7 +183,8 @@ isa::Instruction Epilogue::instruction(const LaneStep& step, const TileSize& til
   }
   if (second != nullptr) {
     vector.second = second->stream;
-    vector.serial = !drains && first->pool == second->pool;
+    vector.serial =
+        !drains && first->pool == second->pool && first->chip_address == second->chip_address;
   }
   vector.result = places.of(step.target).stream;
   vector.across_channels = step.spec->reduction != isa::Reduction::none;
@@ -190,7 +203,7 @@ isa::Instruction Epilogue::instruction(const LaneStep& step, const TileSize& til
 }
 
 EpilogueCost Epilogue::cost(const TileSize& tile) const {
-  EpilogueCost cost{.instructions = std::ssize(program_.steps) + std::ssize(nest_.results)};
+  EpilogueCost cost{.instructions = std::ssize(program_.steps)};
   const Places all = places(tile);
   for (const LaneStep& step : program_.steps) {
     const isa::Timing timing = target_.hardware.timing(instruction(step, tile, all));
@@ -202,12 +215,14 @@ EpilogueCost Epilogue::cost(const TileSize& tile) const {
                               operand.type);
   };
   for (size_t i = 0; i < sides_.size(); ++i) {
-    if (sides_[i].all_channels) continue;
+    if (sides_[i].all_channels || nest_.sides[i].chip_address) continue;
     cost.load_cycles += cycles(held_size(i, tile), nest_.sides[i]);
     ++cost.instructions;
   }
   for (size_t i = 0; i < nest_.results.size(); ++i) {
+    if (nest_.results[i].place.chip_address) continue;
     cost.store_cycles += cycles(result_size(i, tile), nest_.results[i].place);
+    ++cost.instructions;
   }
   return cost;
 }
@@ -228,14 +243,16 @@ void Epilogue::emit(Emitter& emitter, const Box& box, int64_t anchor_address) co
     for (Place& place : *temporaries)
       place.stream.address = emitter.scratchpad.acquire(ring++).address;
   }
-  ring = kResultRing;
-  for (Place& place : all.results)
-    place.stream.address = emitter.scratchpad.acquire(ring++).address;
-  for (const LaneStep& step : program_.steps) emitter.emit(instruction(step, tile, all));
+  std::vector<Operand> results;
   for (size_t i = 0; i < nest_.results.size(); ++i) {
-    emitter.store(nest_.results[i].place.box(box.origin, result_size(i, tile).dims(nest_.rank())),
-                  all.results[i].stream.address);
+    results.push_back(
+        nest_.results[i].place.box(box.origin, result_size(i, tile).dims(nest_.rank())));
+    all.results[i].stream.address =
+        emitter.make_room(kResultRing + static_cast<int>(i), results[i]);
   }
+  for (const LaneStep& step : program_.steps) emitter.emit(instruction(step, tile, all));
+  for (size_t i = 0; i < results.size(); ++i)
+    emitter.store(results[i], all.results[i].stream.address);
 }
 
 }  // namespace systola::npu

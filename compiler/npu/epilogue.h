@@ -48,7 +48,9 @@ class Epilogue {
   struct Place {
     isa::Source source = isa::Source::first;  // `first` stands for either stream
     isa::Stream stream;
+    // Two places share banks only if they agree in both of these.
     Pool pool = Pool::side;
+    std::optional<int64_t> chip_address;
   };
   struct Side {
     isa::Source source = isa::Source::first;
@@ -81,5 +83,7 @@ class Epilogue {
 
 // A tile that lies densely from `address`.
 isa::Stream dense_stream(int64_t address, const TileSize& tile, DType type, int32_t zero_point);
+// A tile of an operand, from address 0: dense, or with its own strides if it stays on chip.
+isa::Stream stream_of(const Operand& operand, const TileSize& tile);
 
 }  // namespace systola::npu

@@ -16,6 +16,7 @@ struct Buffer {
   std::string name;
   passes::Lifetime lifetime;  // in kernels
   std::optional<LazyTensor> constant;
+  std::optional<int64_t> chip_address;  // if it lies in the scratchpad and not in DRAM
 };
 
 // A tensor as a kernel reads or writes it. Views cost nothing: they are already in the layout.
@@ -24,10 +25,13 @@ struct Operand {
   DType type = DType::f32;
   Layout layout;
   int32_t zero_point = 0;
+  std::optional<int64_t> chip_address;  // of its buffer
 
   Operand box(const Dims& origin, const Dims& extent) const {
-    return {buffer, type, layout.box(origin, extent), zero_point};
+    return {buffer, type, layout.box(origin, extent), zero_point, chip_address};
   }
+  // Of its first element, if it is on chip.
+  int64_t address() const { return *chip_address + layout.offset * size_bytes(type); }
 };
 
 // A sum or maximum over a whole row of channels, within a kernel.
@@ -98,6 +102,7 @@ struct GatherKernel {
 struct Kernel {
   isa::Layer layer;
   std::variant<MatrixKernel, VectorKernel, CopyKernel, GatherKernel> work;
+  int64_t reserved_banks = 0;  // at the top of the scratchpad, for tensors that stay there
 };
 
 // A binding whose address is still an offset in a buffer.

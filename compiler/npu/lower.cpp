@@ -175,7 +175,8 @@ class Lowering {
     const LaneReduction& lanes = reduce->lanes.value();
     nest.source = read(node.inputs[0], lanes.zero_point);
     nest.window = reduce->window;
-    if (!epilogue) nest.results.front().place.zero_point = lanes.zero_point;
+    if (!epilogue && is_byte(node.type.dtype))
+      nest.results.front().place.zero_point = lanes.zero_point;
     const DType type = on_device(node.type.dtype);
     add(members, VectorKernel{std::move(nest), Reduction{reduce->op, lanes.sum_shift, type,
                                                          zero_point, epilogue.has_value()}});

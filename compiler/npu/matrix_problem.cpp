@@ -93,7 +93,8 @@ isa::Instruction matrix_instruction(const Target& target, const MatrixProblem& p
                      .weight_zero_point = nest.weights->zero_point};
   // Neighbouring pixels are neighbouring bytes, so a row of taps is one deep read. This is what
   // lets a layer with few channels fill the array.
-  if (!problem.is_depthwise() && nest.window.end()[-2].dilation == 1 &&
+  const bool adjacent = !nest.source->chip_address || pixel_stride(*nest.source, depth) == depth;
+  if (!problem.is_depthwise() && adjacent && nest.window.end()[-2].dilation == 1 &&
       window.taps_x * depth <= target.limits.count) {
     matrix.depth *= std::exchange(matrix.data.taps_x, 1);
     matrix.data.kx_step = 0;

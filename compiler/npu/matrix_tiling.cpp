@@ -43,12 +43,14 @@ struct Estimate {
 
 class Search {
  public:
-  Search(const Target& target, const MatrixProblem& problem, const Epilogue& epilogue)
+  Search(const Target& target, const MatrixProblem& problem, const Epilogue& epilogue,
+         int64_t banks)
       : target_(target),
         config_(target.config),
         problem_(problem),
         nest_(problem.nest),
         epilogue_(epilogue),
+        banks_(banks),
         y_(nest_.rank() - 3) {
     repeats_ = problem.groups;
     for (int d = 0; d < y_; ++d) {
@@ -140,7 +142,7 @@ class Search {
     for (const int64_t slots : {2, 1}) {
       epilogue_banks_[slots] = banks_needed(config_, epilogue_.rings(outputs, slots));
     }
-    if (epilogue_banks_[cramped_ ? 1 : 2] + 2 > config_.scratchpad_banks) return;
+    if (epilogue_banks_[cramped_ ? 1 : 2] >= banks_) return;
     e.epilogue = epilogue_.cost(outputs);
     for (double* cycles :
          {&e.epilogue.vector_cycles, &e.epilogue.load_cycles, &e.epilogue.store_cycles}) {
@@ -184,7 +186,7 @@ class Search {
     if (!patch) return false;
     const int64_t channels = tiling.outputs.channels;
     const int64_t depth = std::min(chunk.channels, problem_.group_depth);
-    tiling.data.slot_bytes = patch->rows() * patch->channels;
+    tiling.data.slot_bytes = nest_.source->chip_address ? 0 : patch->rows() * patch->channels;
     tiling.weights.slot_bytes = chunk.rows() * depth * channels;
     tiling.data.slots = tiling.weights.slots = tiling.epilogue_slots = cramped_ ? 1 : 2;
     if (!fits(tiling)) return false;
@@ -198,9 +200,11 @@ class Search {
     if (e.matrix_cycles * e.tiles() >= least_cycles_) return true;
 
     const double chunks = real(e.chunks) * real(problem_.group_depth) / real(depth_chunks * depth);
-    e.data_cycles = chunks * fill_ *
-                    target_.box_cycles({patch->y, patch->x, patch->channels},
-                                       nest_.source->layout.strides, DType::u8);
+    if (!nest_.source->chip_address) {
+      e.data_cycles = chunks * fill_ *
+                      target_.box_cycles({patch->y, patch->x, patch->channels},
+                                         nest_.source->layout.strides, DType::u8);
+    }
     e.weight_cycles = chunks * channel_fill * weight_block_cycles(chunk.rows() * depth, channels);
     for (const bool positions_outer : {true, false}) {
       tiling.positions_outer = positions_outer;
@@ -226,12 +230,12 @@ class Search {
     return std::max(tiling.data.slots, tiling.weights.slots) <= kMostSlots &&
            epilogue_banks_[tiling.epilogue_slots] +
                    banks_needed(config_, std::array{tiling.data, tiling.weights}) <=
-               config_.scratchpad_banks;
+               banks_;
   }
 
   // One slot more than is in use lets LOAD work ahead.
   void try_reuse(Estimate e, Reuse data, Reuse weights) {
-    if (data != Reuse::none && problem_.is_depthwise()) return;
+    if (data != Reuse::none && (problem_.is_depthwise() || nest_.source->chip_address)) return;
     const auto size = [&](RingRequest& ring, Reuse reuse, int64_t tiles) {
       const int64_t held = reuse == Reuse::none ? 1 : e.chunks * (reuse == Reuse::all ? tiles : 1);
       const int64_t total = e.repeats * e.chunks *
@@ -290,8 +294,9 @@ class Search {
         const double count = real(first_position ? 1 : e.position_tiles - 1) *
                              real(first_channels ? 1 : e.channel_tiles - 1);
         if (count == 0) continue;
-        cycles += count * tile_cycles(e, data == Reuse::none || first_channels,
-                                      weights == Reuse::none || first_position);
+        const bool loads_data =
+            !nest_.source->chip_address && (data == Reuse::none || first_channels);
+        cycles += count * tile_cycles(e, loads_data, weights == Reuse::none || first_position);
       }
     }
     const double head = (e.data_cycles + e.weight_cycles) / real(e.chunks);
@@ -304,6 +309,7 @@ class Search {
   const MatrixProblem& problem_;
   const Nest& nest_;
   const Epilogue& epilogue_;
+  const int64_t banks_;
   const int y_;
   int64_t repeats_ = 1;
   int64_t outer_positions_ = 1;
@@ -326,7 +332,7 @@ Dims signature(const MatrixProblem& problem, const Epilogue& epilogue) {
   Dims key{static_cast<int64_t>(problem.mode), problem.groups, problem.constant_weights ? 1 : 0,
            nest.rank()};
   const auto add = [&](const Operand& operand) {
-    key.push_back(size_bytes(operand.type));
+    key.insert(key.end(), {size_bytes(operand.type), operand.chip_address ? 1 : 0});
     key.insert(key.end(), operand.layout.shape.begin(), operand.layout.shape.end());
     key.insert(key.end(), operand.layout.strides.begin(), operand.layout.strides.end());
   };
@@ -344,13 +350,14 @@ Dims signature(const MatrixProblem& problem, const Epilogue& epilogue) {
 }  // namespace
 
 MatrixTiling MatrixTiler::choose(const MatrixProblem& problem, const Epilogue& epilogue,
-                                 const std::string& layer) {
+                                 const std::string& layer, int64_t banks) {
   if (const auto chosen = choices_.find(layer); chosen != choices_.end()) {
-    return Search(target_, problem, epilogue).run(chosen->second);
+    return Search(target_, problem, epilogue, banks).run(chosen->second);
   }
   Dims key = signature(problem, epilogue);
+  key.push_back(banks);
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
-  return known_[std::move(key)] = Search(target_, problem, epilogue).run();
+  return known_[std::move(key)] = Search(target_, problem, epilogue, banks).run();
 }
 
 }  // namespace systola::npu

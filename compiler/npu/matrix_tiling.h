@@ -25,8 +25,9 @@ class MatrixTiler {
   MatrixTiler(const Target& target, const std::map<std::string, TileChoice>& choices)
       : target_(target), choices_(choices) {}
 
+  // `banks` of the scratchpad are free for its rings.
   MatrixTiling choose(const MatrixProblem& problem, const Epilogue& epilogue,
-                      const std::string& layer);
+                      const std::string& layer, int64_t banks);
 
  private:
   const Target& target_;

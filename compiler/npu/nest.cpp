@@ -97,10 +97,6 @@ struct Span {
   bool is_padding = false;
 };
 
-int64_t reach(const WindowAxis& window, int64_t outputs, int64_t taps) {
-  return (outputs - 1) * window.stride + (taps - 1) * window.dilation + 1;
-}
-
 Span span_of(const Nest& nest, int axis, const Box& outputs, const Box& taps) {
   const WindowAxis& window = nest.window[axis];
   const int64_t begin = outputs.origin[axis] * window.stride + taps.origin[axis] * window.dilation -
@@ -113,6 +109,14 @@ Span span_of(const Nest& nest, int axis, const Box& outputs, const Box& taps) {
 }
 
 }  // namespace
+
+int64_t reach(const WindowAxis& window, int64_t outputs, int64_t taps) {
+  return (outputs - 1) * window.stride + (taps - 1) * window.dilation + 1;
+}
+
+int64_t pixel_stride(const Operand& source, int64_t channels) {
+  return source.layout.shape.end()[-2] > 1 ? source.layout.strides.end()[-2] : channels;
+}
 
 bool is_plain(const Nest& nest, int axis) {
   return !nest.source || (nest.window[axis] == WindowAxis{} &&
@@ -198,10 +202,16 @@ Patch patch_for(const Nest& nest, const Box& outputs, const Box& taps) {
     origins.push_back(span.origin);
     is_padding |= span.is_padding;
   }
-  const int64_t pixel_bytes = box.extent.back() * size_bytes(nest.source->type);
+  const Operand& source = *nest.source;
+  const int64_t channels = box.extent.back();
+  const int64_t element_bytes = size_bytes(source.type);
+  const int64_t pixel_bytes =
+      (source.chip_address ? pixel_stride(source, channels) : channels) * element_bytes;
+  const int64_t line_bytes =
+      source.chip_address ? source.layout.strides[y] * element_bytes : box.extent[x] * pixel_bytes;
   isa::Window window{.height = box.extent[y],
-                     .width = box.extent[x] * pixel_bytes,
-                     .pitch = box.extent[x] * pixel_bytes,
+                     .width = (box.extent[x] - 1) * pixel_bytes + channels * element_bytes,
+                     .pitch = box.extent[y] > 1 ? line_bytes : 0,
                      .y_origin = -1,
                      .out_height = outputs.extent[y],
                      .out_width = outputs.extent[x],

@@ -41,8 +41,14 @@ struct Box {
 std::vector<Box> cut(const Box& whole, const Dims& tile);
 Box box_of(const Dims& shape);
 
+// The source positions from the first that some outputs read through some taps to the last.
+int64_t reach(const graph::WindowAxis& window, int64_t outputs, int64_t taps);
+// The elements from one pixel to the next, where an instruction reads `channels` of each in place.
+int64_t pixel_stride(const Operand& source, int64_t channels);
+
 // The part of the source that some outputs read through some taps, and the window with which an
-// instruction reads it once it lies densely at address 0.
+// instruction reads it from address 0: densely once it is loaded, or with its own strides if it
+// stays on chip.
 struct Patch {
   Operand source;
   isa::Window window;

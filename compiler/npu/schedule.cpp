@@ -43,6 +43,8 @@ class Scheduler {
     }
   }
 
+  ScheduleEstimate estimate;
+
   // Fills in the waits, and gives the order.
   std::vector<size_t> run() {
     std::vector<size_t> order;
@@ -54,6 +56,10 @@ class Scheduler {
       order.push_back(engine.instructions[engine.scheduled()]);
       set_waits(engine, order.back());
       occupy(engine, instructions_[order.back()], start);
+      estimate.cycles = std::max({estimate.cycles, engine.ends.back(), memory_free_});
+      if (std::holds_alternative<isa::Matrix>(instructions_[order.back()].fields)) {
+        estimate.array_cycles += engine.free - start;
+      }
     }
     return order;
   }
@@ -82,6 +88,7 @@ class Scheduler {
   }
 
   void occupy(EngineState& engine, const isa::Instruction& instruction, double start) {
+    memory_free_ += target_.fetch_cycles();
     if (const auto* dma = std::get_if<isa::Dma>(&instruction.fields)) {
       const double latency = target_.dma_latency_cycles();
       const double cycles = transfer_cycles(target_, *dma);
@@ -107,8 +114,9 @@ class Scheduler {
 
 }  // namespace
 
-void schedule(const Target& target, isa::Program& program) {
-  std::vector<size_t> order = Scheduler(target, program.instructions).run();
+ScheduleEstimate schedule(const Target& target, isa::Program& program) {
+  Scheduler scheduler(target, program.instructions);
+  std::vector<size_t> order = scheduler.run();
   // In place, by following each cycle of the permutation: instructions are large.
   for (size_t first = 0; first < order.size(); ++first) {
     size_t at = first;
@@ -119,6 +127,7 @@ void schedule(const Target& target, isa::Program& program) {
     }
     order[at] = at;
   }
+  return scheduler.estimate;
 }
 
 }  // namespace systola::npu

@@ -7,7 +7,12 @@
 
 namespace systola::npu {
 
+struct ScheduleEstimate {
+  double cycles = 0;
+  double array_cycles = 0;
+};
+
 // The instructions come in an order that is right when each runs alone, and without waits.
-void schedule(const Target& target, isa::Program& program);
+ScheduleEstimate schedule(const Target& target, isa::Program& program);
 
 }  // namespace systola::npu

@@ -58,11 +58,19 @@ int64_t banks_needed(const isa::Config& config, std::span<const RingRequest> req
 
 Scratchpad::Scratchpad(const isa::Config& config)
     : config_(config),
+      free_banks_(config.scratchpad_banks),
       last_use_(config.scratchpad_banks * kSlicesPerBank, kLongAgo),
       last_pool_(config.scratchpad_banks) {}
 
+void Scratchpad::reserve(int64_t banks) {
+  // What was reserved has been in use up to now.
+  std::fill(last_use_.begin() + free_banks_ * kSlicesPerBank, last_use_.end(), now_);
+  std::fill(last_pool_.begin() + free_banks_, last_pool_.end(), Pool::temporary);
+  free_banks_ = config_.scratchpad_banks - banks;
+}
+
 void Scratchpad::allocate(std::vector<RingRequest> requests) {
-  SYSTOLA_ASSERT(banks_needed(config_, requests) <= config_.scratchpad_banks);
+  SYSTOLA_ASSERT(banks_needed(config_, requests) <= free_banks_);
   deepen(config_, requests);
   rings_.clear();
   for (const RingRequest& request : requests) {
@@ -145,7 +153,7 @@ void Scratchpad::place_pools() {
   std::vector<RingRequest> requests;
   for (const Ring& ring : rings_) requests.push_back(ring.request);
   const PerPool bytes = pool_bytes(requests);
-  const int64_t banks = config_.scratchpad_banks;
+  const int64_t banks = free_banks_;
 
   struct Choice {
     Pool pool;

@@ -34,6 +34,9 @@ class Scratchpad {
  public:
   explicit Scratchpad(const isa::Config& config);
 
+  // Keeps the next kernel's rings out of the top banks.
+  void reserve(int64_t banks);
+  int64_t free_banks() const { return free_banks_; }
   // Replaces the rings with those of the next kernel, numbered as requested. Their first slots go
   // where the kernel before finishes earliest, so that its successor can be prefetched.
   void allocate(std::vector<RingRequest> requests);
@@ -58,6 +61,7 @@ class Scratchpad {
   void place_pools();
 
   const isa::Config& config_;
+  int64_t free_banks_;
   std::vector<Ring> rings_;
   // Time here is a count of acquisitions.
   int64_t now_ = 0;

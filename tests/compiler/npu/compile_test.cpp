@@ -2,6 +2,7 @@
 #include <gmock/gmock.h>
 
 #include <cmath>
+#include <set>
 
 #include "compiler/graph/builder.h"
 #include "compiler/npu/select_instructions.h"
@@ -76,6 +77,21 @@ TEST(Compile, KeepsTheArrayBusyOnTensorsLargerThanTheScratchpad) {
     EXPECT_GT(found, ideal) << config;
     EXPECT_LT(found, ideal * 105 / 100) << config;
   }
+}
+
+TEST(Compile, KeepsTensorsOnChipWhenTheyFitAndDramIsTheLimit) {
+  const auto stores = [](const std::string& scratchpad) {
+    const isa::Program program =
+        compile_for_timing(bottleneck(), edge16({scratchpad, "dram.bytes_per_cycle=1"}));
+    std::set<int32_t> layers;
+    for (size_t i = 0; i < program.instructions.size(); ++i) {
+      if (program.hardware.spec(program.instructions[i]).engine == isa::Engine::store)
+        layers.insert(program.instruction_layers[i]);
+    }
+    return layers;
+  };
+  EXPECT_THAT(stores("scratchpad.kib=2048"), ElementsAre(3));
+  EXPECT_THAT(stores("scratchpad.kib=64"), ElementsAre(0, 1, 2, 3));
 }
 
 TEST(Compile, MapsAFewChannelsAcrossTheArrayByRowsOfTaps) {

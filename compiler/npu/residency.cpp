@@ -1,0 +1,125 @@
+#include "compiler/npu/residency.h"
+
+#include <algorithm>
+#include <bit>
+
+#include "compiler/npu/nest.h"
+#include "core/arithmetic.h"
+
+namespace systola::npu {
+namespace {
+
+Nest* nest_of(Kernel& kernel) {
+  if (auto* matrix = std::get_if<MatrixKernel>(&kernel.work)) return &matrix->nest;
+  if (auto* vector = std::get_if<VectorKernel>(&kernel.work)) return &vector->nest;
+  return nullptr;
+}
+
+// Those that an instruction might address where they lie.
+std::vector<Operand*> direct_operands(Nest& nest) {
+  std::vector<Operand*> all;
+  if (nest.source) all.push_back(&*nest.source);
+  for (Operand& side : nest.sides) all.push_back(&side);
+  for (Result& result : nest.results) all.push_back(&result.place);
+  return all;
+}
+
+// Only DMA can step backwards, or gather channels that are apart.
+bool is_addressable(const Layout& layout) {
+  const auto stride = [&](int from_end) {
+    return layout.shape.end()[-from_end] > 1 ? layout.strides.end()[-from_end] : 1;
+  };
+  return stride(1) == 1 && stride(2) >= 0 && stride(3) >= 0;
+}
+
+// Padding is recognised by its column, so pixels must not overlap.
+bool can_slide_over(const Limits& limits, const Nest& nest) {
+  const int x = nest.rank() - 2;
+  const int64_t channels = nest.source->layout.shape.back();
+  const int64_t stride = pixel_stride(*nest.source, channels);
+  const int64_t pixels = reach(nest.window[x], nest.shape()[x], nest.window[x].size);
+  return stride >= channels &&
+         pixels <= limits.line_bytes / (stride * size_bytes(nest.source->type));
+}
+
+void rule_out(const Limits& limits, Kernel kernel, std::vector<bool>& eligible) {
+  if (const auto* copy = std::get_if<CopyKernel>(&kernel.work)) {
+    for (const auto& [from, to] : copy->pieces) eligible[from.buffer] = eligible[to.buffer] = false;
+    return;
+  }
+  if (const auto* gather = std::get_if<GatherKernel>(&kernel.work)) {
+    for (const Operand& operand : {gather->table, gather->indices, gather->result})
+      eligible[operand.buffer] = false;
+    return;
+  }
+  Nest& nest = *nest_of(kernel);
+  if (const auto* matrix = std::get_if<MatrixKernel>(&kernel.work)) {
+    shape_for_matrix(nest);
+    eligible[nest.weights->buffer] = false;
+    if (matrix->bias) eligible[matrix->bias->buffer] = false;
+    // MATRIX and VECTOR would take turns at its ports.
+    for (const Operand& side : nest.sides) {
+      if (side.buffer == nest.source->buffer) eligible[side.buffer] = false;
+    }
+  } else {
+    shape_for_vector(nest);
+  }
+  for (const Operand* operand : direct_operands(nest)) {
+    if (!is_addressable(operand->layout)) eligible[operand->buffer] = false;
+  }
+  if (nest.source && !can_slide_over(limits, nest)) eligible[nest.source->buffer] = false;
+}
+
+// Those that give their banks back soonest come first, and then those that save most traffic.
+std::vector<int> candidates(const Limits& limits, const KernelList& list) {
+  std::vector<bool> eligible;
+  for (const Buffer& buffer : list.buffers)
+    eligible.push_back(!buffer.constant && buffer.lifetime.size_bytes > 0);
+  for (const auto* ports : {&list.inputs, &list.outputs}) {
+    for (const PortPlace& port : *ports) eligible[port.buffer] = false;
+  }
+  for (const Kernel& kernel : list.kernels) rule_out(limits, kernel, eligible);
+  std::vector<int> found;
+  for (int b = 0; b < std::ssize(eligible); ++b) {
+    if (eligible[b]) found.push_back(b);
+  }
+  std::ranges::stable_sort(found, {}, [&](int b) {
+    const passes::Lifetime& life = list.buffers[b].lifetime;
+    return std::pair(life.last_step - life.first_step, -life.size_bytes);
+  });
+  return found;
+}
+
+}  // namespace
+
+bool keep_on_chip(const Target& target, int64_t most_banks, KernelList& list) {
+  const isa::Config& config = target.config;
+  // For each kernel, a bit for each bank that is taken, counting from the top.
+  std::vector<uint64_t> taken(list.kernels.size() + 1);
+  SYSTOLA_ASSERT(most_banks < 64);
+  for (const int candidate : candidates(target.limits, list)) {
+    Buffer& buffer = list.buffers[candidate];
+    const auto [size_bytes, first_step, last_step] = buffer.lifetime;
+    const int64_t banks = ceil_div(size_bytes, config.bank_bytes);
+    const auto steps = std::span(taken).subspan(first_step, last_step - first_step + 1);
+    uint64_t busy = 0;
+    for (const uint64_t step : steps) busy |= step;
+    for (int64_t top = 0; top + banks <= most_banks; ++top) {
+      const uint64_t wanted = ((uint64_t{1} << banks) - 1) << top;
+      if ((busy & wanted) != 0) continue;
+      for (uint64_t& step : steps) step |= wanted;
+      buffer.chip_address = config.scratchpad_bytes - (top + banks) * config.bank_bytes;
+      break;
+    }
+  }
+  for (size_t k = 0; k < list.kernels.size(); ++k) {
+    list.kernels[k].reserved_banks = static_cast<int64_t>(std::bit_width(taken[k]));
+    Nest* nest = nest_of(list.kernels[k]);
+    if (nest == nullptr) continue;
+    for (Operand* operand : direct_operands(*nest))
+      operand->chip_address = list.buffers[operand->buffer].chip_address;
+  }
+  return std::ranges::any_of(taken, [](uint64_t step) { return step != 0; });
+}
+
+}  // namespace systola::npu
