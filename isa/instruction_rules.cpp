@@ -115,6 +115,12 @@ void check_reduction(const Config& config, const InstructionSpec& spec, const Ve
     refuse("it suspends or resumes {} results, but there are {} lanes", vector.channels,
            config.lanes);
   }
+  // A running value stays in the lane of its place in a group, and a group is within one tile.
+  if (!vector.across_channels && vector.from_accumulator &&
+      vector.channels > vector.tile_channels) {
+    refuse("it suspends or resumes {} results, which span tiles of {} in the accumulator",
+           vector.channels, vector.tile_channels);
+  }
 }
 
 // Which of two writes to a byte came last would depend on the number of lanes.

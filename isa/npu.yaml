@@ -279,8 +279,9 @@ layouts:
       an int32 first stream, with any bias, reaches an int32 result exactly.
 
       One reduction may span instructions that have one output position and, unless
-      `across_channels`, at most `vector.lanes` channels. After a `suspend`, the next instruction
-      that reduces must `resume`, with the same reduction, direction, shift and number of results.
+      `across_channels`, at most `vector.lanes` channels, within one tile if they come from the
+      accumulator. After a `suspend`, the next instruction that reduces must `resume`, with the same
+      reduction, direction, shift and number of results.
     fields:
       first: {group: window, description: The first stream.}
       first_type: [element, Type of the first stream in the scratchpad.]

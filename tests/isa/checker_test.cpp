@@ -53,6 +53,7 @@ TEST(Checker, RefusesFieldsThatContradictEachOther) {
       {"move(x=0) first.width=8 result.address=7", "accepted"},
       {"move(x=0) channels=2 first.out_width=2 result.x_stride=7", "overlaps itself"},
       {"move(x=0) channels=2 first.out_width=2 result.x_stride=8", "accepted"},
+      {"sum(x=first) from_accumulator tile_channels=2 channels=3 suspend", "span tiles of 2"},
       {"move(x=0) first.taps_x=2", "one tap"},
       {"move(x=0) across_channels", "does not reduce"},
       {"move(x=0) source1=first", "operand 1 is set"},

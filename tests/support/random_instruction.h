@@ -232,6 +232,10 @@ class RandomFields {
     if (v.from_accumulator) {
       v.first = {.out_height = w.out_height, .out_width = w.out_width};
       v.tile_channels = dice_.one_in(2) ? config_.cols : dice_.between(1, config_.cols);
+      // A part of a long reduction is one group of channels.
+      if (!many_positions && !v.across_channels) {
+        v.tile_channels = std::max(v.tile_channels, v.channels);
+      }
       v.first.address = placer.place_rows(ceil_div(v.channels, v.tile_channels) * w.rows());
     } else {
       v.first = w;

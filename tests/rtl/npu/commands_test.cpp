@@ -76,7 +76,7 @@ class RtlCommands : public ::testing::Test {
     write_file(folder_ / "data/rtl" / file, text.replace(text.find(from), from.size(), to));
   }
 
-  const isa::Program small_ = rtl_program(rtl_designs().back().load(), 1, 30);
+  const isa::Program small_ = systola::testing::random_program(rtl_designs().back().load(), 1, 30);
   fs::path folder_;
   std::map<std::string, std::optional<std::string>> saved_;
 };

@@ -35,7 +35,7 @@ class RtlFaults : public ::testing::Test {
   }
 
   const isa::Hardware hardware_ = rtl_designs().front().load();
-  const isa::Program good_ = rtl_program(hardware_, 1, 40);
+  const isa::Program good_ = systola::testing::random_program(hardware_, 1, 40);
   RtlNpu npu_{load_rtl(hardware_), {}};
 };
 
@@ -126,7 +126,7 @@ TEST_F(RtlFaults, AnEmptyProgramTakesNoCycles) {
 }
 
 TEST_F(RtlFaults, AProgramForOtherHardwareIsRefused) {
-  const isa::Program program = rtl_program(rtl_designs().back().load(), 1, 0);
+  const isa::Program program = systola::testing::random_program(rtl_designs().back().load(), 1, 0);
   Dram dram(program);
   EXPECT_THROW(npu_.run(program, dram), InputError);
 }

@@ -62,7 +62,7 @@ TEST_P(RtlOnDesign, EqualsTheModelInEveryValueAndCycle) {
     ASSERT_EQ(&load_rtl(hardware), &library) << "the memory is no part of a build";
     for (int i = 0; i < seed_count() && !HasFailure(); ++i) {
       SCOPED_TRACE(fmt::format("{}, seed {}", hardware.name(), ++seed));
-      const isa::Program program = rtl_program(hardware, seed);
+      const isa::Program program = systola::testing::random_program(hardware, seed, 200);
       isa::check(program);
       RtlNpu npu(library, {});
       const Timeline found = run_and_check_values(npu, program, {});
@@ -91,7 +91,7 @@ TEST_P(RtlOnDesign, KeepsItsValuesBehindAnyMemoryAndFromAnyPowerUpState) {
                              .power_up_seed = seed};
     RtlNpu npu(library, options);
     for (const int offset : {1'000'000, 2'000'000}) {
-      const isa::Program program = rtl_program(hardware, offset + seed, 100);
+      const isa::Program program = systola::testing::random_program(hardware, offset + seed, 100);
       EXPECT_NE(run_and_check_values(npu, program, options).cycles,
                 run_systemc(program, nullptr).cycles);
     }

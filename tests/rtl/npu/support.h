@@ -37,18 +37,4 @@ inline std::vector<Design> rtl_designs() {
   };
 }
 
-// A random program, less one thing that the RTL cannot do: it keeps a channel's running value in
-// the lane of its place in a group, so a suspended reduction cannot span tiles of the accumulator.
-inline isa::Program rtl_program(const isa::Hardware& hardware, uint64_t seed,
-                                int64_t instructions = 200) {
-  isa::Program program = testing::random_program(hardware, seed, instructions);
-  for (isa::Instruction& instruction : program.instructions) {
-    auto* v = std::get_if<isa::Vector>(&instruction.fields);
-    if (v != nullptr && (v->suspend || v->resume) && v->from_accumulator && !v->across_channels) {
-      v->tile_channels = std::max(v->tile_channels, v->channels);
-    }
-  }
-  return program;
-}
-
 }  // namespace systola::sim
