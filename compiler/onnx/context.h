@@ -57,7 +57,7 @@ class Context : public graph::Builder {
   void begin(const OnnxNode& node, std::vector<std::optional<NodeId>> args);
   graph::Graph finish_import();
 
-  int64_t opset() const { return file_.opset; }
+  int64_t opset() const { return node_->opset.value_or(file_.opset); }
   const OnnxNode& node() const { return *node_; }
 
   // The node's inputs.

@@ -1,4 +1,4 @@
-// An ONNX file as plain structs, so that only parse.cpp has to include protobuf.
+// An ONNX file as plain structs, so that few sources have to include protobuf.
 #pragma once
 
 #include <filesystem>
@@ -38,6 +38,14 @@ struct StoredTensor {
 using Attribute = std::variant<std::monostate, int64_t, float, std::string, Dims,
                                std::vector<float>, std::vector<std::string>, StoredTensor>;
 
+struct OnnxNode;
+
+// One side of an If. Its initializers are among the file's.
+struct Branch {
+  std::vector<OnnxNode> nodes;
+  std::vector<std::string> outputs;
+};
+
 struct OnnxNode {
   std::string name;    // made up if the file has none
   std::string domain;  // empty for ONNX's own
@@ -45,6 +53,9 @@ struct OnnxNode {
   std::vector<std::string> inputs;  // an empty name is an absent input
   std::vector<std::string> outputs;
   std::map<std::string, Attribute, std::less<>> attributes;
+  std::optional<int64_t> opset;  // that of the function that it was inlined from
+  // Of an If: `then`, and `else`. What they read from outside follows the condition in `inputs`.
+  std::vector<Branch> branches;
 
   // "Conv", "com.microsoft.QGemm"
   std::string full_op() const { return domain.empty() ? op : domain + "." + op; }

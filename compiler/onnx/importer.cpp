@@ -33,7 +33,9 @@ class Importer {
 
   void add_node(const OnnxNode& node) {
     if (node.outputs.empty()) refuse("it has no outputs");
+    if (node.opset > kLatestOpset) unsupported("its function uses opset {}", *node.opset);
     context_.set_origins({node.name});
+    if (!node.branches.empty()) return add_branch(node);
     std::vector<std::optional<NodeId>> args;
     for (const std::string& name : node.inputs) {
       args.push_back(name.empty() ? std::nullopt : std::optional(tensor(name)));
@@ -58,6 +60,23 @@ class Importer {
   }
 
  private:
+  // The branch that is not taken may hold anything.
+  void add_branch(const OnnxNode& node) {
+    const NodeId condition = tensor(node.inputs[0]);
+    if (context_.count(condition) != 1) refuse("its condition is not one value");
+    if (!context_.is_at_hand(condition)) unsupported("its condition is not a constant");
+    const Branch& branch = node.branches[context_.value(condition).number(0) != 0 ? 0 : 1];
+    for (const OnnxNode& inner : branch.nodes) {
+      const std::string where = fmt::format("node '{}' ({})", inner.name, inner.full_op());
+      const std::string objection = table_objection(inner);
+      if (!objection.empty()) unsupported("{}: {}", where, objection);
+      within(where, [&] { add_node(inner); });
+    }
+    for (size_t i = 0; i < node.outputs.size(); ++i) {
+      tensors_[node.outputs[i]] = tensor(branch.outputs[i]);
+    }
+  }
+
   // An initializer enters the graph at its first use.
   NodeId tensor(const std::string& name) {
     const auto found = tensors_.find(name);

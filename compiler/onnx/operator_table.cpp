@@ -40,6 +40,7 @@ const Operator* find_operator(const OnnxNode& node) {
 }
 
 std::string table_objection(const OnnxNode& node) {
+  if (!node.branches.empty()) return "";
   const Operator* op = find_operator(node);
   if (op == nullptr) return "the operator is not supported";
   const std::string known = fmt::format(" {} ", op->attributes);

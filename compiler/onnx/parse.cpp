@@ -1,13 +1,16 @@
 // Turns protobuf messages into the structs of file.h, and checks that they make sense.
 #include <onnx/onnx_pb.h>
 
+#include <algorithm>
 #include <array>
 #include <bit>
 #include <charconv>
 #include <cstring>
 #include <fstream>
+#include <set>
 
 #include "compiler/onnx/file.h"
+#include "compiler/onnx/flatten.h"
 #include "compiler/onnx/weights.h"
 
 namespace systola::onnx_import {
@@ -126,7 +129,36 @@ bool is_onnx_domain(const std::string& domain) {
   return domain.empty() || domain == "ai.onnx";
 }
 
-OnnxNode take_node(onnx::NodeProto& proto, const fs::path& model) {
+std::vector<OnnxNode> take_graph(onnx::GraphProto& graph, OnnxModel::File& file);
+
+void take_branch(onnx::NodeProto& proto, const std::string& name, OnnxNode& node,
+                 OnnxModel::File& file) {
+  auto& attributes = *proto.mutable_attribute();
+  const auto found = std::find_if(attributes.begin(), attributes.end(),
+                                  [&](const auto& attribute) { return attribute.name() == name; });
+  if (found == attributes.end() || !found->has_g()) refuse("node '{}' has no {}", node.name, name);
+  Branch branch{take_graph(*found->mutable_g(), file)};
+  std::set<std::string> defined{""};
+  const auto read = [&](const std::string& tensor) {
+    if (defined.insert(tensor).second) node.inputs.push_back(tensor);
+  };
+  for (const OnnxNode& inner : branch.nodes) {
+    std::ranges::for_each(inner.inputs, read);
+    defined.insert(inner.outputs.begin(), inner.outputs.end());
+  }
+  for (const auto& output : found->g().output()) {
+    if (output.name().empty())
+      refuse("node '{}': an output of its {} has no name", node.name, name);
+    read(branch.outputs.emplace_back(output.name()));
+  }
+  if (branch.outputs.size() != node.outputs.size()) {
+    refuse("node '{}' has {} outputs, but its {} has {}", node.name, node.outputs.size(), name,
+           branch.outputs.size());
+  }
+  node.branches.push_back(std::move(branch));
+}
+
+OnnxNode take_node(onnx::NodeProto& proto, OnnxModel::File& file) {
   OnnxNode node{.name = proto.name(),
                 .domain = is_onnx_domain(proto.domain()) ? "" : proto.domain(),
                 .op = proto.op_type(),
@@ -135,9 +167,31 @@ OnnxNode take_node(onnx::NodeProto& proto, const fs::path& model) {
   while (!node.inputs.empty() && node.inputs.back().empty()) node.inputs.pop_back();
   if (node.name.empty()) node.name = node.op + (node.outputs.empty() ? "" : ":" + node.outputs[0]);
   for (onnx::AttributeProto& attribute : *proto.mutable_attribute()) {
-    node.attributes[attribute.name()] = take_attribute(attribute, model);
+    if (attribute.name() == kOpsetAttribute) {
+      node.opset = attribute.i();
+    } else {
+      node.attributes[attribute.name()] = take_attribute(attribute, file.path);
+    }
+  }
+  if (node.full_op() == "If") {
+    if (node.inputs.size() != 1) refuse("node '{}' needs one condition", node.name);
+    for (const char* name : {"then_branch", "else_branch"}) take_branch(proto, name, node, file);
   }
   return node;
+}
+
+// The initializers go to `file`.
+std::vector<OnnxNode> take_graph(onnx::GraphProto& graph, OnnxModel::File& file) {
+  if (graph.sparse_initializer_size() > 0) refuse("sparse initializers are not supported");
+  for (onnx::TensorProto& proto : *graph.mutable_initializer()) {
+    const StoredTensor tensor = take_tensor(proto, file.path);
+    if (!file.initializers.emplace(tensor.name, tensor).second) {
+      refuse("two initializers are named '{}'", tensor.name);
+    }
+  }
+  std::vector<OnnxNode> nodes;
+  for (onnx::NodeProto& node : *graph.mutable_node()) nodes.push_back(take_node(node, file));
+  return nodes;
 }
 
 ValueInfo value_info(const onnx::ValueInfoProto& proto) {
@@ -210,15 +264,9 @@ OnnxModel::File parse_model(const fs::path& path) {
     refuse("this is not an ONNX model, or it is cut short or damaged");
   }
   OnnxModel::File file{.path = path, .opset = onnx_opset(model)};
+  flatten_scopes(model);
   onnx::GraphProto& graph = *model.mutable_graph();
-  if (graph.sparse_initializer_size() > 0) refuse("sparse initializers are not supported");
-  for (onnx::TensorProto& proto : *graph.mutable_initializer()) {
-    const StoredTensor tensor = take_tensor(proto, path);
-    if (!file.initializers.emplace(tensor.name, tensor).second) {
-      refuse("two initializers are named '{}'", tensor.name);
-    }
-  }
-  for (onnx::NodeProto& node : *graph.mutable_node()) file.nodes.push_back(take_node(node, path));
+  file.nodes = take_graph(graph, file);
   for (const auto& input : graph.input()) {
     if (!file.initializers.contains(input.name())) file.inputs.push_back(value_info(input));
   }

@@ -67,11 +67,28 @@ Expr mish(const Context& c, const Expr& x) {
   return x * tanh(softplus(c, x));
 }
 
-Expr gelu(const Context& c, const Expr& x) {
-  const Expr curve = c.choice("approximate", {"none", "tanh"}) == "none"
-                         ? call(ScalarOp::erf, x * (1 / std::numbers::sqrt2))
-                         : tanh((x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi));
+Expr gelu_of(const Expr& x, bool exact) {
+  const Expr curve = exact ? call(ScalarOp::erf, x * (1 / std::numbers::sqrt2))
+                           : tanh((x + x * x * x * 0.044715) * std::sqrt(2 / std::numbers::pi));
   return x * 0.5 * (curve + 1);
+}
+
+Expr gelu(const Context& c, const Expr& x) {
+  return gelu_of(x, c.choice("approximate", {"none", "tanh"}) == "none");
+}
+
+template <bool Exact>
+NodeId biased_gelu(Context& c) {
+  NodeId x = c.arg(0);
+  if (c.has_arg(1)) {
+    c.require_broadcast(c.arg(1), c.shape(x));
+    x = c.binary(ScalarOp::add, x, c.arg(1));
+  }
+  return c.apply([](const Expr& v) { return gelu_of(v, Exact); }, x);
+}
+
+Expr quick_gelu(const Context& c, const Expr& x) {
+  return x * sigmoid(x * c.real("alpha", 1.702f));
 }
 
 Expr shrink(const Context& c, const Expr& x) {
@@ -161,6 +178,10 @@ Operators activation_operators() {
       {"Softsign", activation<softsign>},
       {"Swish", activation<swish>, 1, "alpha"},
       {"ThresholdedRelu", activation<thresholded_relu>, 1, "alpha"},
+      {"com.microsoft.BiasGelu", biased_gelu<true>, 2},
+      {"com.microsoft.FastGelu", biased_gelu<false>, 2},
+      {"com.microsoft.Gelu", biased_gelu<true>},
+      {"com.microsoft.QuickGelu", activation<quick_gelu>, 1, "alpha"},
   };
 }
 

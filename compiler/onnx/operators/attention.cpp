@@ -88,6 +88,10 @@ Nodes attention(Context& c) {
   const Nodes stages{scaled, capped, masked, weights};
   const int64_t stage = c.integer("qk_matmul_output_mode", 0);
   if (stage < 0 || stage > 3) refuse("qk_matmul_output_mode is {}, but must be from 0 to 3", stage);
+  if (c.wants_output(3) && (stage == 1 || stage == 2) && masked != capped) {
+    unsupported("releases of ONNX disagree on whether qk_matmul_output_mode {} has the mask",
+                stage);
+  }
   return {y, keys, values, stages[stage]};
 }
 

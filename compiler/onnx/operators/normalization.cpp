@@ -14,7 +14,7 @@ NodeId square(Context& c, NodeId x) {
 }
 
 NodeId inverse_root(Context& c, NodeId x) {
-  const double epsilon = c.real("epsilon", 1e-5f);
+  const double epsilon = c.real("epsilon", c.node().domain.empty() ? 1e-5f : 1e-12f);
   return c.apply([&](const Expr& v) { return rsqrt(v + epsilon); }, x);
 }
 
@@ -102,6 +102,26 @@ NodeId rms_normalization(Context& c) {
   return c.binary(ScalarOp::mul, c.cast(standard, c.dtype(c.arg(1))), c.arg(1));
 }
 
+// ONNX Runtime's residual sum and norm in one. The simplified form is an RMS norm, without a shift.
+template <bool Simplified>
+Nodes skip_layer_normalization(Context& c) {
+  if (c.wants_output(1) || c.wants_output(2)) unsupported("its statistics are not supported");
+  NodeId sum = c.arg_of_rank(0, 1);
+  for (int i = 1; i < c.arg_count(); ++i) {
+    if (c.has_arg(i)) c.require_broadcast(c.arg(i), c.shape(sum));
+  }
+  const int bias = Simplified ? 3 : 4;
+  if (c.has_arg(bias)) sum = c.binary(ScalarOp::add, sum, c.arg(bias));
+  sum = c.binary(ScalarOp::add, sum, c.arg(1));
+  const Dims axes{c.rank(sum) - 1};
+  NodeId y = Simplified
+                 ? c.binary(ScalarOp::mul, sum, inverse_root(c, mean_over(c, square(c, sum), axes)))
+                 : standardize(c, sum, axes).result;
+  y = !Simplified && c.has_arg(3) ? multiply_add(c, y, c.arg(2), c.arg(3))
+                                  : c.binary(ScalarOp::mul, y, c.arg(2));
+  return {y, y, y, sum};
+}
+
 NodeId mean_variance_normalization(Context& c) {
   const NodeId x = c.arg(0);
   Dims axes = normal_axes(c.integers("axes", Dims{0, 2, 3}), c.rank(x));
@@ -150,6 +170,10 @@ Operators normalization_operators() {
       {"LpNormalization", lp_normalization, 1, "axis p"},
       {"MeanVarianceNormalization", mean_variance_normalization, 1, "axes epsilon"},
       {"RMSNormalization", rms_normalization, 2, "axis epsilon stash_type"},
+      {"SimplifiedLayerNormalization", rms_normalization, 2, "axis epsilon stash_type"},
+      {"com.microsoft.SkipLayerNormalization", skip_layer_normalization<false>, 5, "epsilon"},
+      {"com.microsoft.SkipSimplifiedLayerNormalization", skip_layer_normalization<true>, 4,
+       "epsilon"},
   };
 }
 
