@@ -16,11 +16,12 @@ systola_library(graph FOLDERS compiler/graph PUBLIC systola_core PRIVATE hwy::hw
 systola_library(onnx FOLDERS compiler/onnx PUBLIC systola_graph PRIVATE systola_onnx_proto)
 systola_library(passes FOLDERS compiler/passes PUBLIC systola_graph)
 systola_library(quantize FOLDERS compiler/quantize PUBLIC systola_passes)
+systola_library(partition FOLDERS compiler/partition PUBLIC systola_quantize)
 systola_library(npu FOLDERS compiler/npu PUBLIC systola_passes systola_isa)
 systola_library(simulator FOLDERS simulator PUBLIC systola_isa
   PRIVATE hwy::hwy systola_systemc nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 systola_library(runtime FOLDERS runtime
-  PUBLIC systola_onnx systola_quantize systola_npu systola_simulator)
+  PUBLIC systola_onnx systola_partition systola_npu systola_simulator)
 systola_library(explore FOLDERS explore PUBLIC systola_runtime)
 
 # The ISA, the presets, the RTL and its harness are read at run time, from share/ beside bin/.

@@ -29,6 +29,9 @@ void compare(const Arguments& arguments) {
          fmt::format("{:.3g}", error.largest), fmt::format("{:.3g}", error.relative)});
   }
   print_table(rows);
+  if (!comparison.host.stages.empty()) {
+    fmt::print("\nCycles are the NPU's only; {}.\n", printable(host_text(comparison.host)));
+  }
   for (const std::string& difference : comparison.differences) {
     fmt::print("\n{}\n", printable(difference));
   }

@@ -1,4 +1,5 @@
 // systola inspect
+#include <algorithm>
 #include <map>
 #include <utility>
 
@@ -8,8 +9,10 @@
 #include "compiler/npu/lower.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/quantize/quantize.h"
+#include "core/arithmetic.h"
 #include "core/text.h"
 #include "isa/program_file.h"
+#include "runtime/staged_file.h"
 
 namespace systola::cli {
 namespace {
@@ -22,16 +25,32 @@ void add_counts(Rows& rows, const char* heading, const std::map<std::string, int
   }
 }
 
-std::string binding_text(const isa::Binding& binding) {
+// With stages, each stores the model's tensors in its own way.
+std::string binding_text(const isa::Binding& binding, bool staged) {
+  if (staged) return binding.name + "  " + binding.type.text();
   return fmt::format("{}  {}, stored as {} at {:#x}", binding.name, binding.type.text(),
                      name_of(binding.stored_type), binding.address);
 }
 
-void inspect_program(const isa::Program& program) {
+void print_placement(const std::vector<runtime::Stage>& stages, bool compiled) {
+  if (stages.empty()) return;
+  const runtime::HostWork host = host_work(stages);
+  std::vector<std::string> sides;
+  for (const runtime::Stage& stage : stages) sides.emplace_back(stage.on_host ? "host" : "NPU");
+  fmt::print("\n");
+  print_table({{"stages", join(sides)}, {"placement", host_text(host)}}, 2);
+  fmt::print("\n");
+  print_host_stages(host, compiled);
+}
+
+void inspect_program(const runtime::StagedProgram& loaded) {
+  const auto& [program, stages] = loaded;
+  const bool staged = !stages.empty();
   Rows rows{{"hardware", hardware_text(program.hardware)}};
-  for (const isa::Binding& input : program.inputs) rows.push_back({"input", binding_text(input)});
+  for (const isa::Binding& input : program.inputs)
+    rows.push_back({"input", binding_text(input, staged)});
   for (const isa::Binding& output : program.outputs)
-    rows.push_back({"output", binding_text(output)});
+    rows.push_back({"output", binding_text(output, staged)});
   std::map<std::string, int64_t> layers;
   std::map<std::string, int64_t> instructions;
   for (const isa::Layer& layer : program.layers) ++layers[layer.kind];
@@ -40,10 +59,17 @@ void inspect_program(const isa::Program& program) {
   }
   add_counts(rows, "layers", layers);
   add_counts(rows, "instructions", instructions);
-  rows.push_back({"MACs", with_commas(runtime::program_macs(program))});
-  rows.push_back({"DRAM", with_commas(program.dram_bytes) + " bytes"});
+  rows.push_back(
+      {"MACs", with_commas(checked_add(runtime::program_macs(program), host_work(stages).macs))});
+  int64_t dram_bytes = program.dram_bytes;
+  for (const runtime::Stage& stage : stages) {
+    if (stage.program) dram_bytes = std::max(dram_bytes, stage.program->dram_bytes);
+  }
+  rows.push_back(
+      {"DRAM", with_commas(dram_bytes) + (staged ? " bytes in the largest stage" : " bytes")});
   if (program.timing_only) rows.push_back({"weights", "none: it was compiled with --timing-only"});
   print_table(rows, 2);
+  print_placement(stages, true);
 }
 
 // Empty if there is none.
@@ -74,13 +100,17 @@ void inspect_model(const onnx_import::OnnxModel& model, const runtime::Options& 
     rows.push_back({"unsupported", fmt::format("'{}' ({}): {}", node, op, reason)});
   }
   std::string obstacles = survey.problem;
+  std::vector<runtime::Stage> stages;
   if (survey.graph) {
     const graph::Graph graph = passes::optimize(*survey.graph);
     rows.push_back({"MACs", with_commas(graph::model_macs(graph))});
     obstacles = npu_obstacles(graph);
     if (obstacles.empty()) rows.push_back({"NPU", "every node can run on it"});
+    if (!obstacles.empty()) stages = runtime::place(graph, {});
   }
   print_table(rows, 2);
+  print_placement(stages, false);
+  if (!stages.empty()) fmt::print("\nWith --no-host, ");
   if (!obstacles.empty()) fmt::print("{}\n", printable(obstacles));
 }
 
@@ -95,7 +125,7 @@ void inspect(const Arguments& arguments) {
     refuse("{}: it is a compiled program, and --input, --shape and --dim cannot change its shapes",
            arguments.file.string());
   }
-  inspect_program(isa::load_program(arguments.file));
+  inspect_program(runtime::load_staged(arguments.file));
 }
 
 }  // namespace systola::cli

@@ -6,6 +6,7 @@
 
 #include "explore/compare.h"
 #include "runtime/run.h"
+#include "runtime/summaries.h"
 
 namespace systola::cli {
 
@@ -13,9 +14,12 @@ struct Report {
   const runtime::Workload& workload;
   const runtime::RunResult& result;
   std::optional<runtime::Accuracy> accuracy;
+  std::vector<runtime::TensorSummary> summaries;
 };
 
 void print_report(const Report& report);
+// A table of the host's stages. Transfers are known only once the NPU's stages are compiled.
+void print_host_stages(const runtime::HostWork& host, bool with_transfers);
 std::string report_json(const Report& report);
 std::string comparison_json(const explore::Comparison& comparison);
 

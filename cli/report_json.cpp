@@ -35,6 +35,27 @@ void add_profile(Json& json, const isa::Config& config, const sim::LayerProfile&
   }
 }
 
+Json transfers_json(const runtime::Transfers& transfers) {
+  return {{"to_npu_bytes", transfers.to_npu_bytes}, {"from_npu_bytes", transfers.from_npu_bytes}};
+}
+
+void add_placement(Json& json, const runtime::Workload& workload) {
+  const runtime::HostWork host = host_work(workload.stages());
+  json["host_ops"] = host.nodes;
+  json["host_macs"] = host.macs;
+  json["host_share"] = host.share;
+  json["host_stages"] = Json::array();
+  const bool with_transfers = workload.program() != nullptr && !host.stages.empty();
+  for (const runtime::HostStage& stage : host.stages) {
+    Json entry{{"stage", stage.stage},    {"nodes", stage.nodes},
+               {"macs", stage.work.macs}, {"elements", stage.work.elements},
+               {"share", stage.share},    {"was_run", !workload.options().timing_only}};
+    if (with_transfers) entry["transfers"] = transfers_json(stage.transfers);
+    json["host_stages"].push_back(std::move(entry));
+  }
+  if (with_transfers) json["transfers"] = transfers_json(host.transfers);
+}
+
 }  // namespace
 
 std::string report_json(const Report& report) {
@@ -51,17 +72,25 @@ std::string report_json(const Report& report) {
     json["accuracy"] =
         static_cast<double>(report.accuracy->right) / static_cast<double>(report.accuracy->total);
   }
+  for (const runtime::TensorSummary& tensor : report.summaries) {
+    json["summaries"].push_back({{"name", tensor.name},
+                                 {"type", tensor.type.text()},
+                                 {"min", tensor.low},
+                                 {"max", tensor.high},
+                                 {"error", tensor.error},
+                                 {"added_error", tensor.added_error}});
+  }
   const isa::Program* program = report.workload.program();
   if (program != nullptr) {
     json["config"] = program->hardware.name();
-    // A program has no way to run a node on the host: the compiler refuses such a model.
-    json["host_ops"] = Json::array();
     json["instructions"] = program->instructions.size();
   }
+  if (program != nullptr || options.quantized) add_placement(json, report.workload);
   if (result.profile) {
     const isa::Config& config = program->hardware.config();
     json["latency_ms"] = runtime::latency_ms(config, result.profile->total);
     add_profile(json, config, result.profile->total);
+    json["macs"] = report.workload.macs();  // the profile has only the NPU's
     json["layers"] = Json::array();
     for (size_t i = 0; i < program->layers.size(); ++i) {
       const isa::Layer& layer = program->layers[i];
@@ -75,6 +104,8 @@ std::string report_json(const Report& report) {
 
 std::string comparison_json(const explore::Comparison& comparison) {
   Json json{{"version", kFormatVersion}, {"differences", comparison.differences}};
+  json["host_ops"] = comparison.host.nodes;
+  json["host_share"] = comparison.host.share;
   for (const auto& [device, cycles, seconds, error] : comparison.devices) {
     Json entry{{"device", name_of(device)},      {"run_seconds", seconds},
                {"values", error.values},         {"differing_values", error.differing_values},

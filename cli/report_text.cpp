@@ -89,6 +89,17 @@ std::string device_text(const runtime::Options& options) {
   return text + (options.quantized ? ", the quantised graph" : ", the model's own arithmetic");
 }
 
+void add_placement(Rows& summary, const runtime::Workload& workload,
+                   const runtime::HostWork& host) {
+  const bool skipped = workload.options().timing_only;
+  summary.push_back({"placement", host_text(host) + (skipped ? "; host stages were not run" : "")});
+  if (workload.program() == nullptr) return;
+  summary.push_back(
+      {"transfers", fmt::format("{} to the NPU and {} from it, inputs and outputs included",
+                                bytes_text(host.transfers.to_npu_bytes),
+                                bytes_text(host.transfers.from_npu_bytes))});
+}
+
 }  // namespace
 
 std::string hardware_text(const isa::Hardware& hardware) {
@@ -99,12 +110,25 @@ std::string hardware_text(const isa::Hardware& hardware) {
                      config.dram_latency_cycles);
 }
 
+void print_host_stages(const runtime::HostWork& host, bool with_transfers) {
+  Rows rows{{"host stage", "nodes", "MACs", "elements", "share of work", "from NPU", "to NPU"}};
+  for (const runtime::HostStage& stage : host.stages) {
+    rows.push_back(
+        {std::to_string(stage.stage), short_name(join(stage.nodes)), with_commas(stage.work.macs),
+         with_commas(stage.work.elements), fmt::format("{:.3g}%", 100 * stage.share),
+         bytes_text(stage.transfers.from_npu_bytes), bytes_text(stage.transfers.to_npu_bytes)});
+  }
+  for (auto& row : rows) row.resize(with_transfers ? row.size() : row.size() - 2);
+  print_table(rows, 2);
+}
+
 void print_report(const Report& report) {
   const runtime::RunResult& result = report.result;
   const isa::Program* program = report.workload.program();
   Rows summary{{"device", device_text(report.workload.options())}};
   if (program != nullptr) summary.push_back({"hardware", hardware_text(program->hardware)});
   summary.push_back({"MACs", with_commas(report.workload.macs())});
+  const runtime::HostWork host = host_work(report.workload.stages());
   if (result.profile) {
     print_layers(*program, *result.profile);
     fmt::print("\n");
@@ -113,11 +137,19 @@ void print_report(const Report& report) {
     fmt::print("\n");
     const isa::Config& config = program->hardware.config();
     summary.push_back(
-        {"cycles", fmt::format("{} ({:.4g} ms at {} MHz)", with_commas(total.cycles),
-                               runtime::latency_ms(config, total), config.clock_mhz)});
+        {"cycles",
+         fmt::format(
+             "{} ({:.4g} ms at {} MHz){}", with_commas(total.cycles),
+             runtime::latency_ms(config, total), config.clock_mhz,
+             host.stages.empty() ? "" : ", the NPU's only: no host stage or transfer is counted")});
     summary.push_back({"utilisation", percent(runtime::utilization(config, total))});
     summary.push_back({"DRAM", fmt::format("{} read, {} written", bytes_text(total.dram_read_bytes),
                                            bytes_text(total.dram_write_bytes))});
+  }
+  if (!host.stages.empty()) {
+    print_host_stages(host, program != nullptr);
+    fmt::print("\n");
+    add_placement(summary, report.workload, host);
   }
   const std::vector<std::string> names = report.workload.output_names();
   for (size_t i = 0; i < result.outputs.size(); ++i) {

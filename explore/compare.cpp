@@ -152,7 +152,7 @@ Comparison compare(const std::filesystem::path& file, std::vector<DeviceKind> de
                         workload->open_device(kind, {.enabled = true})});
   }
 
-  Comparison comparison;
+  Comparison comparison{.host = host_work(program->stages())};
   const size_t samples = entrants.front().workload->samples().samples.size();
   for (size_t sample = 0; sample < samples; ++sample) {
     for (size_t d = 0; d < entrants.size(); ++d) {

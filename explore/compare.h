@@ -30,6 +30,7 @@ struct Comparison {
   // Each describes two devices that should agree exactly and do not. The model's own arithmetic is
   // not expected to agree with the quantised arithmetic of the NPU.
   std::vector<std::string> differences;
+  runtime::HostWork host;  // which no device's cycles count
 };
 
 // With no devices named, SystemC is compared with the reference or, for a program, the functional

@@ -220,10 +220,11 @@ uint32_t check_header(std::string_view start, uint64_t file_bytes) {
 }
 
 Program parse_sections(std::string_view file) {
-  if (check_header(file, file.size()) != checksum(file)) {
-    refuse("the program is damaged: its checksum does not match");
+  const std::string_view sections = sections_of(file);
+  if (sections.starts_with(kStagedTag)) {
+    refuse("it has stages on the host, and this needs a program that runs wholly on the NPU");
   }
-  ByteReader in(file.substr(kHeaderBytes));
+  ByteReader in(sections);
   Program program;
   for (const Section& section : kSections) {
     if (in.take(section.tag.size()) != section.tag) refuse("section {} is missing", section.tag);
@@ -237,21 +238,51 @@ Program parse_sections(std::string_view file) {
   return program;
 }
 
-std::string first_bytes(const std::filesystem::path& path) {
-  std::string start(kHeaderBytes, '\0');
+std::string first_bytes(const std::filesystem::path& path, size_t count = kHeaderBytes) {
+  std::string start(count, '\0');
   std::ifstream stream(path, std::ios::binary);
-  stream.read(start.data(), kHeaderBytes);
+  stream.read(start.data(), std::ssize(start));
   start.resize(stream.gcount());
   return start;
 }
 
-}  // namespace
-
-std::string program_bytes(const Program& program) {
+ByteWriter start_file() {
   ByteWriter out;
   out.append(kMagic);
   out.put(kVersion);
   out.extend(kHeaderBytes - kChecksumOffset);
+  return out;
+}
+
+std::string finish_file(ByteWriter& out) {
+  out.patch<uint64_t>(kSizeOffset, out.size());
+  out.patch(kChecksumOffset, checksum(out.bytes()));
+  return std::move(out.bytes());
+}
+
+}  // namespace
+
+std::string file_of(std::string_view sections) {
+  ByteWriter out = start_file();
+  out.append(sections);
+  return finish_file(out);
+}
+
+std::string_view sections_of(std::string_view file) {
+  if (check_header(file, file.size()) != checksum(file)) {
+    refuse("the program is damaged: its checksum does not match");
+  }
+  return file.substr(kHeaderBytes);
+}
+
+bool is_staged_file(const std::filesystem::path& path) {
+  if (!is_program_file(path)) return false;
+  const std::string start = first_bytes(path, kHeaderBytes + kStagedTag.size());
+  return start.size() > kHeaderBytes && start.substr(kHeaderBytes) == kStagedTag;
+}
+
+std::string program_bytes(const Program& program) {
+  ByteWriter out = start_file();
   for (const Section& section : kSections) {
     out.append(section.tag);
     const size_t size_offset = out.size();
@@ -259,9 +290,7 @@ std::string program_bytes(const Program& program) {
     section.write(out, program);
     out.patch<uint64_t>(size_offset, out.size() - size_offset - sizeof(uint64_t));
   }
-  out.patch<uint64_t>(kSizeOffset, out.size());
-  out.patch(kChecksumOffset, checksum(out.bytes()));
-  return std::move(out.bytes());
+  return finish_file(out);
 }
 
 Program parse_program(std::string_view bytes, const std::string& file_name) {

@@ -19,4 +19,12 @@ void save_program(const Program& program, const std::filesystem::path& path);
 std::string program_bytes(const Program& program);
 Program parse_program(std::string_view bytes, const std::string& file_name);
 
+// A program with host stages has the same header, and then sections of its own, starting with this
+// one. The functions above refuse it; runtime/staged_file.h reads it.
+constexpr std::string_view kStagedTag = "STAG";
+bool is_staged_file(const std::filesystem::path& path);
+// These add the header, and check and remove it.
+std::string file_of(std::string_view sections);
+std::string_view sections_of(std::string_view file);
+
 }  // namespace systola::isa

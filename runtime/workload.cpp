@@ -11,10 +11,10 @@
 #include "core/arithmetic.h"
 #include "core/files.h"
 #include "core/text.h"
-#include "isa/assembly.h"
-#include "isa/checker.h"
 #include "isa/program_file.h"
+#include "runtime/staged_file.h"
 #include "runtime/stopwatch.h"
+#include "runtime/summaries.h"
 
 namespace systola::runtime {
 namespace {
@@ -38,6 +38,7 @@ void refuse_compiler_options(const fs::path& file, const Options& options) {
       {!options.fetch.empty(), "--fetch"},
       {!options.tiles.empty(), "--tile"},
       {options.no_fusion, "--no-fusion"},
+      {options.summaries, "--summaries"},
       {options.random_weights, "--random-weights"}};
   for (const auto& [used, option] : uses) {
     if (used) refuse("{}: it is a compiled program, and {} needs the model", file.string(), option);
@@ -59,12 +60,28 @@ Workload::Workload(const fs::path& file, Options options) : options_(std::move(o
     compile_model(file);
     compile_seconds_ = stopwatch.seconds();
   }
-  if (program_ && options_.emit) emit("program", "s", isa::disassemble(*program_, false));
+  if (program_ && options_.emit)
+    emit("program", "s", disassemble_staged(*program_, placed_, false));
+  if (!placed_.empty()) announce_placement();
+}
+
+void Workload::announce_placement() const {
+  const HostWork host = host_work(placed_);
+  options_.notify(host_text(host));
+  if (options_.waves && host.npu_stages != 1) {
+    if (host.npu_stages == 0) refuse("--waves has nothing to record");
+    options_.notify("--waves records only the last of the NPU's stages");
+  }
 }
 
 void Workload::load_program(const fs::path& file) {
   refuse_compiler_options(file, options_);
-  program_ = isa::load_program(file);
+  StagedProgram loaded = load_staged(file);
+  program_ = std::move(loaded.whole);
+  placed_ = std::move(loaded.stages);
+  if (options_.no_host && !placed_.empty()) {
+    refuse("{}: --no-host is given, but {}", file.string(), host_text(host_work(placed_)));
+  }
   isa::Hardware& hardware = program_->hardware;
   if (options_.config) {
     refuse(
@@ -73,11 +90,14 @@ void Workload::load_program(const fs::path& file) {
         file.string(), hardware.name());
   }
   hardware = within(file.string(), [&] { return hardware.with_run_settings(options_.settings); });
+  for (Stage& stage : placed_) {
+    if (stage.program) stage.program->hardware = hardware;
+  }
   if (program_->timing_only && !options_.timing_only) {
     refuse("{}: it was compiled without weights, so it runs only with --timing-only",
            file.string());
   }
-  isa::check(*program_);
+  check_stages(*program_, placed_);
   std::vector<ValueInfo> declared;
   for (const isa::Binding& binding : program_->inputs) {
     declared.push_back(declaration_of(binding));
@@ -110,7 +130,10 @@ void Workload::compile_model(const fs::path& file) {
   }
   if (options_.device != DeviceKind::reference || options_.quantized) {
     graph = quantize(graph, model.inputs());
-    observe("quantize", graph);
+    if (placed_.empty()) observe("quantize", graph);
+    for (const Stage& stage : placed_) observe(stage.on_host ? "host" : "quantize", stage.graph);
+  } else if (options_.summaries) {
+    choices_ = float_choices(graph);
   }
   graph::verify(graph);
   if (options_.device == DeviceKind::reference) {
@@ -124,6 +147,10 @@ void Workload::compile_model(const fs::path& file) {
       emit(stage, "txt", text);
     };
   }
+  if (!placed_.empty()) {
+    program_ = compile_stages(placed_, graph, hardware, compile, options_.timing_only);
+    return;
+  }
   program_ = npu::compile(graph, hardware, compile);
   program_->timing_only = options_.timing_only;
   // Without the graph, each layer's weights are freed as soon as they are packed.
@@ -135,6 +162,7 @@ void Workload::compile_model(const fs::path& file) {
 
 void Workload::read_inputs(const std::vector<ValueInfo>& declared,
                            onnx_import::ImportOptions& import) {
+  declared_ = declared;
   given_ = read_input_files(options_.inputs, declared, options_.notify);
   settle_inputs(given_, declared, import, options_.notify);
 }
@@ -156,8 +184,15 @@ graph::Graph Workload::quantize(const graph::Graph& graph, const std::vector<Val
     return quantize::calibrate(graph, own, options_.progress);
   };
   std::vector<std::string> warnings;
+  const quantize::Calibration ranges = options_.timing_only ? nullptr : calibration;
+  if (!options_.no_host) placed_ = place(graph, ranges, &warnings);
+  if (options_.summaries && !placed_.empty()) {
+    refuse("--summaries needs a model that runs wholly on the NPU, but {}; --fetch can cut it short",
+           host_text(host_work(placed_)));
+  }
+  quantize::Choices* choices = options_.summaries ? &choices_ : nullptr;
   graph::Graph quantized =
-      quantize::quantize(graph, options_.timing_only ? nullptr : calibration, &warnings);
+      placed_.empty() ? quantize::quantize(graph, ranges, &warnings, choices) : graph;
   std::ranges::for_each(warnings, options_.notify);
   if (options_.calibrate && !calibrated && !options_.timing_only) {
     options_.notify("the model needs no scales but its own, so --calibrate is not used");
@@ -177,7 +212,8 @@ int64_t program_macs(const isa::Program& program) {
 }
 
 int64_t Workload::macs() const {
-  return graph_ ? graph::model_macs(*graph_) : program_macs(*program_);
+  if (graph_) return graph::model_macs(*graph_);
+  return checked_add(program_macs(*program_), host_work(placed_).macs);
 }
 
 std::vector<std::string> Workload::output_names() const {
@@ -189,6 +225,11 @@ std::vector<std::string> Workload::output_names() const {
   return names;
 }
 
+std::vector<Sample> Workload::calibration_samples() {
+  if (!options_.calibrate) return samples().samples;
+  return read_calibration(*options_.calibrate, declared_, inputs_, options_.notify);
+}
+
 const Samples& Workload::samples() {
   if (samples_) return *samples_;
   if (options_.timing_only || inputs_.empty()) return samples_.emplace(Samples{{Sample{}}});
@@ -198,12 +239,16 @@ const Samples& Workload::samples() {
 }
 
 std::unique_ptr<Device> Workload::open_device(DeviceKind kind, WriteLogging logging) const {
-  if (graph_) return open_reference(*graph_);
-  return open_simulator(kind, *program_,
-                        {.timing_only = options_.timing_only,
-                         .logging = logging,
-                         .waves = options_.waves,
-                         .announce = options_.announce});
+  const SimulatorOptions simulator{.timing_only = options_.timing_only,
+                                   .logging = logging,
+                                   .waves = options_.waves,
+                                   .announce = options_.announce};
+  if (placed_.empty()) {
+    return graph_ ? open_reference(*graph_) : open_simulator(kind, *program_, simulator);
+  }
+  std::vector<std::string> input_names;
+  std::ranges::transform(inputs_, std::back_inserter(input_names), &InputSpec::name);
+  return open_stages(kind, placed_, input_names, output_names(), simulator);
 }
 
 }  // namespace systola::runtime

@@ -8,8 +8,10 @@
 #include <vector>
 
 #include "compiler/npu/compile.h"
+#include "compiler/quantize/choices.h"
 #include "runtime/device.h"
 #include "runtime/samples.h"
+#include "runtime/stages.h"
 
 namespace systola::runtime {
 
@@ -32,6 +34,7 @@ struct Options {
   bool no_host = false;
   bool quantized = false;
   bool random_weights = false;
+  bool summaries = false;
   bool timing_only = false;
 
   Notify notify = [](const std::string&) {};
@@ -45,14 +48,20 @@ class Workload {
   Workload(const std::filesystem::path& file, Options options);
 
   const Options& options() const { return options_; }
-  // Null on the reference device.
+  // Null on the reference device. With stages, it is their `whole`, which is only for reports.
   const isa::Program* program() const { return program_ ? &*program_ : nullptr; }
+  // Empty unless part of the model is placed on the host.
+  const std::vector<Stage>& stages() const { return placed_; }
   int64_t macs() const;
   std::vector<std::string> output_names() const;
   double compile_seconds() const { return compile_seconds_; }
 
   // The given inputs, or seeded random ones. A timing-only run has one sample, of no tensors.
   const Samples& samples();
+  // Those of `--calibrate`, or else `samples`.
+  std::vector<Sample> calibration_samples();
+  // Kept only with `summaries`, and only for a model that needs no host.
+  const quantize::Choices& choices() const { return choices_; }
   // The workload must outlive the device.
   std::unique_ptr<Device> open_device() const { return open_device(options_.device, {}); }
   // A program runs on any of the NPU's devices.
@@ -62,15 +71,20 @@ class Workload {
   void load_program(const std::filesystem::path& file);
   void compile_model(const std::filesystem::path& file);
   void read_inputs(const std::vector<ValueInfo>& declared, onnx_import::ImportOptions& import);
+  // Gives the quantised graph or, if that needs the host, fills `placed_` and gives `graph`.
   graph::Graph quantize(const graph::Graph& graph, const std::vector<ValueInfo>& declared);
+  void announce_placement() const;
   void emit(std::string_view stage, std::string_view ending, const std::string& text);
 
   Options options_;
   std::vector<GivenTensor> given_;
   std::vector<InputSpec> inputs_;
+  std::vector<ValueInfo> declared_;
+  quantize::Choices choices_;
   std::optional<Samples> samples_;
   std::optional<graph::Graph> graph_;
   std::optional<isa::Program> program_;
+  std::vector<Stage> placed_;
   double compile_seconds_ = 0;
   int stages_ = 0;
 };

@@ -1,0 +1,260 @@
+// Operations and types are written by name, so that adding one changes the meaning of no file.
+#include "runtime/graph_bytes.h"
+
+#include <algorithm>
+#include <array>
+
+#include "compiler/graph/verifier.h"
+#include "isa/literals.h"
+#include "isa/program.h"
+
+namespace systola::runtime {
+namespace {
+
+using namespace graph;
+
+// Expressions are walked by recursion.
+constexpr size_t kMostSteps = 1 << 13;
+
+constexpr auto kRoles = std::to_array<std::string_view>({"plain", "quantize", "dequantize"});
+constexpr auto kReductions = std::to_array<std::string_view>({"sum", "product", "max", "min"});
+
+// Each lists a value's fields once, for both the Writer and the Reader.
+void fields(auto& io, WindowAxis& axis) {
+  io(axis.size, axis.stride, axis.dilation, axis.pad_before);
+}
+void fields(auto& io, TensorType& type) {
+  io(type.dtype, type.shape);
+}
+void fields(auto& io, Port& port) {
+  io(port.name, port.dtype, port.node);
+}
+void fields(auto& /*io*/, Input& /*op*/) {}
+void fields(auto& io, Constant& op) {
+  io(op.value);
+}
+void fields(auto& io, Map& op) {
+  SYSTOLA_ASSERT(!op.lanes);
+  io(op.expr, op.role);
+}
+void fields(auto& io, View& op) {
+  io(op.layout.shape, op.layout.strides, op.layout.offset);
+}
+void fields(auto& io, Pad& op) {
+  io(op.before, op.value);
+}
+void fields(auto& io, Concat& op) {
+  io(op.axis);
+}
+void fields(auto& io, Reduce& op) {
+  SYSTOLA_ASSERT(!op.lanes);
+  io(op.op, op.window);
+}
+void fields(auto& io, MatMul& op) {
+  io(op.data_zero_point, op.weight_zero_point, op.model_macs);
+}
+void fields(auto& io, Conv& op) {
+  io(op.data_zero_point, op.weight_zero_point, op.model_macs, op.window, op.groups);
+}
+void fields(auto& io, Gather& op) {
+  io(op.axis);
+}
+void fields(auto& io, Scatter& op) {
+  io(op.combine);
+}
+void fields(auto& io, Scan& op) {
+  io(op.op, op.axis);
+}
+void fields(auto& io, Sort& op) {
+  io(op.axis, op.descending);
+}
+void fields(auto& io, Node& node) {
+  io(node.op, node.inputs, node.type, node.origins);
+}
+
+class Writer {
+ public:
+  Writer(isa::ByteWriter& out, bool with_constants) : out_(out), with_constants_(with_constants) {}
+
+  void operator()(const auto&... values) { (put(values), ...); }
+
+ private:
+  template <class T>
+  void put(T value) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      out_.put(value);
+    } else {
+      fields(*this, value);
+    }
+  }
+  template <class T>
+  void put(const std::vector<T>& values) {
+    out_.count(values.size());
+    for (const T& value : values) put(value);
+  }
+  void put(const std::string& text) { out_.text(text); }
+  void put(DType type) { out_.text(name_of(type)); }
+  void put(MapRole role) { out_.text(kRoles[static_cast<size_t>(role)]); }
+  void put(ReduceOp op) { out_.text(kReductions[static_cast<size_t>(op)]); }
+  void put(std::optional<ReduceOp> op) {
+    out_.flag(op.has_value());
+    if (op) put(*op);
+  }
+  void put(const Op& op) {
+    out_.text(op_name(op));
+    std::visit([this](const auto& kind) { this->put(kind); }, op);
+  }
+  void put(const LazyTensor& constant) {
+    put(constant.type());
+    if (!with_constants_) return;
+    const Tensor& tensor = constant.get();
+    std::copy_n(tensor.data(), tensor.size_bytes(), out_.extend(tensor.size_bytes()).data());
+  }
+  void put(const Expr& expr) {
+    const std::vector<ExprStep> steps = flatten(expr);
+    if (steps.size() > kMostSteps) refuse("an expression of {} steps is too long", steps.size());
+    out_.count(steps.size());
+    for (const ExprStep& step : steps) {
+      const Expr& part = step.expr;
+      out_.text(name_of(part.op()));
+      put(part.type());
+      if (part.op() == ScalarOp::input) put(part.input_index());
+      if (part.is_constant()) is_float(part.type()) ? put(part.value()) : put(part.integer_value());
+      for (int i = 0; i < arity(part.op()); ++i) put(step.args[i]);
+    }
+  }
+
+  isa::ByteWriter& out_;
+  bool with_constants_;
+};
+
+template <size_t kIndex = 0>
+Op op_named(std::string_view name) {
+  if constexpr (kIndex == std::variant_size_v<Op>) {
+    refuse("unknown primitive {}", isa::excerpt(name));
+  } else {
+    Op op(std::in_place_index<kIndex>);
+    return op_name(op) == name ? op : op_named<kIndex + 1>(name);
+  }
+}
+
+ScalarOp scalar_op_named(std::string_view name) {
+  for (int i = 0; i < kScalarOpCount; ++i) {
+    if (name_of(static_cast<ScalarOp>(i)) == name) return static_cast<ScalarOp>(i);
+  }
+  refuse("unknown scalar operation {}", isa::excerpt(name));
+}
+
+class Reader {
+ public:
+  Reader(isa::ByteReader& in, bool with_constants) : in_(in), with_constants_(with_constants) {}
+
+  void operator()(auto&... values) { (get(values), ...); }
+
+ private:
+  template <class T>
+  void get(T& value) {
+    if constexpr (std::is_arithmetic_v<T>) {
+      value = in_.get<T>();
+    } else {
+      fields(*this, value);
+    }
+  }
+  template <class T>
+  void get(std::vector<T>& values) {
+    for (size_t left = in_.count(); left > 0; --left) get(values.emplace_back());
+  }
+  void get(bool& flag) { flag = in_.flag(); }
+  void get(std::string& text) { text = in_.text(); }
+  void get(DType& type) {
+    const std::string_view name = in_.text();
+    const std::optional<DType> found = dtype_named(name);
+    if (!found) refuse("unknown element type {}", isa::excerpt(name));
+    type = *found;
+  }
+  void get(MapRole& role) { role = static_cast<MapRole>(choice(kRoles)); }
+  void get(ReduceOp& op) { op = static_cast<ReduceOp>(choice(kReductions)); }
+  void get(std::optional<ReduceOp>& op) {
+    if (in_.flag()) get(op.emplace());
+  }
+  void get(Op& op) {
+    op = op_named(in_.text());
+    std::visit([this](auto& kind) { this->get(kind); }, op);
+  }
+  void get(LazyTensor& constant) {
+    TensorType type;
+    get(type);
+    if (std::ranges::any_of(type.shape, [](int64_t size) { return size < 0; })) {
+      refuse("a constant has a negative size");
+    }
+    if (!with_constants_) {
+      constant = isa::absent_contents(type);
+      return;
+    }
+    const std::string_view bytes = in_.take(type.size_bytes());
+    if (type.dtype == DType::boolean &&
+        std::ranges::any_of(bytes, [](char byte) { return byte != 0 && byte != 1; })) {
+      refuse("a bool is neither 0 nor 1");
+    }
+    constant = isa::contents_of(type, bytes);
+  }
+  void get(Expr& expr) {
+    const size_t count = in_.count();
+    if (count == 0 || count > kMostSteps) refuse("an expression cannot have {} steps", count);
+    std::vector<Expr> steps;
+    while (steps.size() < count) steps.push_back(step(steps));
+    expr = steps.back();
+  }
+
+  Expr step(const std::vector<Expr>& earlier) {
+    const ScalarOp op = scalar_op_named(in_.text());
+    DType type = DType::f32;
+    get(type);
+    if (op == ScalarOp::input) return Expr::input(in_.get<int32_t>(), type);
+    if (op == ScalarOp::constant) {
+      return is_float(type) ? Expr::constant(in_.get<double>(), type)
+                            : Expr::integer(in_.get<int64_t>(), type);
+    }
+    std::vector<Expr> args;
+    while (std::ssize(args) < arity(op)) {
+      const auto index = in_.get<uint32_t>();
+      if (index >= earlier.size()) refuse("an expression reads step {} too early", index);
+      args.push_back(earlier[index]);
+    }
+    return op == ScalarOp::cast ? args[0].cast(type) : Expr::apply(op, std::move(args));
+  }
+
+  size_t choice(std::span<const std::string_view> names) {
+    const std::string_view name = in_.text();
+    const auto found = std::ranges::find(names, name);
+    if (found == names.end()) refuse("unknown attribute {}", isa::excerpt(name));
+    return found - names.begin();
+  }
+
+  isa::ByteReader& in_;
+  bool with_constants_;
+};
+
+}  // namespace
+
+void write_graph(isa::ByteWriter& out, const Graph& graph, bool with_constants) {
+  Writer(out, with_constants)(graph.nodes, graph.inputs, graph.outputs);
+}
+
+Graph read_graph(isa::ByteReader& in, bool with_constants) {
+  Graph graph;
+  Reader(in, with_constants)(graph.nodes, graph.inputs, graph.outputs);
+  try {
+    verify(graph);
+  } catch (const InternalError& error) {
+    refuse("{}", error.what());
+  }
+  for (const Node& node : graph.nodes) {
+    if (node.product() != nullptr && node.product()->model_macs < 0) {
+      refuse("{} has a negative number of MACs", describe(node));
+    }
+  }
+  return graph;
+}
+
+}  // namespace systola::runtime

@@ -1,0 +1,22 @@
+// Programs with or without host stages, as files and as assembly. One without has just the forms
+// of isa/program_file.h and isa/assembly.h.
+#pragma once
+
+#include <filesystem>
+#include <string>
+#include <string_view>
+
+#include "runtime/stages.h"
+
+namespace systola::runtime {
+
+std::string staged_bytes(const isa::Program& whole, const std::vector<Stage>& stages);
+// Refuses a damaged file, but takes stages that fault or race: `check_stages` before they run.
+StagedProgram load_staged(const std::filesystem::path& path);
+
+// As `isa::disassemble`.
+std::string disassemble_staged(const isa::Program& whole, const std::vector<Stage>& stages,
+                               bool with_contents = true);
+StagedProgram assemble_staged(std::string_view text, const std::string& file_name);
+
+}  // namespace systola::runtime
