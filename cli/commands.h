@@ -32,6 +32,7 @@ void inspect(const Arguments& arguments);
 void compile(const Arguments& arguments);
 void run(const Arguments& arguments);
 void compare(const Arguments& arguments);
+void write_quantized(const Arguments& arguments);
 void assemble(const Arguments& arguments);
 void disassemble(const Arguments& arguments);
 void check(const Arguments& arguments);

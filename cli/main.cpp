@@ -157,6 +157,8 @@ void add_run_options(CLI::App& command, Arguments& arguments) {
           "reference, functional, systemc (the default) or rtl")
       ->type_name("DEVICE");
   add_device_options(command, arguments);
+  command.add_flag("--summaries", options.summaries,
+                   "Show each tensor's range, and its error against float");
   add_value(command, "--labels", arguments.labels, "FILE",
             "Classes of the samples, for top-1 accuracy");
   add_value(command, "--output-dir", arguments.output_dir, "DIR",
@@ -216,6 +218,12 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   add_compare_options(
       add("compare", "Run on several devices, and name the first difference", "FILE", compare),
       arguments);
+  CLI::App& quantizer = with_output(
+      add("quantize", "Write the quantised model as QDQ ONNX", "MODEL", write_quantized));
+  add_shape_options(quantizer, arguments.options);
+  add_value(quantizer, "--calibrate", arguments.options.calibrate, "PATH",
+            "Samples for quantisation: .npy, .npz or a folder")
+      ->required();
   with_output(add("disasm", "Write a program as text", "PROGRAM", disassemble));
   with_output(add("asm", "Assemble text into a program", "FILE", assemble));
   add("check", "Prove a program in bounds and free of races", "PROGRAM", check);

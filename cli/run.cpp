@@ -3,6 +3,7 @@
 
 #include "cli/commands.h"
 #include "cli/report.h"
+#include "cli/summaries.h"
 #include "core/files.h"
 #include "core/npy.h"
 #include "simulator/trace.h"
@@ -15,6 +16,8 @@ void run(const Arguments& arguments) {
     refuse("--timing-only computes no outputs for {}",
            arguments.labels ? "--labels" : "--output-dir");
   }
+  if (options.timing_only && options.summaries)
+    refuse("--timing-only computes no values for --summaries");
   if (arguments.labels && options.inputs.empty()) {
     refuse("--labels needs --input: random data has no accuracy");
   }
@@ -38,9 +41,17 @@ void run(const Arguments& arguments) {
       return runtime::top1_accuracy(result.outputs.front(), labels);
     });
   }
+  if (options.summaries) {
+    report.summaries =
+        runtime::summarize(workload.choices(), workload.samples().samples, options.progress);
+  }
   if (arguments.json) write_file(*arguments.json, report_json(report));
   if (arguments.trace)
     write_file(*arguments.trace, sim::chrome_trace(*workload.program(), *result.timeline));
+  if (options.summaries) {
+    print_summaries(report.summaries);
+    fmt::print("\n");
+  }
   print_report(report);
 }
 

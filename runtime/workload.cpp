@@ -187,8 +187,9 @@ graph::Graph Workload::quantize(const graph::Graph& graph, const std::vector<Val
   const quantize::Calibration ranges = options_.timing_only ? nullptr : calibration;
   if (!options_.no_host) placed_ = place(graph, ranges, &warnings);
   if (options_.summaries && !placed_.empty()) {
-    refuse("--summaries needs a model that runs wholly on the NPU, but {}; --fetch can cut it short",
-           host_text(host_work(placed_)));
+    refuse(
+        "--summaries needs a model that runs wholly on the NPU, but {}; --fetch can cut it short",
+        host_text(host_work(placed_)));
   }
   quantize::Choices* choices = options_.summaries ? &choices_ : nullptr;
   graph::Graph quantized =

@@ -1,0 +1,39 @@
+// systola quantize
+#include <algorithm>
+
+#include "cli/commands.h"
+#include "cli/summaries.h"
+#include "core/files.h"
+#include "isa/program_file.h"
+#include "runtime/qdq/model.h"
+
+namespace systola::cli {
+namespace {
+
+constexpr size_t kListedLayers = 10;
+
+}  // namespace
+
+void write_quantized(const Arguments& arguments) {
+  runtime::Options options = arguments.options;
+  options.device = runtime::DeviceKind::reference;
+  options.quantized = true;
+  options.summaries = true;
+  options.no_host = true;
+  if (isa::is_program_file(arguments.file)) {
+    refuse("{}: it is a compiled program, and 'quantize' needs the model", arguments.file.string());
+  }
+  runtime::Workload workload(arguments.file, options);
+  const std::string model = runtime::qdq_model(workload.choices());
+  const std::vector<runtime::Sample> samples = workload.calibration_samples();
+  auto layers = runtime::summarize(workload.choices(), samples, options.progress);
+  write_file(arguments.output, model);
+
+  std::ranges::stable_sort(layers, std::greater<>(), &runtime::TensorSummary::added_error);
+  layers.resize(std::min(layers.size(), kListedLayers));
+  fmt::print("The layers that lose most, on {} calibration sample{}:\n\n", samples.size(),
+             samples.size() == 1 ? "" : "s");
+  print_summaries(layers);
+}
+
+}  // namespace systola::cli
