@@ -38,7 +38,8 @@ void Terminal::announce(const std::string& text) {
 
 void Terminal::progress(std::string_view task, int64_t done, int64_t total) {
   if (done >= total) return clear();
-  if (stopwatch_.seconds() < next_drawing_seconds_ || ::isatty(STDERR_FILENO) == 0) return;
+  static const bool on_terminal = ::isatty(STDERR_FILENO) != 0;
+  if (!on_terminal || stopwatch_.seconds() < next_drawing_seconds_) return;
   next_drawing_seconds_ = stopwatch_.seconds() + 0.1;
   fmt::print(stderr, "\r\x1b[K{:<12}[{:<{}}] {:3}%", task,
              std::string(done * kBarWidth / total, '#'), kBarWidth, done * 100 / total);

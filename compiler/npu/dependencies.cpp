@@ -30,7 +30,17 @@ class History {
   template <class F>
   void visit(const Access& access, F f) {
     const auto end = split(access.end);
-    for (auto entry = split(access.begin); entry != end; ++entry) f(entry->second);
+    auto entry = split(access.begin);
+    f(entry->second);
+    // Entries that come to agree are joined, or overlapping reads would take quadratic time.
+    for (auto next = std::next(entry); next != end; next = std::next(entry)) {
+      f(next->second);
+      if (next->second == entry->second) {
+        entries_.erase(next);
+      } else {
+        entry = next;
+      }
+    }
   }
 
   // Whoever follows a write also follows all that the write followed, so that can be forgotten.
