@@ -15,12 +15,12 @@ constexpr double kPlaceholderScale = 0.0123457;
 
 }  // namespace
 
-void Range::include(const Range& other) {
+void Bounds::include(const Bounds& other) {
   low = std::min(low, other.low);
   high = std::max(high, other.high);
 }
 
-void Range::include(const Tensor& values) {
+void Bounds::include(const Tensor& values) {
   const Tensor floats = values.cast(DType::f32);
   const std::span<const float> all = floats.values<float>();
   // Independent running bounds let the loop vectorise.
@@ -37,18 +37,25 @@ void Range::include(const Tensor& values) {
     for (size_t way = 0; way < kWays; ++way) take(way, all[i + way]);
   }
   for (; i < all.size(); ++i) take(0, all[i]);
-  include(Range{std::ranges::min(lows), std::ranges::max(highs)});
+  include(Bounds{std::ranges::min(lows), std::ranges::max(highs)});
 }
 
-float Range::magnitude() const {
+float Bounds::magnitude() const {
   return std::max(-low, high);
 }
 
-Encoding Encoding::covering(const Range& range, int chosen_for) {
+Encoding Encoding::covering(const Bounds& range, int chosen_for) {
   const double width = static_cast<double>(range.high) - range.low;
   const double scale = width == 0 ? kPlaceholderScale : std::max(width / 255, kSmallestScale);
   return {DType::u8, static_cast<float>(scale), static_cast<int32_t>(std::rint(-range.low / scale)),
           chosen_for};
+}
+
+Encoding Encoding::centred(const Bounds& range, int chosen_for) {
+  Encoding encoding = covering({-range.magnitude(), range.magnitude()}, chosen_for);
+  encoding.scale *= 127.5F / 127;
+  encoding.zero_point = 128;
+  return encoding;
 }
 
 double Encoding::encode(double value) const {

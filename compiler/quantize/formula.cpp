@@ -6,21 +6,37 @@
 namespace systola::quantize {
 namespace {
 
-LazyTensor divided_constant(const LazyTensor& tensor, double divisor) {
-  return {tensor.type(), [=] {
-            Tensor result(DType::f32, tensor.type().shape);
-            std::ranges::transform(tensor.get().values<float>(), result.values<float>().begin(),
-                                   [=](float x) { return static_cast<float>(x / divisor); });
+// Either may be one value along the last axis.
+LazyTensor divided_constant(const LazyTensor& tensor, const LazyTensor& divisors) {
+  const int64_t channels = divisors.type().count();
+  Dims shape = tensor.type().shape;
+  const int64_t repeats = channels > 1 && shape.back() == 1 ? channels : 1;
+  if (repeats > 1) shape.back() = channels;
+  return {{DType::f32, shape}, [=] {
+            Tensor result(DType::f32, shape);
+            const std::span<const float> from = tensor.get().values<float>();
+            const Tensor by = divisors.get().cast(DType::f64);
+            const std::span<float> to = result.values<float>();
+            for (int64_t i = 0; i < std::ssize(to); ++i) {
+              to[i] = static_cast<float>(from[i / repeats] / by.values<double>()[i % channels]);
+            }
             return result;
           }};
 }
 
 class Divider {
  public:
-  Divider(Formula& formula, double divisor) : formula_(formula), divisor_(divisor) {
+  Divider(Formula& formula, LazyTensor divisors)
+      : formula_(formula), divisors_(std::move(divisors)) {
     for (const ExprStep& step : flatten(formula.expr)) uses_[step.expr.identity()] = step.uses;
   }
 
+  Expr quotient() {
+    const Expr whole = formula_.expr;
+    return absorbs(whole) ? absorb(whole) : whole * absorb(Expr::constant(1));
+  }
+
+ private:
   // Whether `x` can take the divisor without a further operation.
   bool absorbs(const Expr& x) const {
     using enum ScalarOp;
@@ -41,19 +57,26 @@ class Divider {
   }
 
   Expr absorb(const Expr& x) {
-    if (x.is_constant()) return Expr::constant(x.value() / divisor_);
+    if (x.is_constant()) return divided_literal(x.value());
     if (x.op() == ScalarOp::input) {
       LazyTensor& constant = *formula_.sources[x.input_index()].constant;
-      constant = divided_constant(constant, divisor_);
+      constant = divided_constant(constant, divisors_);
       return x;
     }
     if (x.op() != ScalarOp::mul) return x.with_args({absorb(x.arg(0)), absorb(x.arg(1))});
     return absorbs(x.arg(1)) ? x.arg(0) * absorb(x.arg(1)) : absorb(x.arg(0)) * x.arg(1);
   }
 
- private:
+  Expr divided_literal(double value) {
+    const int64_t rank = divisors_.type().rank();
+    if (rank == 0) return Expr::constant(value / divisors_.get().number(0));
+    const Tensor literal = Tensor::filled(DType::f32, Dims(rank, 1), value);
+    formula_.sources.push_back({.constant = divided_constant(literal, divisors_)});
+    return Expr::input(static_cast<int>(formula_.sources.size()) - 1);
+  }
+
   Formula& formula_;
-  double divisor_;
+  LazyTensor divisors_;
   std::unordered_map<const void*, int> uses_;
 };
 
@@ -83,9 +106,11 @@ Formula combine(const Expr& expr, std::span<const Formula> inputs) {
 }
 
 Formula divided(Formula formula, double divisor) {
-  Divider divider(formula, divisor);
-  formula.expr = divider.absorbs(formula.expr) ? divider.absorb(formula.expr)
-                                               : formula.expr * Expr::constant(1 / divisor);
+  return divided(std::move(formula), LazyTensor(Tensor::filled(DType::f64, {}, divisor)));
+}
+
+Formula divided(Formula formula, const LazyTensor& divisors) {
+  formula.expr = Divider(formula, divisors).quotient();
   return formula;
 }
 

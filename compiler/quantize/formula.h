@@ -29,5 +29,7 @@ Formula combine(const Expr& expr, std::span<const Formula> inputs);
 // Divides by a positive number, within the factors that are already there where it can, so that a
 // requantisation is one multiplication. No choice here depends on a value.
 Formula divided(Formula formula, double divisor);
+// Likewise by float32 divisors of the formula's rank, one for each position of the last axis.
+Formula divided(Formula formula, const LazyTensor& divisors);
 
 }  // namespace systola::quantize

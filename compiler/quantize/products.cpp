@@ -52,7 +52,11 @@ ArrayWeights array_weights(Quantizer& q, const Node& node, const Accumulation& s
                          ": its weights are quantised afresh, since the model's are not 8-bit "
                          "with a scale per output channel");
   }
-  const Weights fresh = quantize_weights(q.constants.value(id), sum);
+  LazyTensor values = q.constants.value(id);
+  if (std::vector<float> factors = q.smoothing_factors(node.inputs[0]); !factors.empty()) {
+    values = scale_rows(values, std::move(factors));
+  }
+  const Weights fresh = quantize_weights(values, sum);
   return {q.builder.constant(fresh.codes), 0, fresh.scales};
 }
 
@@ -93,6 +97,20 @@ Formula per_channel(const Node& node, const LazyTensor& values) {
   return Formula::of_constant(lazy_view(values, Layout::dense(channel_shape(node))));
 }
 
+// `inputs` are those of the 8-bit product.
+void record_product(Quantizer& q, NodeId id, const Encoding& data, const ArrayWeights& weights,
+                    const std::vector<NodeId>& inputs, const LazyTensor& sum_scales) {
+  const Node& node = q.old[id];
+  const auto codes = [&](int i) { return q.builder[inputs[i]].as<Constant>()->value; };
+  ProductChoice& choice = q.products[id] = {data, q.smoothing_factors(node.inputs[0])};
+  if (q.constants.has(node.inputs[1])) {
+    choice.weights = {codes(1), weights.scales, weights.zero_point, weights.offsets};
+  } else {
+    choice.varying_weights = q.codes(node.inputs[1]).encoding;
+  }
+  if (inputs.size() > 2) choice.bias = {codes(2), sum_scales};
+}
+
 void keep_integer_product(Quantizer& q, NodeId id) {
   const Node& node = q.old[id];
   if (!is_byte(q.old[node.inputs[0]].type.dtype) || node.type.dtype != DType::i32) {
@@ -129,6 +147,7 @@ void quantize_product(Quantizer& q, NodeId id) {
     inputs.push_back(q.builder.constant(
         quantize_bias(*bias, q.constants.coded(node.inputs[2]), scales, describe(node))));
   }
+  record_product(q, id, *data.encoding, weights, inputs, scales);
   const Product product{data.encoding->zero_point, weights.zero_point, node.product()->model_macs};
   Formula result = Formula::of_node(add_product(q.builder, node, product, std::move(inputs)));
   if (sums) {

@@ -7,6 +7,7 @@
 #include "compiler/passes/dead_code.h"
 #include "compiler/quantize/lane_expr.h"
 #include "compiler/quantize/quantizer.h"
+#include "compiler/quantize/unsupported.h"
 #include "core/lanes.h"
 #include "core/text.h"
 
@@ -18,6 +19,9 @@ using namespace graph;
 // A calibrated worst-case sum lands here, which leaves a factor of 2^12 for what calibration
 // missed.
 constexpr int kSumBits = 50;
+// A smaller table saves too little to be worth rounding.
+constexpr int64_t kFewestEmbeddings = 1024;
+constexpr int64_t kNarrowestEmbedding = 32;
 
 void quantize_input(Quantizer& q, const Port& port) {
   const TensorType& type = q.old[port.node].type;
@@ -112,10 +116,32 @@ void quantize_movement(Quantizer& q, NodeId id) {
     }
     if (data.encoding) pad->value = data.encoding->encode(pad->value);
   }
+  if (const std::optional<Encoding> own = q.slice_encoding(id)) data.encoding = own;
   std::vector<NodeId> inputs{data.node};
   if (node.is<Gather>()) inputs.push_back(q.stored(node.inputs[1]).node);
   const TensorType type{q.builder.dtype(data.node), node.type.shape};
   q.define(id, {q.builder.add(std::move(op), std::move(inputs), type), data.encoding});
+}
+
+// Only a large table that the lanes read: another may hold positions, or a mask.
+bool is_embedding(const Quantizer& q, NodeId id) {
+  const Node& node = q.old[id];
+  if (!node.is<Gather>() || node.as<Gather>()->axis != 0 || q.uses[id].is_output) return false;
+  const Node& table = q.old[node.inputs[0]];
+  return table.is<Constant>() && table.type.dtype == DType::f32 && table.type.rank() == 2 &&
+         table.type.shape[0] >= kFewestEmbeddings && table.type.shape[1] >= kNarrowestEmbedding &&
+         std::ranges::all_of(q.uses[id].readers, [&](NodeId r) { return q.old[r].is<Map>(); });
+}
+
+// The table is float16, in units of a code so that no entry overflows.
+void quantize_embedding(Quantizer& q, NodeId id) {
+  const Node& node = q.old[id];
+  const float scale = Encoding::centred(q.range(node.inputs[0]), id).scale;
+  const Formula units = divided(q.formula(node.inputs[0]), scale);
+  const NodeId table = q.builder.constant(lazy_cast(*units.sources[0].constant, DType::f16));
+  const NodeId rows =
+      q.builder.add(node.op, {table, q.stored(node.inputs[1]).node}, {DType::f16, node.type.shape});
+  q.defer(id, {Expr::input(0) * Expr::constant(scale), {{rows}}});
 }
 
 void quantize_node(Quantizer& q, NodeId id) {
@@ -124,6 +150,7 @@ void quantize_node(Quantizer& q, NodeId id) {
   if (const Map* map = node.as<Map>()) return quantize_map(q, id, *map);
   if (const Reduce* reduce = node.as<Reduce>()) return quantize_reduce(q, id, *reduce);
   if (node.is<Concat>()) return quantize_concat(q, id);
+  if (is_embedding(q, id)) return quantize_embedding(q, id);
   if (node.is<View>() || node.is<Pad>() || node.is<Gather>()) return quantize_movement(q, id);
   refuse("the NPU has no instruction for a {}", op_name(node.op));
 }
@@ -131,7 +158,7 @@ void quantize_node(Quantizer& q, NodeId id) {
 }  // namespace
 
 Graph quantize(const Graph& graph, const Calibration& calibration,
-               std::vector<std::string>* warnings) {
+               std::vector<std::string>* warnings, Choices* choices) {
   // A run without calibration finds every refusal, so that a failure of calibration is not
   // mistaken for one, and nobody waits for calibration only to be refused.
   if (calibration) quantize(graph, {});
@@ -140,6 +167,7 @@ Graph quantize(const Graph& graph, const Calibration& calibration,
   for (const Port& port : graph.inputs) quantize_input(q, port);
   std::vector<std::string> refusals;
   std::set<std::string> refused;
+  std::vector<NodeId> unsupported;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     if (node.is<Input>() || q.constants.has(id)) continue;
@@ -148,6 +176,7 @@ Graph quantize(const Graph& graph, const Calibration& calibration,
       quantize_node(q, id);
     } catch (const InputError& error) {
       if (calibration) throw;
+      unsupported.push_back(id);
       // One line for each of the model's nodes, however many primitives it became.
       if (refused.insert(describe(node)).second) {
         refusals.push_back(fmt::format("  {}: {}", describe(node), error.what()));
@@ -155,12 +184,15 @@ Graph quantize(const Graph& graph, const Calibration& calibration,
       q.define(id, {q.builder.add(Input{}, {}, {stored_type(node.type.dtype), node.type.shape})});
     }
   }
-  if (!refusals.empty()) refuse("the NPU cannot run this model:\n{}", join(refusals, "\n"));
+  if (!refusals.empty()) {
+    throw UnsupportedNodes("the NPU cannot run this model:\n" + join(refusals, "\n"), unsupported);
+  }
   for (const Port& port : graph.outputs) {
     q.builder.set_origins(graph[port.node].origins);
     q.builder.output(port.name, q.stored_as(port.node, {}), port.dtype);
   }
   if (warnings != nullptr) warnings->insert(warnings->end(), q.warnings.begin(), q.warnings.end());
+  if (choices != nullptr) *choices = q.choices();
   return passes::remove_dead_code(q.builder.finish());
 }
 

@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/graph/graph.h"
+#include "compiler/quantize/choices.h"
 #include "compiler/quantize/encoding.h"
 
 namespace systola::quantize {
@@ -19,6 +20,6 @@ using Calibration = std::function<std::vector<Range>()>;
 // The result has only 8-bit products, Maps and Reduces that compute as the lanes do, and nodes
 // that move elements. Refuses with every node that the NPU cannot compute.
 graph::Graph quantize(const graph::Graph& graph, const Calibration& calibration,
-                      std::vector<std::string>* warnings = nullptr);
+                      std::vector<std::string>* warnings = nullptr, Choices* choices = nullptr);
 
 }  // namespace systola::quantize

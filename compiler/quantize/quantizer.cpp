@@ -69,12 +69,14 @@ void Quantizer::store(NodeId id, const Formula& formula, bool by_driver) {
 void Quantizer::store_refined(NodeId id, Formula formula, const Encoding& encoding) {
   const Dims& shape = old[id].type.shape;
   const std::optional<LazyTensor> steps = channel_steps(id);
-  formula = steps ? divided(std::move(formula), *steps) : divided(std::move(formula), encoding.scale);
+  formula =
+      steps ? divided(std::move(formula), *steps) : divided(std::move(formula), encoding.scale);
   // In units of a code, float16 holds 256 times the calibrated range, whatever that is.
   if (group(id).keeps_half) {
     formula = Formula::of_node(add_map(formula, {DType::f32, shape}, 0));
     const Formula half = Formula::of_node(add_map(formula, {DType::f16, shape}, 0));
-    const Formula step = steps ? Formula::of_constant(*steps) : Formula{Expr::constant(encoding.scale), {}};
+    const Formula step =
+        steps ? Formula::of_constant(*steps) : Formula{Expr::constant(encoding.scale), {}};
     defer(id, combine(Expr::input(0) * Expr::input(1), std::array{half, step}));
   }
   define(id, {add_map(formula, {encoding.dtype, shape}, encoding.zero_point), encoding});
@@ -160,6 +162,18 @@ std::optional<Encoding> Quantizer::planned_encoding(NodeId id) {
         group.slices.empty() ? Encoding::covering(all, number) : Encoding::centred(all, number);
   }
   return calibrated_[number];
+}
+
+Choices Quantizer::choices() {
+  Choices all{.real = old, .quantized = builder.graph(), .products = products};
+  for (NodeId id = 0; id < old.size(); ++id) {
+    const auto& [stored, formula] = values_[id];
+    if (!stored) continue;
+    const bool has_steps = group(id).smoothed || id == group(id).members[0];
+    all.tensors[id] = {stored->node, stored->encoding, has_steps ? channel_steps(id) : std::nullopt,
+                       formula.has_value()};
+  }
+  return all;
 }
 
 Range Quantizer::range(NodeId id) {

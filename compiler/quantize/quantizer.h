@@ -28,6 +28,7 @@ class Quantizer {
   const Constants constants;
   graph::Builder builder;
   std::vector<std::string> warnings;
+  std::map<graph::NodeId, ProductChoice> products;
 
   void define(graph::NodeId id, const Stored& stored) { values_[id].stored = stored; }
   // Leaves the formula to be computed within its readers.
@@ -44,7 +45,12 @@ class Quantizer {
   Stored codes(graph::NodeId id);
 
   std::optional<Encoding> planned_encoding(graph::NodeId id);
+  // The encoding of a View that has a scale of its own.
+  std::optional<Encoding> slice_encoding(graph::NodeId id);
+  // What each channel of the node's codes was divided by. Empty unless it was smoothed.
+  std::vector<float> smoothing_factors(graph::NodeId id);
   Range range(graph::NodeId id);
+  Choices choices();
 
  private:
   struct Value {
@@ -52,6 +58,12 @@ class Quantizer {
     std::optional<Formula> formula;
   };
 
+  const StorageGroup& group(graph::NodeId id) const { return plan_.groups[plan_.group_of[id]]; }
+  // What one code is worth in each channel, unless that is the encoding's scale in all.
+  std::optional<LazyTensor> channel_steps(graph::NodeId id);
+  void store_refined(graph::NodeId id, Formula formula, const Encoding& encoding);
+  graph::NodeId add_map(const Formula& formula, const TensorType& type, int32_t zero_point,
+                        bool by_driver = false);
   graph::NodeId compute(graph::NodeId id, Formula formula, const std::optional<Encoding>& encoding,
                         bool by_driver);
 

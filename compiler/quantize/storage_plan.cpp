@@ -59,11 +59,53 @@ class Planner {
       group.calibrated =
           is_float(graph_[group.members[0]].type.dtype) && !group.declared &&
           (feeds_array_[g] || (is_activation && std::ranges::all_of(reads(group), tolerant)));
+      if (group.calibrated) refine(group);
     }
     return std::move(plan_);
   }
 
  private:
+  void refine(StorageGroup& group) const {
+    const NodeId source = group.members[0];
+    const auto others = std::span(group.members).subspan(1);
+    const auto is_view = [&](NodeId id) { return graph_[id].is<View>(); };
+    if (constants_.has(source) || !std::ranges::all_of(others, is_view)) return;
+    const std::optional<NodeId> anchor = pairs_.anchor_of[source];
+    const bool is_map = is_plain_map(source);
+    if (graph_[anchor.value_or(source)].is<MatMul>()) {
+      group.slices = find_slices(graph_, uses_, source);
+    }
+    // An epilogue has one result, so a float16 copy would take two more passes over memory. Nor is
+    // it smoothed: after an activation, a channel that was quiet may be loud on another sample.
+    if (!is_map || anchor || !group.slices.empty() || graph_[source].type.count() == 0) return;
+
+    const std::vector<Read> all = reads(group);
+    const auto by_matmul = [&](const Read& read) { return graph_[read.reader].is<MatMul>(); };
+    const auto by_lanes = [&](const Read& read) {
+      return read.tensor == source && is_plain_map(read.reader);
+    };
+    if (std::ranges::none_of(all, by_matmul)) return;
+    group.keeps_half = std::ranges::any_of(all, by_lanes);
+    const auto undoes_factors = [&](const Read& read) {
+      return meets_constant_weights(read) || (group.keeps_half && by_lanes(read));
+    };
+    group.smoothed =
+        graph_[source].type.rank() > 0 && std::ranges::all_of(all, undoes_factors) &&
+        std::ranges::all_of(others, [&](NodeId id) { return keeps_channels(graph_, id); }) &&
+        std::ranges::none_of(group.members, [&](NodeId id) { return uses_[id].is_output; });
+  }
+
+  bool is_plain_map(NodeId id) const {
+    return graph_[id].is<Map>() && graph_[id].as<Map>()->role == MapRole::plain;
+  }
+
+  bool meets_constant_weights(const Read& read) const {
+    const Node& reader = graph_[read.reader];
+    return reader.is<MatMul>() && graph_[reader.inputs[1]].is<Constant>() &&
+           reader.type.dtype == DType::f32 && reader.inputs[0] == read.tensor &&
+           std::ranges::count(reader.inputs, read.tensor) == 1;
+  }
+
   // What is joined to other values keeps its own, finer, scale if it has other readers.
   bool shares_storage(NodeId tensor, NodeId reader) const {
     const Node& node = graph_[reader];

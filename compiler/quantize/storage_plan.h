@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/passes/pair_kernels.h"
+#include "compiler/quantize/channel_scales.h"
 #include "compiler/quantize/constants.h"
 
 namespace systola::quantize {
@@ -18,6 +19,10 @@ struct StorageGroup {
   std::vector<graph::NodeId> read;
   bool calibrated = false;           // 8 bits, over the calibrated range of `read`
   std::optional<Encoding> declared;  // the model quantises it so before any other use
+  // The rest concern the first member, from which the others come.
+  bool keeps_half = false;    // the lanes read a float16 copy, and only the array reads codes
+  bool smoothed = false;      // its outlying channels are scaled down, and their weights up
+  std::vector<Slice> slices;  // each has a scale of its own
 };
 
 struct StoragePlan {

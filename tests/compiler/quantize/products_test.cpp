@@ -46,7 +46,7 @@ TEST(Encoding, SpreadsTheRangeOverAllCodes) {
 }
 
 TEST(Encoding, HasAUsableScaleForAnyRange) {
-  for (const Range range : {Range{}, Range{0, 1e-44F}, Range{-3e38F, 3e38F}, Range{-1, 0}}) {
+  for (const Range& range : {Range{}, Range{0, 1e-44F}, Range{-3e38F, 3e38F}, Range{-1, 0}}) {
     const Encoding encoding = Encoding::covering(range, 0);
     EXPECT_TRUE(std::isnormal(encoding.scale));
     EXPECT_EQ(encoding.encode(0), encoding.zero_point);

@@ -1,0 +1,66 @@
+#include "compiler/quantize/histogram.h"
+
+#include <algorithm>
+#include <bit>
+#include <cmath>
+
+namespace systola::quantize {
+namespace {
+
+constexpr uint32_t kDroppedBits = 19;
+constexpr uint32_t kBins = 1U << (32 - kDroppedBits);
+// Each bound is tried at every 64th of its extreme, down to a quarter.
+constexpr int kSteps = 64;
+constexpr int kFewestSteps = 16;
+// Rounding errors cancel in a sum. Clipping errors have one sign, and hit the values that matter
+// most.
+constexpr double kClippingWeight = 64;
+
+struct Bin {
+  double value = 0;
+  double count = 0;
+};
+
+double squared_error(const std::vector<Bin>& bins, const Bounds& bounds) {
+  const double step = (static_cast<double>(bounds.high) - bounds.low) / 255;
+  double total = 0;
+  for (const Bin& bin : bins) {
+    const double clipped = bin.value - std::clamp<double>(bin.value, bounds.low, bounds.high);
+    total += bin.count * (kClippingWeight * clipped * clipped + step * step / 12);
+  }
+  return total;
+}
+
+}  // namespace
+
+void Histogram::include(std::span<const float> values) {
+  counts_.resize(kBins);
+  for (const float value : values) ++counts_[std::bit_cast<uint32_t>(value) >> kDroppedBits];
+}
+
+Bounds Histogram::least_error_bounds(const Bounds& all) const {
+  std::vector<Bin> bins;
+  for (uint32_t i = 0; i < counts_.size(); ++i) {
+    // Zero has a code of its own, and so no error.
+    if (counts_[i] == 0 || i % (kBins / 2) == 0) continue;
+    // The outer edge overstates what clipping costs, which favours values not yet seen.
+    const auto edge = std::bit_cast<float>(((i + 1) << kDroppedBits) - 1);
+    if (!std::isfinite(edge)) continue;
+    bins.push_back({std::clamp(edge, all.low, all.high), static_cast<double>(counts_[i])});
+  }
+  Bounds best = all;
+  double least = squared_error(bins, best);
+  for (float Bounds::* const side : {&Bounds::high, &Bounds::low}) {
+    Bounds trial = best;
+    for (int steps = kSteps - 1; steps >= kFewestSteps; --steps) {
+      trial.*side = all.*side / kSteps * static_cast<float>(steps);
+      const double error = squared_error(bins, trial);
+      if (error >= least) continue;
+      least = error;
+      best = trial;
+    }
+  }
+  return best;
+}
+
+}  // namespace systola::quantize

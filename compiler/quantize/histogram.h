@@ -1,0 +1,24 @@
+// Counts a tensor's values in one pass, and finds the bounds within which 8 bits lose least.
+#pragma once
+
+#include <cstdint>
+#include <span>
+#include <vector>
+
+#include "compiler/quantize/encoding.h"
+
+namespace systola::quantize {
+
+// A bin is a float32's sign, exponent and first four bits, so no range need be known beforehand.
+class Histogram {
+ public:
+  void include(std::span<const float> values);
+  // The part of `all` whose codes have the least squared error, with clipping weighed above
+  // rounding.
+  Bounds least_error_bounds(const Bounds& all) const;
+
+ private:
+  std::vector<uint64_t> counts_;
+};
+
+}  // namespace systola::quantize
