@@ -104,7 +104,7 @@ void add_compiler_options(CLI::App& command, runtime::Options& options) {
                    "Cycles without values; needs no weights or inputs");
   command.add_flag("--no-host", options.no_host,
                    "Refuse rather than place an operator on the host");
-  command.add_flag("--no-fusion", options.no_fusion, "Make every node a layer of its own");
+  command.add_flag("--no-fusion", options.no_fusion, "Fuse nothing into products and reductions");
   add_list(command, "--tile", "LAYER=YxXxC[xDEPTH]",
            "Choose the tile of a convolution or matrix product", [&](const std::string& text) {
              const auto [name, sizes] = parse_sizes(text, "--tile", "conv1=8x14x32");

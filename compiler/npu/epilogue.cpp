@@ -189,8 +189,9 @@ isa::Instruction Epilogue::instruction(const LaneStep& step, const TileSize& til
   vector.result = places.of(step.target).stream;
   vector.across_channels = step.spec->reduction != isa::Reduction::none;
   vector.sum_shift = step.sum_shift;
-  // Values for rows lie side by side, so the lanes can take many at once.
-  if (step.per_row && tile.rows() <= target_.limits.count) {
+  // Values for rows lie side by side, so the lanes can take many at once. A stream holds its
+  // row's value in every channel, and gives the first.
+  if (step.per_row && first == nullptr && tile.rows() <= target_.limits.count) {
     vector.first = {};
     vector.channels = tile.rows();
     for (isa::Operand& operand : vector.operands) {

@@ -21,7 +21,8 @@ graph::Graph merge_views(const graph::Graph& graph);
 graph::Graph simplify_maps(const graph::Graph& graph);
 // Multiplies by the reciprocal of a constant divisor.
 graph::Graph replace_divisions(const graph::Graph& graph);
-// Computes A'B' as (BA)', and merges batch axes into the rows where the weights are shared.
+// Computes A'B' as (BA)' and an outer product as a Map, and merges batch axes into the rows where
+// the weights are shared.
 graph::Graph simplify_matmuls(const graph::Graph& graph);
 // Moves transpositions through other nodes so that they cancel, and CNNs stay channels-last.
 graph::Graph assign_layout(const graph::Graph& graph);

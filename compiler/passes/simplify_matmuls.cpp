@@ -60,6 +60,12 @@ Graph simplify_matmuls(const Graph& graph) {
     if (op == nullptr) return std::nullopt;
     const std::vector<NodeId> inputs = out.mapped_inputs(old);
     const auto bias = inputs.size() > 2 ? std::optional(inputs[2]) : std::nullopt;
+    // An outer product has nothing to sum, and as a Map it is not quantised: the angles of a rotary
+    // embedding would not survive 8 bits.
+    if (is_float(node.type.dtype) && varying[node.inputs[1]] && !bias &&
+        out.shape(inputs[0]).back() == 1) {
+      return out.map(Expr::input(0, node.type.dtype) * Expr::input(1, node.type.dtype), inputs);
+    }
     const auto can_swap = [&](int i) {
       return varying[node.inputs[i]] && is_transposed(out[inputs[i]]);
     };

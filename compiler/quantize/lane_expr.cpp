@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 #include <limits>
+#include <numbers>
 
 #include "core/lanes.h"
 
@@ -73,12 +74,65 @@ Lowered lower_cast(const Expr& part, const Lowered& from) {
   return {min(max(whole, number(bounds.low)), number(bounds.high)), bounds};
 }
 
+// Takes whole turns off the angle, with 2 pi in three parts whose first two multiply exactly, and
+// sums the Taylor series from the term of power 1 for a sine, or 0 for a cosine.
+Expr wave(const Expr& x, int first_power) {
+  constexpr double kTurn = 2 * std::numbers::pi;
+  constexpr double kHigh = 6.28125;
+  constexpr double kMiddle = 0x1.fcp-10;
+  constexpr int kTerms = 10;
+  const Expr turns = call(ScalarOp::round, x * number(1 / kTurn));
+  Expr angle = x;
+  for (const double part : {kHigh, kMiddle, kTurn - kHigh - kMiddle})
+    angle = turns * number(-part) + angle;
+  angle = min(max(angle, number(-4)), number(4));
+  const Expr square = angle * angle;
+  Expr sum;
+  for (int term = kTerms; term-- > 0;) {
+    const Expr coefficient =
+        number((term % 2 == 0 ? 1 : -1) / std::tgamma(2 * term + first_power + 1));
+    sum = sum ? sum * square + coefficient : coefficient;
+  }
+  return first_power == 1 ? sum * angle : sum;
+}
+
+// The lanes multiply by a reciprocal, which is exact only for a power of two.
+bool is_inexact_quotient(const Expr& part) {
+  if (part.op() != ScalarOp::div) return false;
+  int exponent = 0;
+  return !part.arg(1).is_constant() || std::fabs(std::frexp(part.arg(1).value(), &exponent)) != 0.5;
+}
+
+// Whether its result jumps where its operand is a whole number.
+bool truncates(const Expr& part) {
+  return part.op() == ScalarOp::floor || part.op() == ScalarOp::ceil ||
+         (part.op() == ScalarOp::cast && !is_float(part.type()) && part.type() != DType::boolean);
+}
+
+void refuse_truncated_quotients(const Expr& expr) {
+  std::vector<bool> inexact;
+  for (const ExprStep& step : flatten(expr)) {
+    const bool inherits =
+        std::ranges::any_of(step.args, [&](int arg) { return arg >= 0 && inexact[arg]; });
+    if (inherits && truncates(step.expr)) {
+      refuse(
+          "the lanes have no divider, so a whole quotient could be truncated to the wrong number");
+    }
+    const ScalarOp op = step.expr.op();
+    const bool settles = op == ScalarOp::round || (op >= ScalarOp::less && op <= ScalarOp::equal);
+    inexact.push_back(is_inexact_quotient(step.expr) || (inherits && !settles));
+  }
+}
+
 Expr lower_float(const Expr& part, const std::vector<Expr>& args) {
   if (is_lane_op(part.op())) return Expr::apply(part.op(), args);
   const Expr& right = args.back();
   if (part.op() == ScalarOp::div) {
     return args[0] *
            (right.is_constant() ? number(1 / right.value()) : call(ScalarOp::recip, right));
+  }
+  if (part.op() == ScalarOp::sin || part.op() == ScalarOp::cos) {
+    return wave(args[0], part.op() == ScalarOp::sin ? 1 : 0);
   }
   // A negative base then gives NaN, as it should.
   if (part.op() == ScalarOp::pow && right.is_constant() && !is_whole(right)) {
@@ -173,6 +227,7 @@ Expr to_lane_expr(const Expr& expr) {
     }
   }
   if (!is_float(expr.type()) && !done.back().exact) refuse_inexact(expr);
+  refuse_truncated_quotients(expr);
   return transform(done.back().expr, simplify_choice);
 }
 

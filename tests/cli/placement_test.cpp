@@ -45,9 +45,9 @@ class Placement : public ::testing::Test {
     conv("b", "y");
     model_.output("y").save();
   }
-  void build_sine() {
+  void build_arctangent() {
     start();
-    model_.node("Sin", {"a"}, {"b"});
+    model_.node("Atan", {"a"}, {"b"});
     finish();
   }
 
@@ -91,7 +91,7 @@ class Placement : public ::testing::Test {
 };
 
 TEST_F(Placement, RunsASineBetweenConvolutions) {
-  build_sine();
+  build_arctangent();
   expect_right({"b_node"});
 }
 
@@ -123,16 +123,16 @@ TEST_F(Placement, RunsAScatterBetweenConvolutions) {
 TEST_F(Placement, IndependentNodesShareAStage) {
   start();
   conv("x", "c");
-  model_.node("Sin", {"a"}, {"sine"}).node("Cos", {"c"}, {"cosine"});
-  conv("sine", "d");
-  conv("cosine", "e");
+  model_.node("Atan", {"a"}, {"angle"}).node("Asinh", {"c"}, {"area"});
+  conv("angle", "d");
+  conv("area", "e");
   model_.node("Add", {"d", "e"}, {"b"});
   finish();
   EXPECT_THAT(succeed("inspect model.onnx"), HasSubstr("  NPU, host, NPU\n"));
 }
 
 TEST_F(Placement, ReportsTheHostsShareAndCountsOnlyTheNpusCycles) {
-  build_sine();
+  build_arctangent();
   EXPECT_THAT(succeed("run model.onnx --json run.json --trace trace.json"),
               AllOf(HasSubstr("1 node runs on the host (b_node)"), HasSubstr("the NPU's only")));
   const Json report = json("run.json");
@@ -181,8 +181,8 @@ TEST_F(Placement, AModelWhollyOnTheHostHasMacsButNoCycles) {
 }
 
 TEST_F(Placement, RefusesWhereTheHostIsNotAllowed) {
-  build_sine();
-  expect_refusal("run model.onnx --no-host", "'b_node': the lanes have no 'sin'");
+  build_arctangent();
+  expect_refusal("run model.onnx --no-host", "'b_node': the lanes have no 'atan'");
   succeed("compile model.onnx -o p.npu");
   expect_refusal("run p.npu --no-host", "b_node");
   expect_refusal("export-rtl --program p.npu -o package", "stages on the host");
@@ -191,7 +191,7 @@ TEST_F(Placement, RefusesWhereTheHostIsNotAllowed) {
 }
 
 TEST_F(Placement, RefusesDamagedFilesAndStagesThatDoNotJoin) {
-  build_sine();
+  build_arctangent();
   succeed("compile model.onnx -o p.npu");
   std::string bytes = text("p.npu");
   write_file(model_.folder() / "short.npu", bytes.substr(0, bytes.size() / 2));

@@ -178,6 +178,55 @@ TEST(Compile, RunsAttentionWithItsSoftmaxAsOneLayerAndZerosForAMaskedRow) {
   EXPECT_THROW(simulate(program, {Tensor::of<int64_t>({4}, {9, 0, 10, 3})}), ProgramFault);
 }
 
+TEST(Compile, MixesARowsValueWithAScalarAndAByte) {
+  Builder b;
+  const Expr p = Expr::input(0);
+  const NodeId x = b.input("x", {DType::f32, {2, 3}});
+  const NodeId centred = b.map(p - Expr::input(1), {x, b.reduce(x, ReduceOp::max, {1})});
+  b.output("y", b.map(p * Expr::input(1, DType::u8).cast(DType::f32) + Expr::input(2),
+                      {b.reduce(centred, ReduceOp::sum, {1}), b.input("k", {DType::u8, {2, 1}}),
+                       b.input("s", {DType::f32, {1, 1}})}));
+  const std::vector<Tensor> inputs{Tensor::of<float>({2, 3}, {1, 2, 3, 0, 0, 8}),
+                                   Tensor::of<uint8_t>({2, 1}, {2, 3}),
+                                   Tensor::of<float>({1, 1}, {0.5})};
+  const isa::Program program = npu::compile(calibrated(b.finish(), inputs), edge16());
+  EXPECT_EQ(program.layers.size(), 1);
+  EXPECT_THAT(simulate(program, inputs).outputs[0].values<float>(), ElementsAre(-5.5, -47.5));
+}
+
+TEST(Compile, ComputesRotaryAnglesFromRunTimePositionsInFloat) {
+  Builder b;
+  const NodeId frequencies = b.constant(Tensor::of<float>({2, 1}, {1, -0.01F}));
+  const NodeId angles =
+      b.matmul(frequencies, b.cast(b.input("positions", {DType::i64, {1, 2000}}), DType::f32));
+  for (const ScalarOp op : {ScalarOp::sin, ScalarOp::cos}) {
+    b.output(std::string(name_of(op)), b.map(Expr::apply(op, {Expr::input(0)}), {angles}));
+  }
+  Dims positions(2000);
+  for (int64_t i = 0; i < 2000; ++i) positions[i] = i < 1000 ? i : i * 50;
+  const std::vector<Tensor> inputs{Tensor::of<int64_t>({1, 2000}, positions)};
+  const auto found =
+      simulate(npu::compile(calibrated(passes::optimize(b.finish()), inputs), edge16()), inputs)
+          .outputs;
+  for (int64_t i = 0; i < 4000; ++i) {
+    const double angle = static_cast<float>(positions[i % 2000]) * (i < 2000 ? 1 : -0.01F);
+    ASSERT_NEAR(found[0].number(i), std::sin(angle), 2e-6) << angle;
+    ASSERT_NEAR(found[1].number(i), std::cos(angle), 2e-6) << angle;
+  }
+}
+
+TEST(Compile, LeavesATruncatedQuotientToTheHostUnlessItIsExact) {
+  const auto floor_of_quotient = [](double divisor) {
+    Builder b;
+    const Expr quotient = Expr::input(0) / Expr::constant(divisor);
+    b.output("y",
+             b.map(Expr::apply(ScalarOp::floor, {quotient}), {b.input("x", {DType::f32, {1}})}));
+    return compile_for_timing(b.finish(), edge16());
+  };
+  EXPECT_THAT([&] { floor_of_quotient(41); }, ThrowsMessage<InputError>(HasSubstr("no divider")));
+  EXPECT_EQ(count_instructions(floor_of_quotient(8), "floor"), 1);
+}
+
 TEST(Compile, TakesAChosenTileOrSaysWhyNot) {
   Builder b;
   const NodeId x = b.input("x", {DType::f32, {1, 24, 24, 32}});

@@ -164,8 +164,8 @@ TEST(Refusals, ListEachNodeOnceAndComeBeforeCalibration) {
   const NodeId x = m.image(4, 3);
   const NodeId count = m.in(Tensor(DType::i32, {2}));
   m.set_origins({"wave"});
-  const NodeId sine = m.map(Expr::apply(ScalarOp::sin, {kA}), {x});
-  const NodeId wave = m.map(Expr::apply(ScalarOp::cos, {kA}), {sine});
+  const NodeId slope = m.map(Expr::apply(ScalarOp::tan, {kA}), {x});
+  const NodeId wave = m.map(Expr::apply(ScalarOp::atan, {kA}), {slope});
   m.set_origins({"fine"});
   const NodeId fine = m.layer(wave, 4);
   m.set_origins({"running"});
@@ -175,7 +175,7 @@ TEST(Refusals, ListEachNodeOnceAndComeBeforeCalibration) {
   const Graph graph = m.ending_in({running, m.map(n + n, {count})});
   EXPECT_THAT([&] { with_own_scales(graph); },
               testing::ThrowsMessage<InputError>(
-                  AllOf(HasSubstr("'wave': the lanes have no 'sin'"), Not(HasSubstr("'cos'")),
+                  AllOf(HasSubstr("'wave': the lanes have no 'tan'"), Not(HasSubstr("'atan'")),
                         HasSubstr("'running': the NPU has no instruction for a Scan"),
                         HasSubstr("'add' on int32 would not be exact"), Not(HasSubstr("'fine'")))));
 }
