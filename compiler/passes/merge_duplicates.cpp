@@ -77,6 +77,7 @@ class Signature {
   template <class T>
   void append(const T& value) {
     static_assert(std::has_unique_object_representations_v<T> || std::is_arithmetic_v<T>);
+    // NOLINTNEXTLINE(bugprone-sizeof-expression): a pointer is a key by its own bits
     const auto bytes = std::bit_cast<std::array<char, sizeof(T)>>(value);
     bytes_.append(bytes.begin(), bytes.end());
   }
