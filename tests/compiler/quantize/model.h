@@ -35,7 +35,7 @@ class Model : public graph::Builder {
   }
   // Counts its reads.
   NodeId weights(const Dims& shape, double limit) {
-    const Tensor value = values(shape, limit);
+    Tensor value = values(shape, limit);
     return constant({value.type(), [value, reads = reads] {
                        ++*reads;
                        return value;
