@@ -90,7 +90,17 @@ class Placement : public ::testing::Test {
   std::mt19937 random_{1};
 };
 
-TEST_F(Placement, RunsASineBetweenConvolutions) {
+// The sample is -cumsum(2 * x), compiled for tiny8.
+TEST_F(Placement, RunsAStagedFileOfVersion1) {
+  write_file(model_.folder() / "p.npu",
+             read_file(SYSTOLA_SOURCE_DIR "/tests/cli/samples/staged_v1.npu"));
+  write_file(model_.folder() / "x.npy", to_npy(Tensor::of<float>({4}, {1, 2, 3, 4})));
+  succeed("run p.npu --input x.npy --output-dir out");
+  EXPECT_TRUE(parse_npy(text("out/output_0.npy"), "y") ==
+              Tensor::of<float>({4}, {-2, -6, -12, -20}));
+}
+
+TEST_F(Placement, RunsAnArctangentBetweenConvolutions) {
   build_arctangent();
   expect_right({"b_node"});
 }
