@@ -71,12 +71,10 @@ class VectorLoops {
     if (!reduction_) return all;
     const std::optional<TileSize> patch = patch_size(tiling);
     if (!patch) return std::nullopt;
-    const auto bytes = [](const TileSize& size, DType type) {
-      return size.rows() * size.channels * size_bytes(type);
-    };
     if (reduction_->has_epilogue)
-      all.push_back({Pool::temporary, bytes(tiling.outputs, reduction_->type)});
-    all.push_back({Pool::data, nest_.source->chip_address ? 0 : bytes(*patch, nest_.source->type),
+      all.push_back({Pool::temporary, tile_bytes(tiling.outputs, reduction_->type)});
+    all.push_back({Pool::data,
+                   nest_.source->chip_address ? 0 : tile_bytes(*patch, nest_.source->type),
                    tiling.slots, true});
     return all;
   }

@@ -32,15 +32,15 @@ TileSize one_channel(const TileSize& tile) {
   return {tile.y, tile.x, 1};
 }
 
-int64_t tile_bytes(const TileSize& tile, DType type) {
-  return tile.rows() * tile.channels * size_bytes(type);
-}
-
 int64_t slot_bytes(const TileSize& tile, const Operand& operand) {
   return operand.chip_address ? 0 : tile_bytes(tile, operand.type);
 }
 
 }  // namespace
+
+int64_t tile_bytes(const TileSize& tile, DType type) {
+  return tile.rows() * tile.channels * size_bytes(type);
+}
 
 isa::Stream dense_stream(int64_t address, const TileSize& tile, DType type, int32_t zero_point) {
   const int64_t pixel_bytes = tile.channels * size_bytes(type);

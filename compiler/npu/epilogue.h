@@ -81,6 +81,7 @@ class Epilogue {
   LaneProgram program_;
 };
 
+int64_t tile_bytes(const TileSize& tile, DType type);
 // A tile that lies densely from `address`.
 isa::Stream dense_stream(int64_t address, const TileSize& tile, DType type, int32_t zero_point);
 // A tile of an operand, from address 0: dense, or with its own strides if it stays on chip.
