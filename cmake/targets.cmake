@@ -9,6 +9,9 @@ function(systola_library name)
   cmake_parse_arguments(ARG "" "" "FOLDERS;PUBLIC;PRIVATE" ${ARGN})
   systola_sources(sources ${ARG_FOLDERS})
   add_library(systola_${name} STATIC ${sources})
+  # The same objects go into the shared library, which exports the public API alone.
+  set_target_properties(systola_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON
+    CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
   target_include_directories(systola_${name} PUBLIC ${PROJECT_SOURCE_DIR})
   target_link_libraries(systola_${name} PUBLIC ${ARG_PUBLIC} PRIVATE ${ARG_PRIVATE})
 endfunction()

@@ -4,7 +4,7 @@
 
 // The SystemC library refers to this from a `main` of its own, which we never use: that is also
 // what prints the banner. It is weak so that a host with a real one still links.
-extern "C" __attribute__((weak)) int sc_main(int, char*[]) {
+extern "C" __attribute__((weak, visibility("default"))) int sc_main(int, char*[]) {
   return 1;
 }
 
