@@ -2,28 +2,209 @@
 
 #include <stb_image.h>
 
+#include <algorithm>
+#include <array>
 #include <climits>
-#include <cstring>
+#include <cmath>
+
+#include "core/image_resize.h"
 
 namespace systola {
+namespace {
+
+// 65535 / 255. The decoder widens 8 bits by the same factor, so they come back exactly.
+constexpr float kCodesPerLevel = 257;
+constexpr uint16_t kOpaque = 0xffff;
+
+// Grey, grey and alpha, RGB or RGBA, in 16 bits.
+class Decoded {
+ public:
+  explicit Decoded(std::string_view contents) {
+    if (!is_image(contents)) refuse("it is not a PNG or JPEG image");
+    if (contents.size() > INT_MAX) refuse("an image may have at most 2 GiB");
+    codes_.reset(stbi_load_16_from_memory(reinterpret_cast<const stbi_uc*>(contents.data()),
+                                          static_cast<int>(contents.size()), &width_, &height_,
+                                          &channels_, 0));
+    if (!codes_) refuse("the image is damaged, cut short or too large");
+  }
+
+  ImageSize size() const { return {height_, width_}; }
+  int64_t pixels() const { return int64_t{height_} * width_; }
+
+  std::array<uint16_t, 4> rgba(int64_t pixel) const {
+    const uint16_t* at = codes_.get() + pixel * channels_;
+    const uint16_t alpha = channels_ % 2 == 0 ? at[channels_ - 1] : kOpaque;
+    if (channels_ < 3) return {at[0], at[0], at[0], alpha};
+    return {at[0], at[1], at[2], alpha};
+  }
+
+ private:
+  std::unique_ptr<uint16_t, void (*)(void*)> codes_{nullptr, stbi_image_free};
+  int height_ = 0;
+  int width_ = 0;
+  int channels_ = 0;
+};
+
+// What the target and the options make of an image.
+struct Form {
+  ImageLayout layout = ImageLayout::nchw;
+  ImageColor color = ImageColor::rgb;
+  int64_t channels = 3;
+  ImageSize size;
+};
+
+bool is_channel_count(std::optional<int64_t> size) {
+  return size == 1 || size == 3 || size == 4;
+}
+
+ImageLayout layout_of(const ImageTarget& target, std::span<const std::optional<int64_t>> dims) {
+  if (is_channel_count(dims[0])) return ImageLayout::nchw;
+  if (is_channel_count(dims[2])) return ImageLayout::nhwc;
+  refuse("an image needs an input with 1, 3 or 4 channels, and {}{}", target.description,
+         dims[0] && dims[2] ? "" : "; say where they go with --image-layout");
+}
+
+void check_numbers(const std::vector<double>& numbers, const char* name, int64_t channels) {
+  if (numbers.size() != 1 && std::ssize(numbers) != channels) {
+    refuse("the {} has {} numbers, but needs one, or one for each channel ({})", name,
+           numbers.size(), channels);
+  }
+  for (const double number : numbers) {
+    if (!std::isfinite(number)) refuse("the {} cannot be {}", name, number);
+  }
+}
+
+Form form_of(ImageSize own, const ImageTarget& target, const ImageOptions& options) {
+  if (target.dims.size() != 3 && target.dims.size() != 4) {
+    refuse("an image needs an input of 3 or 4 axes with 1, 3 or 4 channels, and {}",
+           target.description);
+  }
+  const auto dims = std::span(target.dims).last(3);
+  Form form{.layout = options.layout ? *options.layout : layout_of(target, dims)};
+  const bool first = form.layout == ImageLayout::nchw;
+  form.channels = dims[first ? 0 : 2].value_or(options.color == ImageColor::grey ? 1 : 3);
+  form.color = options.color.value_or(form.channels == 1 ? ImageColor::grey : ImageColor::rgb);
+  form.size = {dims[first ? 1 : 0].value_or(own.height), dims[first ? 2 : 1].value_or(own.width)};
+  if (!is_channel_count(form.channels)) {
+    refuse("an image needs 1, 3 or 4 channels {}, and {}", first ? "first" : "last",
+           target.description);
+  }
+  if (form.channels == 1 && form.color != ImageColor::grey) {
+    refuse("colour needs 3 or 4 channels, and {}", target.description);
+  }
+  if (form.size != own &&
+      (options.resize == ImageResize::none || form.size.height < 1 || form.size.width < 1)) {
+    refuse("it is {} high and {} wide and is not resized, but {}", own.height, own.width,
+           target.description);
+  }
+  check_numbers(options.mean, "mean", form.channels);
+  check_numbers(options.scale, "scale", form.channels);
+  return form;
+}
+
+void read_row(const Decoded& image, const Form& form, int64_t y, std::span<float> row) {
+  const int64_t width = image.size().width;
+  for (int64_t x = 0; x < width; ++x) {
+    std::array<float, 4> levels{};
+    std::ranges::transform(image.rgba(y * width + x), levels.begin(),
+                           [](uint16_t code) { return code / kCodesPerLevel; });
+    auto& [red, green, blue, alpha] = levels;
+    if (form.color == ImageColor::bgr) std::swap(red, blue);
+    if (form.color == ImageColor::grey) {
+      // BT.601's luma, in a form that leaves a grey pixel exactly as it is.
+      red = green = blue = green + 0.299F * (red - green) + 0.114F * (blue - green);
+    }
+    std::copy_n(levels.begin(), form.channels, &row[x * form.channels]);
+  }
+}
+
+std::vector<std::string> losses_of(const Decoded& image, const Form& form, ImageResize resize) {
+  bool has_color = false;
+  bool has_alpha = false;
+  for (int64_t i = 0; i < image.pixels(); ++i) {
+    const auto [red, green, blue, alpha] = image.rgba(i);
+    has_color |= red != green || green != blue;
+    has_alpha |= alpha != kOpaque;
+  }
+  std::vector<std::string> losses;
+  if (has_color && form.color == ImageColor::grey) losses.emplace_back("colours become grey");
+  if (has_alpha && form.channels < 4) losses.emplace_back("transparency is dropped");
+  const ImageSize own = image.size();
+  if (own != form.size) {
+    const bool alike = own.height * form.size.width == own.width * form.size.height;
+    losses.push_back(fmt::format("they are {} to {} high and {} wide",
+                                 alike                         ? "resized"
+                                 : resize == ImageResize::crop ? "cropped and resized"
+                                                               : "stretched",
+                                 form.size.height, form.size.width));
+  }
+  return losses;
+}
+
+// Channels are last.
+Tensor normalized(const Tensor& pixels, const ImageOptions& options) {
+  Tensor values = pixels.cast(DType::f64);
+  const int64_t channels = pixels.shape().back();
+  int64_t c = 0;
+  for (double& value : values.values<double>()) {
+    value =
+        (value - options.mean[c % options.mean.size()]) * options.scale[c % options.scale.size()];
+    c = (c + 1) % channels;
+  }
+  return values;
+}
+
+Tensor stored(Tensor values, const ImageTarget& target, std::vector<std::string>& losses) {
+  // Levels are float32, so less than this is the arithmetic's noise and no loss.
+  constexpr double kNoise = 1e-6;
+  bool rounded = false;
+  const auto note = [&](double was, double is) {
+    rounded |= std::abs(was - is) > kNoise * std::max(1.0, std::abs(was));
+  };
+  const bool whole = !is_float(target.dtype);
+  if (whole) {
+    for (double& value : values.values<double>()) {
+      note(value, std::nearbyint(value));
+      value = std::nearbyint(value);
+    }
+  }
+  Tensor result = values.cast(target.dtype);
+  const Tensor after = result.cast(DType::f64);
+  for (int64_t i = 0; i < result.count(); ++i) {
+    const double was = values.values<double>()[i];
+    const double is = after.values<double>()[i];
+    if (whole ? was != is : std::isinf(is)) {
+      refuse("{}, which cannot hold the value {}; give a mean or a scale that makes it fit",
+             target.description, was);
+    }
+    note(was, is);
+  }
+  if (rounded) losses.push_back(fmt::format("values are rounded to {}", name_of(target.dtype)));
+  return result;
+}
+
+}  // namespace
 
 bool is_image(std::string_view contents) {
   return contents.starts_with("\x89PNG") || contents.starts_with("\xff\xd8\xff");
 }
 
-Tensor parse_image(std::string_view contents, int channels, const std::string& file_name) {
-  if (contents.size() > INT_MAX) refuse("{}: an image may have at most 2 GiB", file_name);
-  int width = 0;
-  int height = 0;
-  int in_file = 0;
-  const std::unique_ptr<stbi_uc, decltype(&stbi_image_free)> pixels(
-      stbi_load_from_memory(reinterpret_cast<const stbi_uc*>(contents.data()),
-                            static_cast<int>(contents.size()), &width, &height, &in_file, channels),
-      stbi_image_free);
-  if (!pixels) refuse("{}: the image is damaged or cut short", file_name);
-  Tensor image = Tensor::uninitialized(DType::u8, {height, width, channels});
-  std::memcpy(image.data(), pixels.get(), image.size_bytes());
-  return image;
+ImageTensor image_tensor(std::string_view contents, const ImageTarget& target,
+                         const ImageOptions& options) {
+  const Decoded image(contents);
+  const Form form = form_of(image.size(), target, options);
+  const Tensor pixels =
+      resize_image({.from = image.size(),
+                    .to = form.size,
+                    .channels = form.channels,
+                    .crop = options.resize == ImageResize::crop},
+                   [&](int64_t y, std::span<float> row) { read_row(image, form, y, row); });
+  ImageTensor result{.losses = losses_of(image, form, options.resize)};
+  result.value = stored(normalized(pixels, options), target, result.losses);
+  if (form.layout == ImageLayout::nchw) {
+    result.value = result.value.view(Layout::dense(pixels.shape()).permuted({2, 0, 1}));
+  }
+  return result;
 }
 
 }  // namespace systola

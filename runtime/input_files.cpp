@@ -4,7 +4,6 @@
 #include <charconv>
 
 #include "core/files.h"
-#include "core/image.h"
 #include "core/npy.h"
 #include "core/text.h"
 
@@ -13,27 +12,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-// The model's shape tells where the channels go.
-Tensor image_for(const ValueInfo& input, std::string_view contents, const std::string& file) {
-  const size_t rank = input.dims ? input.dims->size() : 0;
-  const auto channels_at = [&](size_t from_end) -> int {
-    const int64_t size =
-        rank == 3 || rank == 4 ? (*input.dims)[rank - from_end].size.value_or(0) : 0;
-    return size == 1 || size == 3 || size == 4 ? static_cast<int>(size) : 0;
-  };
-  if (channels_at(3) == 0 && channels_at(1) == 0) {
-    refuse("{}: an image needs an input with 1, 3 or 4 channels, and '{}' is {}", file, input.name,
-           input.type_text());
-  }
-  if (channels_at(3) == 0) return parse_image(contents, channels_at(1), file);
-  const Tensor image = parse_image(contents, channels_at(3), file);
-  return image.view(Layout::dense(image.shape()).permuted({2, 0, 1}));
-}
-
 class Reader {
  public:
-  Reader(const std::vector<ValueInfo>& inputs, const Notify& notify)
-      : inputs_(inputs), notify_(notify) {
+  Reader(const std::vector<ValueInfo>& inputs, const Notify& notify, const ImageOptions& image)
+      : inputs_(inputs), notify_(notify), image_(image) {
     for (const ValueInfo& input : inputs) names_.push_back(input.name);
   }
 
@@ -54,11 +36,13 @@ class Reader {
 
   void read(const std::string& file, const std::optional<std::string>& name) {
     const std::string contents = read_file(file);
+    if (!is_image(contents) && image_ != ImageOptions()) {
+      notify_("the --image options are for PNG and JPEG files, so tensors are taken as they are");
+    }
     if (contents.starts_with("PK")) return read_archive(parse_npz(contents, file), file, name);
     const ValueInfo& input = find(name ? *name : first_free(file), file);
     if (is_image(contents)) {
-      notify_("images are taken as they are: values from 0 to 255, RGB, not resized");
-      add(input, file, image_for(input, contents, file));
+      add(input, file, within(file, [&] { return bind_image(contents, input, image_, notify_); }));
     } else if (fs::path(file).extension() == ".pb") {
       add(input, file, onnx_import::read_tensor_proto(file));
     } else if (contents.starts_with("\x93NUMPY")) {
@@ -116,6 +100,7 @@ class Reader {
 
   const std::vector<ValueInfo>& inputs_;
   const Notify& notify_;
+  const ImageOptions& image_;
   std::vector<std::string> names_;
 };
 
@@ -137,10 +122,33 @@ Dims parse_label_text(std::string_view text, const fs::path& path) {
 
 }  // namespace
 
+Tensor bind_image(std::string_view contents, const ValueInfo& input, const ImageOptions& options,
+                  const Notify& notify) {
+  ImageTarget target{fmt::format("input '{}' is {}", input.name, input.type_text()),
+                     input.dtype.value_or(DType::f32)};
+  for (const ValueInfo::Dim& dim : input.dims.value_or(std::vector<ValueInfo::Dim>(4))) {
+    target.dims.push_back(dim.size);
+  }
+  const auto [value, losses] = image_tensor(contents, target, options);
+  // These name no file, so that a folder of images gives each of them once.
+  for (const std::string& loss : losses)
+    notify(fmt::format("images for '{}': {}", input.name, loss));
+  const ImageOptions plain;
+  if (is_float(target.dtype) && options.mean == plain.mean && options.scale == plain.scale) {
+    notify(fmt::format(
+        "images for '{}': without --image-mean or --image-scale, values are from 0 to 255",
+        input.name));
+  }
+  if (input.dims) return value;
+  Dims batch = value.shape();
+  batch.insert(batch.begin(), 1);
+  return value.reshaped(batch);
+}
+
 std::vector<GivenTensor> read_input_files(const std::vector<std::string>& arguments,
                                           const std::vector<ValueInfo>& inputs,
-                                          const Notify& notify) {
-  Reader reader(inputs, notify);
+                                          const Notify& notify, const ImageOptions& image) {
+  Reader reader(inputs, notify, image);
   std::vector<std::string> unnamed;
   for (const std::string& argument : arguments) {
     if (const std::optional<std::string> name = reader.name_in(argument)) {

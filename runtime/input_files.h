@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/onnx/import.h"
+#include "core/image.h"
 
 namespace systola::runtime {
 
@@ -21,10 +22,14 @@ struct GivenTensor {
   Tensor value;
 };
 
+// A PNG or JPEG file's bytes as one sample for `input`, which may still lack the batch axis.
+Tensor bind_image(std::string_view contents, const ValueInfo& input, const ImageOptions& options,
+                  const Notify& notify);
+
 // Each argument is "FILE" or "NAME=FILE". Files without names go to the remaining inputs in order.
 std::vector<GivenTensor> read_input_files(const std::vector<std::string>& arguments,
                                           const std::vector<ValueInfo>& inputs,
-                                          const Notify& notify);
+                                          const Notify& notify, const ImageOptions& image = {});
 
 // A column of whole numbers: a tensor file, or text.
 Dims read_labels(const std::filesystem::path& path);

@@ -143,10 +143,9 @@ std::vector<fs::path> calibration_files(const fs::path& path) {
 
 }  // namespace
 
-void settle_inputs(std::vector<GivenTensor>& given, const std::vector<ValueInfo>& declared,
-                   onnx_import::ImportOptions& options, const Notify& notify) {
-  for (GivenTensor& tensor : given) {
-    ValueInfo input = *std::ranges::find(declared, tensor.input, &ValueInfo::name);
+std::vector<ValueInfo> with_sizes(std::vector<ValueInfo> declared,
+                                  const onnx_import::ImportOptions& options) {
+  for (ValueInfo& input : declared) {
     if (const auto chosen = options.shapes.find(input.name); chosen != options.shapes.end()) {
       input.dims.emplace();
       for (const int64_t size : chosen->second) input.dims->push_back({size});
@@ -155,6 +154,22 @@ void settle_inputs(std::vector<GivenTensor>& given, const std::vector<ValueInfo>
       ValueInfo::Dim& dim = (*input.dims)[d];
       if (!dim.size && options.dims.contains(dim.name)) dim.size = options.dims.at(dim.name);
     }
+  }
+  return declared;
+}
+
+std::vector<ValueInfo> with_sizes(std::vector<ValueInfo> declared,
+                                  const std::vector<InputSpec>& inputs) {
+  onnx_import::ImportOptions options;
+  for (const InputSpec& input : inputs) options.shapes[input.name] = input.type.shape;
+  return with_sizes(std::move(declared), options);
+}
+
+void settle_inputs(std::vector<GivenTensor>& given, const std::vector<ValueInfo>& declared,
+                   onnx_import::ImportOptions& options, const Notify& notify) {
+  const std::vector<ValueInfo> sized = with_sizes(declared, options);
+  for (GivenTensor& tensor : given) {
+    const ValueInfo& input = *std::ranges::find(sized, tensor.input, &ValueInfo::name);
     if (input.dtype) tensor.value = converted(tensor, *input.dtype, notify);
     const Dims shape = settle_shape(tensor, input);
     options.shapes[input.name] = shape;
@@ -194,19 +209,27 @@ Sample random_sample(const std::vector<InputSpec>& inputs) {
   return sample;
 }
 
+std::vector<Sample> unstack_calibration(const std::vector<GivenTensor>& given,
+                                        const std::vector<InputSpec>& inputs,
+                                        const Notify& notify) {
+  std::vector<GivenTensor> tensors;
+  Dims counts;
+  for (const InputSpec& input : inputs) {
+    GivenTensor& tensor = tensors.emplace_back(given_for(given, input));
+    counts.push_back(count_calibration_samples(tensor, input));
+    tensor.value = converted(tensor, input.type.dtype, notify);
+  }
+  return deal(tensors, counts, inputs);
+}
+
 std::vector<Sample> read_calibration(const fs::path& path, const std::vector<ValueInfo>& declared,
-                                     const std::vector<InputSpec>& inputs, const Notify& notify) {
+                                     const std::vector<InputSpec>& inputs, const Notify& notify,
+                                     const ImageOptions& image) {
+  const std::vector<ValueInfo> sized = with_sizes(declared, inputs);
   std::vector<Sample> samples;
   for (const fs::path& file : calibration_files(path)) {
-    const std::vector<GivenTensor> given = read_input_files({file.string()}, declared, notify);
-    std::vector<GivenTensor> tensors;
-    Dims counts;
-    for (const InputSpec& input : inputs) {
-      GivenTensor& tensor = tensors.emplace_back(given_for(given, input));
-      counts.push_back(count_calibration_samples(tensor, input));
-      tensor.value = converted(tensor, input.type.dtype, notify);
-    }
-    std::ranges::move(deal(tensors, counts, inputs), std::back_inserter(samples));
+    const std::vector<GivenTensor> given = read_input_files({file.string()}, sized, notify, image);
+    std::ranges::move(unstack_calibration(given, inputs, notify), std::back_inserter(samples));
   }
   return samples;
 }

@@ -1,9 +1,8 @@
-// Tensor and image files. NumPy and Pillow wrote the samples; each holds 0, 1, 2, ... in order.
+// Tensor files. NumPy wrote the samples; each holds 0, 1, 2, ... in order.
 #include "core/files.h"
 
 #include <gmock/gmock.h>
 
-#include "core/image.h"
 #include "core/npy.h"
 
 namespace systola {
@@ -54,13 +53,6 @@ TEST(Npy, WritesWhatItReadsAndRefusesEveryCut) {
                   ThrowsMessage<InputError>(HasSubstr("t.npy")));
     }
   }
-}
-
-TEST(Image, IsHeightByWidthByChannels) {
-  const Tensor image = parse_image(sample("ramp.png"), 3, "ramp.png");
-  EXPECT_EQ(image.type().text(), "uint8[2x3x3]");
-  for (int64_t i = 0; i < image.count(); ++i) EXPECT_EQ(image.number(i), i);
-  EXPECT_THROW(parse_image(sample("ramp.png").substr(0, 40), 3, "ramp.png"), InputError);
 }
 
 TEST(Files, FailuresNameTheFileAndTheCause) {

@@ -145,8 +145,10 @@ TEST_F(Files, AnImageTakesItsInputsLayout) {
               ElementsAre(Tensor::of<float>({1, 3, 1, 2}, {1, 4, 2, 5, 3, 6})));
   EXPECT_THAT(sample({image}, {declared("x", {kOpen, kOpen, 2, 3}, DType::u8)}),
               ElementsAre(counting({1, 1, 2, 3}, 1, DType::u8)));
-  EXPECT_THAT(notes_.at(0), HasSubstr("not resized"));
-  EXPECT_THAT(refused({image}, {declared("x", {1, 3, 8, 8})}), HasSubstr("its shape is 3x1x2"));
+  EXPECT_THAT(notes_.at(0), HasSubstr("values are from 0 to 255"));
+  EXPECT_EQ(sample({image}, {declared("x", {1, 3, 8, 8})})[0].shape(), (Dims{1, 3, 8, 8}));
+  EXPECT_THAT(notes_,
+              ::testing::Contains("images for 'x': they are stretched to 8 high and 8 wide"));
   EXPECT_THAT(refused({image}, {declared("x", {1, 6})}), HasSubstr("1, 3 or 4 channels"));
 }
 
