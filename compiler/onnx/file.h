@@ -72,5 +72,11 @@ struct OnnxModel::File {
 
 // The nodes are left in the file's order. Messages do not name the file.
 OnnxModel::File parse_model(const std::filesystem::path& path);
+OnnxModel::File parse_model_bytes(std::string_view bytes);
+
+// A refusal that the inputs of a run would lift.
+struct NeedsInputs : InputError {
+  using InputError::InputError;
+};
 
 }  // namespace systola::onnx_import

@@ -35,15 +35,20 @@ std::string ValueInfo::type_text() const {
 }
 
 OnnxModel OnnxModel::load(const std::filesystem::path& path) {
-  try {
-    File file = parse_model(path);
-    sort_nodes(file);
-    OnnxModel model;
-    model.file_ = std::make_shared<const File>(std::move(file));
-    return model;
-  } catch (const InputError& error) {
-    refuse("{}: {}", path.string(), error.what());
-  }
+  return of(within(path.string(), [&] { return parse_model(path); }));
+}
+
+OnnxModel OnnxModel::parse(std::string_view bytes, const std::string& name) {
+  File file = within(name, [&] { return parse_model_bytes(bytes); });
+  file.path = name;
+  return of(std::move(file));
+}
+
+OnnxModel OnnxModel::of(File file) {
+  within(file.path.string(), [&] { sort_nodes(file); });
+  OnnxModel model;
+  model.file_ = std::make_shared<const File>(std::move(file));
+  return model;
 }
 
 std::vector<ValueInfo> OnnxModel::inputs() const {

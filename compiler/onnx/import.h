@@ -6,6 +6,7 @@
 #include <memory>
 #include <optional>
 #include <string>
+#include <string_view>
 #include <vector>
 
 #include "compiler/graph/graph.h"
@@ -50,13 +51,20 @@ struct ImportOptions {
 struct Survey {
   std::optional<graph::Graph> graph;  // absent if anything is unsupported, or a shape is open
   std::vector<Unsupported> unsupported;
-  std::string problem;  // why there is no graph, if not for `unsupported`
+  std::string problem;        // why there is no graph, if not for `unsupported`
+  bool needs_inputs = false;  // the problem is a shape or a value that a run's inputs would give
 };
 
 // A parsed file. Copies share it. Weights are read only when a graph's constant is asked for.
 class OnnxModel {
  public:
+  struct File;
+
   static OnnxModel load(const std::filesystem::path& path);
+  // `name` is for messages. With no folder to look in, external weights are refused.
+  static OnnxModel parse(std::string_view bytes, const std::string& name);
+  // Its nodes may be in any order.
+  static OnnxModel of(File file);
 
   // Without the initializers that old models list as inputs.
   std::vector<ValueInfo> inputs() const;
@@ -69,8 +77,6 @@ class OnnxModel {
   // Refuses with every unsupported node at once.
   graph::Graph import(const ImportOptions& options) const;
   Survey survey(const ImportOptions& options) const;
-
-  struct File;
 
  private:
   std::shared_ptr<const File> file_;

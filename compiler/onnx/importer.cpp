@@ -9,6 +9,20 @@
 namespace systola::onnx_import {
 namespace {
 
+// As `within`, but it keeps the kind of a refusal that inputs would lift.
+void within_node(const OnnxNode& node, const std::function<void()>& f) {
+  const auto placed = [&](const InputError& error) {
+    return fmt::format("node '{}' ({}): {}", node.name, node.full_op(), error.what());
+  };
+  try {
+    f();
+  } catch (const NeedsInputs& error) {
+    throw NeedsInputs(placed(error));
+  } catch (const InputError& error) {
+    throw InputError(placed(error));
+  }
+}
+
 class Importer {
  public:
   Importer(const OnnxModel::File& file, const ImportOptions& options)
@@ -70,7 +84,7 @@ class Importer {
       const std::string where = fmt::format("node '{}' ({})", inner.name, inner.full_op());
       const std::string objection = table_objection(inner);
       if (!objection.empty()) unsupported("{}: {}", where, objection);
-      within(where, [&] { add_node(inner); });
+      within_node(inner, [&] { add_node(inner); });
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       tensors_[node.outputs[i]] = tensor(branch.outputs[i]);
@@ -122,13 +136,13 @@ std::optional<graph::Graph> build(const OnnxModel::File& file, const ImportOptio
   importer.add_inputs();
   for (const OnnxNode* node : supported) {
     if (!importer.has_inputs_of(*node)) continue;
-    try {
-      importer.add_node(*node);
-    } catch (const NotImplemented& error) {
-      unsupported_nodes.push_back({node->name, node->full_op(), error.what()});
-    } catch (const InputError& error) {
-      refuse("node '{}' ({}): {}", node->name, node->full_op(), error.what());
-    }
+    within_node(*node, [&] {
+      try {
+        importer.add_node(*node);
+      } catch (const NotImplemented& error) {
+        unsupported_nodes.push_back({node->name, node->full_op(), error.what()});
+      }
+    });
   }
   if (!unsupported_nodes.empty()) return std::nullopt;
   return importer.finish();
@@ -142,6 +156,7 @@ Survey import_graph(const OnnxModel::File& file, const ImportOptions& options) {
     survey.graph = build(file, options, survey.unsupported);
   } catch (const InputError& error) {
     if (survey.unsupported.empty()) survey.problem = error.what();
+    survey.needs_inputs = survey.unsupported.empty() && dynamic_cast<const NeedsInputs*>(&error);
   }
   return survey;
 }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/onnx/file.h"
 #include "core/text.h"
 
 namespace systola::onnx_import {
@@ -71,7 +72,8 @@ DimSizes named_sizes(const std::vector<ValueInfo>& inputs, const ImportOptions& 
 
 Dims declared_shape(const ValueInfo& input, const DimSizes& sizes) {
   if (!input.dims) {
-    refuse("input '{0}' declares no shape; give one with --shape {0}=1x3x...", input.name);
+    throw NeedsInputs(fmt::format(
+        "input '{0}' declares no shape; give one with --shape {0}=1x3x...", input.name));
   }
   Dims shape;
   for (const ValueInfo::Dim& dim : *input.dims) {
@@ -84,10 +86,10 @@ Dims declared_shape(const ValueInfo& input, const DimSizes& sizes) {
     } else if (shape.empty()) {
       shape.push_back(1);
     } else {
-      refuse(
+      throw NeedsInputs(fmt::format(
           "input '{0}' is {1}, with open dimensions; settle them with --shape {0}=AxBx... or "
           "--dim {2}=N",
-          input.name, input.type_text(), dim.name.empty() ? "NAME" : dim.name);
+          input.name, input.type_text(), dim.name.empty() ? "NAME" : dim.name));
     }
   }
   return shape;

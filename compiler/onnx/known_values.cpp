@@ -69,10 +69,10 @@ Tensor KnownValues::given_value(NodeId input) const {
   const graph::Port& port = *std::ranges::find(graph_.inputs, input, &graph::Port::node);
   const auto given = options_.values.find(port.name);
   if (given == options_.values.end()) {
-    refuse(
+    throw NeedsInputs(fmt::format(
         "input '{0}' decides a shape or an attribute here, so its value is needed to compile; "
         "pass --input {0}=FILE",
-        port.name);
+        port.name));
   }
   const TensorType declared{port.dtype, graph_[input].type.shape};
   if (given->second.type() != declared) {

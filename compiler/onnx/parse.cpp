@@ -81,6 +81,10 @@ ExternalData external_data(const onnx::TensorProto& proto, const TensorType& typ
   }
   const fs::path location = fs::path(data.location).lexically_normal();
   if (location.empty()) refuse("its external data has no location");
+  if (model.empty()) {
+    refuse("its values are in the file '{}', so the model must be loaded from its path",
+           data.location);
+  }
   if (location.is_absolute() || *location.begin() == "..") {
     refuse("its external data '{}' lies outside the model's folder", data.location);
   }
@@ -247,6 +251,19 @@ int64_t onnx_opset(const onnx::ModelProto& model) {
   return 0;
 }
 
+OnnxModel::File take_model(onnx::ModelProto& model, const fs::path& path) {
+  if (!model.has_graph()) refuse("this is not an ONNX model, or it is cut short or damaged");
+  OnnxModel::File file{.path = path, .opset = onnx_opset(model)};
+  flatten_scopes(model);
+  onnx::GraphProto& graph = *model.mutable_graph();
+  file.nodes = take_graph(graph, file);
+  for (const auto& input : graph.input()) {
+    if (!file.initializers.contains(input.name())) file.inputs.push_back(value_info(input));
+  }
+  for (const auto& output : graph.output()) file.outputs.push_back(value_info(output));
+  return file;
+}
+
 }  // namespace
 
 std::string onnx_type_name(int64_t onnx_type) {
@@ -260,18 +277,16 @@ std::optional<DType> dtype_from_onnx(int64_t onnx_type) {
 
 OnnxModel::File parse_model(const fs::path& path) {
   onnx::ModelProto model;
-  if (!read_message(path, model) || !model.has_graph()) {
-    refuse("this is not an ONNX model, or it is cut short or damaged");
-  }
-  OnnxModel::File file{.path = path, .opset = onnx_opset(model)};
-  flatten_scopes(model);
-  onnx::GraphProto& graph = *model.mutable_graph();
-  file.nodes = take_graph(graph, file);
-  for (const auto& input : graph.input()) {
-    if (!file.initializers.contains(input.name())) file.inputs.push_back(value_info(input));
-  }
-  for (const auto& output : graph.output()) file.outputs.push_back(value_info(output));
-  return file;
+  if (!read_message(path, model)) model.Clear();
+  return take_model(model, path);
+}
+
+OnnxModel::File parse_model_bytes(std::string_view bytes) {
+  refuse_other_formats(bytes);
+  if (bytes.size() > INT32_MAX) refuse("it exceeds the 2 GiB of one ONNX file");
+  onnx::ModelProto model;
+  if (!model.ParseFromArray(bytes.data(), static_cast<int>(bytes.size()))) model.Clear();
+  return take_model(model, {});
 }
 
 Tensor read_tensor_proto(const fs::path& path) {
