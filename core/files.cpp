@@ -1,6 +1,8 @@
 #include "core/files.h"
 
+#include <dlfcn.h>
 #include <fcntl.h>
+#include <link.h>
 #include <sys/stat.h>
 #include <unistd.h>
 
@@ -37,6 +39,33 @@ int write_and_close(const fs::path& path, int flags, std::string_view contents) 
   if (::close(file) != 0 && error == 0) error = errno;
   return error;
 }
+
+// The program or the shared library that this code is part of.
+fs::path own_file() {
+  Dl_info info{};
+  void* module = nullptr;
+  ::dladdr1(reinterpret_cast<void*>(&own_file), &info, &module, RTLD_DL_LINKMAP);
+  const std::string name = module != nullptr ? static_cast<link_map*>(module)->l_name : "";
+  std::error_code ignored;
+  return fs::canonical(name.empty() ? "/proc/self/exe" : name, ignored);
+}
+
+fs::path find_data() {
+  const fs::path above = own_file().parent_path().parent_path();
+  const fs::path near = above / "share/systola";
+  // Libraries may lie a level deeper, as in lib/x86_64-linux-gnu.
+  const fs::path far = above.parent_path() / "share/systola";
+  std::error_code ignored;
+  return !fs::exists(near, ignored) && fs::exists(far, ignored) ? far : near;
+}
+
+const fs::path& installed_data() {
+  static const fs::path folder = find_data();
+  return folder;
+}
+
+// The library's name may be relative to a folder that the program later leaves.
+[[maybe_unused]] const fs::path& found_at_loading = installed_data();
 
 }  // namespace
 
@@ -83,8 +112,7 @@ void make_directory(const fs::path& path) {
 
 fs::path data_directory() {
   if (const char* chosen = std::getenv("SYSTOLA_DATA")) return chosen;
-  std::error_code ignored;
-  return fs::read_symlink("/proc/self/exe", ignored).parent_path().parent_path() / "share/systola";
+  return installed_data();
 }
 
 }  // namespace systola
