@@ -11,8 +11,6 @@ namespace {
 
 constexpr float kInfinity = std::numeric_limits<float>::infinity();
 constexpr float kNan = std::numeric_limits<float>::quiet_NaN();
-constexpr int64_t kLog2E = 3098164009;  // log2(e) * 2^31
-constexpr int64_t kLn2 = 186065279;     // ln(2) * 2^kValueBits
 
 double exact(Curve curve, double u) {
   switch (curve) {

@@ -11,6 +11,8 @@ constexpr int kIndexBits = 7;
 constexpr int kOffsetBits = 17;
 constexpr int kPositionBits = kIndexBits + kOffsetBits;
 constexpr int kValueBits = 28;  // of fraction
+constexpr int64_t kLog2E = 3098164009;  // log2(e) * 2^31
+constexpr int64_t kLn2 = 186065279;     // ln(2) * 2^kValueBits
 
 // With t the offset into the segment: c0 + ((c1 + (c2 * t >> kOffsetBits)) * t >> kOffsetBits).
 struct Segment {

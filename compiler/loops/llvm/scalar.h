@@ -1,0 +1,54 @@
+// Scalar expressions as LLVM IR, on single values or on vectors of them.
+#pragma once
+
+#include <optional>
+#include <span>
+#include <string>
+
+#include "compiler/graph/graph.h"
+
+namespace llvm {
+class IRBuilderBase;
+class LLVMContext;
+class Type;
+class Value;
+}  // namespace llvm
+
+namespace systola::loops {
+
+// How `width` elements lie in memory; a width of 1 is no vector. A bool is an i8 of 0 or 1.
+// A float16 is an i16, since some targets cannot even move a `half` without a helper library.
+llvm::Type* llvm_type(llvm::LLVMContext& context, DType type, int width);
+
+// What the machine has, where that changes the code.
+struct ScalarTarget {
+  bool has_libm = true;
+  bool is_x86 = false;
+  bool has_float16 = false;  // conversions to and from float32
+  bool has_maximum = false;  // a float maximum and minimum that pass NaN on
+};
+ScalarTarget scalar_target(const std::string& triple, const std::string& cpu,
+                           const std::string& features);
+
+// Whether `emit_expr` needs no C library for it.
+bool is_self_contained(const Expr& expr);
+
+// The value of an `Assign`: `inputs[i]` is of `input_types[i]`, the result is of `result_type`, and
+// all are `width` wide. It adds no basic block. Tables become constants of the builder's module.
+// Without `lanes`, the `min` or `max` of two zeros may be either, and elementary.h bounds the
+// errors of the float32 functions.
+struct ExprOperands {
+  std::span<llvm::Value* const> inputs;
+  std::span<const DType> input_types;
+  DType result_type = DType::f32;
+  int width = 1;
+};
+llvm::Value* emit_expr(llvm::IRBuilderBase& builder, const ScalarTarget& target, const Expr& expr,
+                       const std::optional<graph::LaneConversion>& lanes,
+                       const ExprOperands& operands);
+
+// As `cast_elements`, for a value of any width.
+llvm::Value* emit_cast(llvm::IRBuilderBase& builder, const ScalarTarget& target, llvm::Value* value,
+                       DType from, DType to);
+
+}  // namespace systola::loops
