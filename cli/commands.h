@@ -19,6 +19,7 @@ struct Arguments {
   std::optional<std::filesystem::path> json;
   std::optional<std::filesystem::path> trace;
   std::optional<int> repeats;
+  std::optional<runtime::DeviceKind> device;
   std::vector<runtime::DeviceKind> devices;
   std::optional<std::filesystem::path> program;
 };

@@ -1,6 +1,8 @@
 // systola compare
 #include "explore/compare.h"
 
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
@@ -8,29 +10,77 @@
 #include "core/text.h"
 
 namespace systola::cli {
+namespace {
+
+using explore::Comparison;
+using explore::DeviceFigures;
+using runtime::DeviceKind;
+using Row = std::vector<std::string>;
+
+Row time_cells(const DeviceFigures& figures, bool with_speed_up) {
+  const std::optional<explore::Latency>& latency = figures.latency;
+  Row row{std::string(name_of(figures.device)), figures.description,
+          latency ? timing_text(*latency) : "-",
+          latency ? fmt::format("{:.4g}", 1000 * latency->seconds) : "-"};
+  if (with_speed_up)
+    row.push_back(figures.speed_up ? fmt::format("{:.3g}", *figures.speed_up) : "-");
+  row.push_back(figures.cycles ? with_commas(*figures.cycles) : "-");
+  row.push_back(fmt::format("{:.3g}", figures.run_seconds));
+  return row;
+}
+
+Row error_cells(const explore::OutputError& error) {
+  return {fmt::format("{} of {}", with_commas(error.differing_values), with_commas(error.values)),
+          fmt::format("{:.3g}", error.largest), fmt::format("{:.3g}", error.relative)};
+}
+
+void print_devices(const Comparison& comparison, bool with_errors) {
+  const bool with_speed_up =
+      std::ranges::count(comparison.devices, DeviceKind::cpu, &DeviceFigures::device) > 0;
+  Row heading{"device", "", "timing", "latency ms"};
+  if (with_speed_up) heading.emplace_back("speed-up");
+  heading.insert(heading.end(), {"cycles", "host seconds"});
+  if (with_errors)
+    heading.insert(heading.end(), {"values that differ", "largest error", "relative error"});
+  std::vector<Row> rows{heading};
+  for (const DeviceFigures& figures : comparison.devices) {
+    const bool is_baseline = rows.size() == 1;
+    Row& row = rows.emplace_back(time_cells(figures, with_speed_up));
+    if (with_errors && !is_baseline)
+      std::ranges::move(error_cells(figures.error), std::back_inserter(row));
+  }
+  for (const auto& [device, reason] : comparison.absent) {
+    rows.push_back({std::string(name_of(device)), reason, "absent"});
+  }
+  print_table(rows, 3);
+}
+
+void print_agreement(const Comparison& comparison, bool quantized) {
+  const auto on_npu =
+      std::ranges::count_if(comparison.devices, runtime::is_npu, &DeviceFigures::device);
+  const bool has_float = !quantized && on_npu < std::ssize(comparison.devices);
+  if (has_float && on_npu > 0) {
+    fmt::print("\nThe NPU's errors are those of quantisation; --quantized expects none.\n");
+  }
+  if ((has_float ? on_npu : std::ssize(comparison.devices)) < 2) return;
+  fmt::print("{}No {} differs between the {}devices.\n", has_float ? "" : "\n",
+             on_npu > 0 ? "instruction" : "value", has_float ? "NPU's " : "");
+}
+
+}  // namespace
 
 void compare(const Arguments& arguments) {
-  const explore::Comparison comparison =
+  const Comparison comparison =
       explore::compare(arguments.file, arguments.devices, arguments.options);
   if (arguments.json) write_file(*arguments.json, comparison_json(comparison));
 
-  std::vector<std::vector<std::string>> rows{{"device", "cycles", "host seconds",
-                                              "values that differ", "largest error",
-                                              "relative error"}};
-  if (arguments.options.timing_only) rows.front().resize(3);
-  for (const auto& [device, cycles, seconds, error] : comparison.devices) {
-    const bool is_baseline = rows.size() == 1;
-    rows.push_back({std::string(name_of(device)), cycles ? with_commas(*cycles) : "-",
-                    fmt::format("{:.3g}", seconds)});
-    if (is_baseline || arguments.options.timing_only) continue;
-    rows.back().insert(
-        rows.back().end(),
-        {fmt::format("{} of {}", with_commas(error.differing_values), with_commas(error.values)),
-         fmt::format("{:.3g}", error.largest), fmt::format("{:.3g}", error.relative)});
-  }
-  print_table(rows);
+  print_devices(comparison, !arguments.options.timing_only);
   if (!comparison.host.stages.empty()) {
     fmt::print("\nCycles are the NPU's only; {}.\n", printable(host_text(comparison.host)));
+    if (std::ranges::any_of(comparison.devices,
+                            [](const DeviceFigures& d) { return d.cycles.has_value(); })) {
+      fmt::print("The simulated latency leaves that out, and so gives no speed-up.\n");
+    }
   }
   for (const std::string& difference : comparison.differences) {
     fmt::print("\n{}\n", printable(difference));
@@ -39,15 +89,7 @@ void compare(const Arguments& arguments) {
     const std::string& first = comparison.differences.front();
     throw ComparisonFailure(first.substr(0, first.find('\n')));
   }
-  const bool has_float = comparison.devices.front().device == runtime::DeviceKind::reference &&
-                         !arguments.options.quantized;
-  if (has_float) {
-    fmt::print("\nThe errors are those of quantisation; --quantized expects none.\n");
-  }
-  if (comparison.devices.size() > 2 || !has_float) {
-    fmt::print("{}No instruction differs between the {}devices.\n", has_float ? "" : "\n",
-               has_float ? "NPU's " : "");
-  }
+  print_agreement(comparison, arguments.options.quantized);
 }
 
 }  // namespace systola::cli

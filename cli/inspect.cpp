@@ -11,7 +11,8 @@
 #include "compiler/quantize/quantize.h"
 #include "core/arithmetic.h"
 #include "core/text.h"
-#include "isa/program_file.h"
+#include "runtime/cpu/program_file.h"
+#include "runtime/plan_bytes.h"
 #include "runtime/staged_file.h"
 
 namespace systola::cli {
@@ -72,6 +73,22 @@ void inspect_program(const runtime::StagedProgram& loaded) {
   print_placement(stages, true);
 }
 
+void inspect_program(const runtime::CpuProgram& program) {
+  const auto& [target, objects, plan] = program.code;
+  Rows rows{{"processor", runtime::target_text(target)},
+            {"arithmetic", arithmetic_text(program.quantized, program.float16)}};
+  for (const auto& [name, type] : plan.inputs) rows.push_back({"input", name + "  " + type.text()});
+  for (const auto& [name, type] : plan.outputs)
+    rows.push_back({"output", name + "  " + type.text()});
+  std::map<std::string, int64_t> kernels;
+  for (const loops::Launch& launch : plan.launches) ++kernels[launch.kind];
+  add_counts(rows, "kernels", kernels);
+  rows.push_back({"MACs", with_commas(runtime::plan_macs(plan))});
+  rows.push_back({"memory", memory_text({&plan})});
+  if (const auto reason = cpu::why_not_runnable(target)) rows.push_back({"cannot run", *reason});
+  print_table(rows, 2);
+}
+
 // Empty if there is none.
 std::string npu_obstacles(const graph::Graph& graph) {
   try {
@@ -118,13 +135,16 @@ void inspect_model(const onnx_import::OnnxModel& model, const runtime::Options& 
 
 void inspect(const Arguments& arguments) {
   const runtime::Options& options = arguments.options;
-  if (!isa::is_program_file(arguments.file)) {
+  const std::optional<runtime::DeviceKind> device = runtime::device_of_program(arguments.file);
+  if (!device) {
     return inspect_model(onnx_import::OnnxModel::load(arguments.file), options);
   }
   if (!options.inputs.empty() || !options.shapes.empty() || !options.dims.empty()) {
     refuse("{}: it is a compiled program, and --input, --shape and --dim cannot change its shapes",
            arguments.file.string());
   }
+  if (device == runtime::DeviceKind::cpu)
+    return inspect_program(runtime::load_cpu_program(arguments.file));
   inspect_program(runtime::load_staged(arguments.file));
 }
 

@@ -7,6 +7,7 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "core/text.h"
+#include "runtime/cpu/thread_pool.h"
 
 namespace systola::cli {
 namespace {
@@ -93,6 +94,22 @@ void add_hardware_options(CLI::App& command, runtime::Options& options) {
            [&](const std::string& text) { options.settings.push_back(text); });
 }
 
+void add_count(CLI::App& command, const std::string& name, std::optional<int>& value, int most,
+               const std::string& help) {
+  command.add_option_function<int>(
+             name, [&value](int count) { value = count; }, help)
+      ->type_name("N")
+      ->check(CLI::Range(1, most).description(""));
+}
+
+void add_cpu_options(CLI::App& command, runtime::Options& options) {
+  command.add_flag("--float16", options.float16, "On the CPU, store weights as float16");
+  add_value(command, "--triple", options.triple, "TRIPLE",
+            "The CPU's architecture, such as aarch64-linux-gnu");
+  add_value(command, "--cpu", options.cpu, "NAME",
+            "The processor, such as x86-64-v3; by default this one");
+}
+
 void add_compiler_options(CLI::App& command, runtime::Options& options) {
   add_hardware_options(command, options);
   add_shape_options(command, options);
@@ -116,20 +133,24 @@ void add_compiler_options(CLI::App& command, runtime::Options& options) {
   add_list(command, "--fetch", "TENSOR",
            "Make this tensor an output, and compute only what the outputs need",
            [&](const std::string& text) { options.fetch.push_back(text); });
+  command.add_flag("--quantized", options.quantized,
+                   "On the reference or the CPU, run the NPU's quantised graph");
+  add_cpu_options(command, options);
   add_value(command, "--emit", options.emit, "DIR", "Write every stage of the compiler");
 }
 
 void add_device_options(CLI::App& command, Arguments& arguments) {
   runtime::Options& options = arguments.options;
   add_compiler_options(command, options);
-  command.add_flag("--quantized", options.quantized,
-                   "On the reference, run the NPU's quantised graph");
+  add_count(command, "--threads", options.threads, runtime::kMostThreads,
+            "The CPU's threads; by default one for each core");
   add_value(command, "--waves", options.waves, "FILE", "On the RTL, write a .fst or .vcd waveform");
   add_value(command, "--json", arguments.json, "FILE", "Write the figures");
 }
 
 void add_compare_options(CLI::App& command, Arguments& arguments) {
-  add_list(command, "--on", "A,B,...", "Two or more of reference, functional, systemc and rtl",
+  add_list(command, "--on", "A,B,...",
+           "Two or more of reference, functional, systemc, rtl, cpu and gpu",
            [&](const std::string& names) {
              for (const std::string& name : CLI::detail::split(names, ',')) {
                arguments.devices.push_back(runtime::device_named(name));
@@ -153,8 +174,8 @@ void add_run_options(CLI::App& command, Arguments& arguments) {
   runtime::Options& options = arguments.options;
   command
       .add_option_function<std::string>(
-          "--on", [&](const std::string& name) { options.device = runtime::device_named(name); },
-          "reference, functional, systemc (the default) or rtl")
+          "--on", [&](const std::string& name) { arguments.device = runtime::device_named(name); },
+          "reference, functional, systemc (the default), rtl or cpu")
       ->type_name("DEVICE");
   add_device_options(command, arguments);
   command.add_flag("--summaries", options.summaries,
@@ -164,11 +185,7 @@ void add_run_options(CLI::App& command, Arguments& arguments) {
   add_value(command, "--output-dir", arguments.output_dir, "DIR",
             "Write output_0.npy, output_1.npy, ...");
   add_value(command, "--trace", arguments.trace, "FILE", "Write a Chrome trace, for Perfetto");
-  command
-      .add_option_function<int>(
-          "--repeat", [&](int count) { arguments.repeats = count; }, "Timed runs, after a warm-up")
-      ->type_name("N")
-      ->check(CLI::Range(1, 1'000'000).description(""));
+  add_count(command, "--repeat", arguments.repeats, 1'000'000, "Timed runs, after a warm-up");
 }
 
 // A slip in one option must not cost users their model or their data.
@@ -210,13 +227,20 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       add("inspect", "Show a model's or program's inputs, outputs and operators", "FILE", inspect),
       arguments.options);
   CLI::App& compiler =
-      with_output(add("compile", "Compile an ONNX model to an NPU program", "MODEL", compile));
-  compiler.add_option("--target", "What to compile for")->check(CLI::IsMember({"npu"}));
+      with_output(add("compile", "Compile an ONNX model to a program", "MODEL", compile));
+  compiler
+      .add_option_function<std::string>(
+          "--target",
+          [&](const std::string& name) {
+            if (name != "npu") arguments.options.device = runtime::device_named(name);
+          },
+          "What to compile for; npu is the default")
+      ->check(CLI::IsMember({"npu", "cpu"}));
   add_compiler_options(compiler, arguments.options);
-  add_run_options(add("run", "Run a model or a program, and report its cycles", "FILE", run),
+  add_run_options(add("run", "Run a model or a program, and report its time", "FILE", run),
                   arguments);
   add_compare_options(
-      add("compare", "Run on several devices, and name the first difference", "FILE", compare),
+      add("compare", "Run on several devices, and compare errors and times", "FILE", compare),
       arguments);
   CLI::App& quantizer = with_output(
       add("quantize", "Write the quantised model as QDQ ONNX", "MODEL", write_quantized));

@@ -4,6 +4,7 @@
 #include "core/files.h"
 #include "core/text.h"
 #include "isa/program_file.h"
+#include "runtime/cpu/program_file.h"
 #include "runtime/staged_file.h"
 
 namespace systola::cli {
@@ -13,9 +14,8 @@ void print_host_work(const std::vector<runtime::Stage>& stages) {
   if (!stages.empty()) fmt::print("{}\n", printable(host_text(host_work(stages))));
 }
 
-void save(const isa::Program& program, const std::vector<runtime::Stage>& stages,
-          const std::filesystem::path& path) {
-  write_file(path, runtime::staged_bytes(program, stages));
+void print_written(const isa::Program& program, const std::vector<runtime::Stage>& stages,
+                   const std::filesystem::path& path) {
   fmt::print("{}\n", printable(fmt::format(
                          "{}: {} instructions in {} layers for {}{}", path.string(),
                          with_commas(std::ssize(program.instructions)), program.layers.size(),
@@ -23,27 +23,38 @@ void save(const isa::Program& program, const std::vector<runtime::Stage>& stages
   print_host_work(stages);
 }
 
+void print_written(const cpu::Program& program, const std::filesystem::path& path) {
+  fmt::print("{}\n", printable(fmt::format("{}: {} kernels and {} of weights for {}", path.string(),
+                                           program.plan.launches.size(),
+                                           bytes_text(program.plan.weights.size_bytes()),
+                                           runtime::target_text(program.target))));
+}
+
 }  // namespace
 
 void compile(const Arguments& arguments) {
-  if (isa::is_program_file(arguments.file)) {
+  if (runtime::device_of_program(arguments.file)) {
     refuse("{}: it is already a compiled program", arguments.file.string());
   }
   const runtime::Workload workload(arguments.file, arguments.options);
-  save(*workload.program(), workload.stages(), arguments.output);
+  write_file(arguments.output, workload.backend().program_bytes());
+  if (const cpu::Program* program = workload.backend().cpu_program()) {
+    print_written(*program, arguments.output);
+  } else {
+    print_written(*workload.program(), workload.stages(), arguments.output);
+  }
 }
 
 void assemble(const Arguments& arguments) {
-  std::error_code ignored;
-  // Text may come through a pipe, which can be read only once.
-  if (std::filesystem::is_regular_file(arguments.file, ignored) &&
-      isa::is_program_file(arguments.file)) {
+  runtime::refuse_cpu_program(arguments.file);
+  if (isa::is_program_file(arguments.file)) {
     refuse("{}: it is already a compiled program, which 'systola disasm' turns into text",
            arguments.file.string());
   }
   const auto [program, stages] =
       runtime::assemble_staged(read_file(arguments.file), arguments.file.string());
-  save(program, stages, arguments.output);
+  write_file(arguments.output, runtime::staged_bytes(program, stages));
+  print_written(program, stages, arguments.output);
 }
 
 void disassemble(const Arguments& arguments) {

@@ -4,7 +4,6 @@
 #include "cli/commands.h"
 #include "cli/summaries.h"
 #include "core/files.h"
-#include "isa/program_file.h"
 #include "runtime/qdq/model.h"
 
 namespace systola::cli {
@@ -20,7 +19,7 @@ void write_quantized(const Arguments& arguments) {
   options.quantized = true;
   options.summaries = true;
   options.no_host = true;
-  if (isa::is_program_file(arguments.file)) {
+  if (runtime::device_of_program(arguments.file)) {
     refuse("{}: it is a compiled program, and 'quantize' needs the model", arguments.file.string());
   }
   runtime::Workload workload(arguments.file, options);

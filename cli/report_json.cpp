@@ -56,6 +56,23 @@ void add_placement(Json& json, const runtime::Workload& workload) {
   if (with_transfers) json["transfers"] = transfers_json(host.transfers);
 }
 
+void add_kernels(Json& json, const runtime::KernelFacts& facts, const runtime::RunResult& result) {
+  json["processor"] = facts.processor;
+  json["threads"] = facts.threads;
+  json["quantized"] = facts.quantized;
+  json["float16"] = facts.float16;
+  for (const std::string& name : interpreted_nodes(facts)) json["host_ops"].push_back(name);
+  json["layers"] = Json::array();
+  for (const auto& [launch, seconds] : timed_launches(facts, result)) {
+    json["layers"].push_back({{"name", launch.name},
+                              {"kind", launch.kind},
+                              {"macs", launch.model_macs},
+                              {"executed_macs", launch.executed_macs},
+                              {"bytes", launch.bytes},
+                              {"seconds", seconds}});
+  }
+}
+
 }  // namespace
 
 std::string report_json(const Report& report) {
@@ -85,7 +102,9 @@ std::string report_json(const Report& report) {
     json["config"] = program->hardware.name();
     json["instructions"] = program->instructions.size();
   }
-  if (program != nullptr || options.quantized) add_placement(json, report.workload);
+  const std::optional<runtime::KernelFacts> kernels = report.workload.backend().kernel_facts();
+  if (program != nullptr || kernels || options.quantized) add_placement(json, report.workload);
+  if (kernels) add_kernels(json, *kernels, result);
   if (result.profile) {
     const isa::Config& config = program->hardware.config();
     json["latency_ms"] = runtime::latency_ms(config, result.profile->total);
@@ -106,12 +125,25 @@ std::string comparison_json(const explore::Comparison& comparison) {
   Json json{{"version", kFormatVersion}, {"differences", comparison.differences}};
   json["host_ops"] = comparison.host.nodes;
   json["host_share"] = comparison.host.share;
-  for (const auto& [device, cycles, seconds, error] : comparison.devices) {
-    Json entry{{"device", name_of(device)},      {"run_seconds", seconds},
-               {"values", error.values},         {"differing_values", error.differing_values},
-               {"largest_error", error.largest}, {"relative_error", error.relative}};
-    if (cycles) entry["cycles"] = *cycles;
+  for (const explore::DeviceFigures& figures : comparison.devices) {
+    const explore::OutputError& error = figures.error;
+    Json entry{{"device", name_of(figures.device)},
+               {"run_seconds", figures.run_seconds},
+               {"values", error.values},
+               {"differing_values", error.differing_values},
+               {"largest_error", error.largest},
+               {"relative_error", error.relative}};
+    if (figures.cycles) entry["cycles"] = *figures.cycles;
+    if (figures.latency) {
+      entry["latency_ms"] = 1000 * figures.latency->seconds;
+      entry["timing"] = timing_text(*figures.latency);
+    }
+    if (figures.speed_up) entry["speed_up"] = *figures.speed_up;
     json["devices"].push_back(std::move(entry));
+  }
+  json["absent"] = Json::array();
+  for (const auto& [device, reason] : comparison.absent) {
+    json["absent"].push_back({{"device", name_of(device)}, {"reason", reason}});
   }
   return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }

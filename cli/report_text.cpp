@@ -11,29 +11,12 @@ namespace {
 
 using Rows = std::vector<std::vector<std::string>>;
 
-constexpr size_t kLongestName = 44;
 constexpr int64_t kValuesShown = 6;
 
-std::string percent(double share) {
-  return fmt::format("{:.1f}%", 100 * share);
-}
+using cli::percent;
 
 std::string percent(int64_t part, int64_t whole) {
   return whole == 0 ? "-" : percent(static_cast<double>(part) / static_cast<double>(whole));
-}
-
-std::string bytes_text(int64_t bytes) {
-  if (bytes < 10 << 10) return fmt::format("{} B", bytes);
-  if (bytes < 10 << 20) return fmt::format("{:.1f} KiB", static_cast<double>(bytes) / (1 << 10));
-  return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1 << 20));
-}
-
-// Exporters put what tells layers apart at the end.
-std::string short_name(const std::string& name) {
-  if (name.size() <= kLongestName) return name;
-  size_t start = name.size() - kLongestName + 3;
-  while (start < name.size() && (name[start] & 0xc0) == 0x80) ++start;
-  return "..." + name.substr(start);
 }
 
 void print_layers(const isa::Program& program, const sim::Profile& profile) {
@@ -86,7 +69,14 @@ std::string device_text(const runtime::Options& options) {
   if (options.device != runtime::DeviceKind::reference) {
     return fmt::format("{}, with values ({} kernels)", text, sim::simd_target());
   }
-  return text + (options.quantized ? ", the quantised graph" : ", the model's own arithmetic");
+  return text + ", " + arithmetic_text(options.quantized, false);
+}
+
+Rows kernel_summary(const runtime::Options& options, const runtime::KernelFacts& facts) {
+  return {{"device", fmt::format("{}, {}, {}", name_of(options.device), threads_text(facts),
+                                 arithmetic_text(facts.quantized, facts.float16))},
+          {"processor", facts.processor},
+          {"memory", memory_text(facts.plans)}};
 }
 
 void add_placement(Rows& summary, const runtime::Workload& workload,
@@ -110,6 +100,22 @@ std::string hardware_text(const isa::Hardware& hardware) {
                      config.dram_latency_cycles);
 }
 
+std::string arithmetic_text(bool quantized, bool float16) {
+  if (quantized) return "the quantised graph";
+  return float16 ? "weights stored as float16" : "the model's own arithmetic";
+}
+
+std::string memory_text(const std::vector<const loops::Plan*>& plans) {
+  int64_t weight_bytes = 0;
+  int64_t arena_bytes = 0;
+  for (const loops::Plan* plan : plans) {
+    weight_bytes += plan->weights.size_bytes();
+    arena_bytes += plan->arena_bytes;
+  }
+  return fmt::format("{} of weights, {} of arena", bytes_text(weight_bytes),
+                     bytes_text(arena_bytes));
+}
+
 void print_host_stages(const runtime::HostWork& host, bool with_transfers) {
   Rows rows{{"host stage", "nodes", "MACs", "elements", "share of work", "from NPU", "to NPU"}};
   for (const runtime::HostStage& stage : host.stages) {
@@ -125,7 +131,17 @@ void print_host_stages(const runtime::HostWork& host, bool with_transfers) {
 void print_report(const Report& report) {
   const runtime::RunResult& result = report.result;
   const isa::Program* program = report.workload.program();
-  Rows summary{{"device", device_text(report.workload.options())}};
+  const runtime::Options& options = report.workload.options();
+  const std::optional<runtime::KernelFacts> kernels = report.workload.backend().kernel_facts();
+  Rows summary =
+      kernels ? kernel_summary(options, *kernels) : Rows{{"device", device_text(options)}};
+  if (kernels) {
+    print_kernels(timed_launches(*kernels, result));
+    fmt::print("\n");
+    if (const std::vector<std::string> names = interpreted_nodes(*kernels); !names.empty()) {
+      summary.push_back({"interpreted", join(names)});
+    }
+  }
   if (program != nullptr) summary.push_back({"hardware", hardware_text(program->hardware)});
   summary.push_back({"MACs", with_commas(report.workload.macs())});
   const runtime::HostWork host = host_work(report.workload.stages());

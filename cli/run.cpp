@@ -11,7 +11,9 @@
 namespace systola::cli {
 
 void run(const Arguments& arguments) {
-  const runtime::Options& options = arguments.options;
+  runtime::Options options = arguments.options;
+  options.device = arguments.device.value_or(
+      runtime::device_of_program(arguments.file).value_or(options.device));
   if (options.timing_only && (arguments.labels || arguments.output_dir)) {
     refuse("--timing-only computes no outputs for {}",
            arguments.labels ? "--labels" : "--output-dir");

@@ -51,6 +51,25 @@ void Terminal::clear() {
   drawn_ = false;
 }
 
+std::string percent(double share) {
+  return fmt::format("{:.1f}%", 100 * share);
+}
+
+std::string bytes_text(int64_t bytes) {
+  if (bytes < 10 << 10) return fmt::format("{} B", bytes);
+  if (bytes < 10 << 20) return fmt::format("{:.1f} KiB", static_cast<double>(bytes) / (1 << 10));
+  return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1 << 20));
+}
+
+// Exporters put what tells layers apart at the end.
+std::string short_name(const std::string& name) {
+  constexpr size_t kLongestName = 44;
+  if (name.size() <= kLongestName) return name;
+  size_t start = name.size() - kLongestName + 3;
+  while (start < name.size() && (name[start] & 0xc0) == 0x80) ++start;
+  return "..." + name.substr(start);
+}
+
 void print_table(const std::vector<std::vector<std::string>>& rows, size_t text_columns) {
   std::vector<size_t> widths;
   for (const auto& row : rows) {

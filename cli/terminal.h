@@ -33,6 +33,11 @@ class Terminal {
   bool drawn_ = false;
 };
 
+std::string percent(double share);
+std::string bytes_text(int64_t bytes);
+// Cut to fit a column.
+std::string short_name(const std::string& name);
+
 // The first `text_columns` are aligned left, and the others right.
 void print_table(const std::vector<std::vector<std::string>>& rows, size_t text_columns = 1);
 

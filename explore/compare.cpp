@@ -3,15 +3,21 @@
 #include <algorithm>
 #include <cmath>
 #include <cstring>
+#include <map>
 
 #include "explore/difference.h"
-#include "isa/program_file.h"
+#include "runtime/run.h"
 #include "runtime/stopwatch.h"
 
 namespace systola::explore {
 namespace {
 
 using runtime::DeviceKind;
+
+// The CPU is timed again after its first run: so many times, or fewer once that has taken so long.
+constexpr size_t kMostTimedRuns = 101;
+constexpr size_t kFewestTimedRuns = 3;
+constexpr double kTimingSeconds = 1;
 
 class ErrorMeter {
  public:
@@ -103,7 +109,7 @@ std::vector<std::string> differences_of(std::span<const Entrant> earlier, const 
     if (text) found.push_back(*text);
   }
   const auto alike = std::find_if(earlier.rbegin(), earlier.rend(), [&](const Entrant& other) {
-    return other.quantized == entrant.quantized;
+    return other.quantized && entrant.quantized;
   });
   if (alike != earlier.rend()) {
     if (const auto text = value_difference(*alike, entrant, sample)) found.push_back(*text);
@@ -111,14 +117,19 @@ std::vector<std::string> differences_of(std::span<const Entrant> earlier, const 
   return found;
 }
 
+std::vector<DeviceKind> default_devices(const std::filesystem::path& file,
+                                        const runtime::Options& options) {
+  if (options.timing_only) return {DeviceKind::rtl, DeviceKind::systemc};
+  if (runtime::device_of_program(file)) return {DeviceKind::functional, DeviceKind::systemc};
+  return {DeviceKind::reference, DeviceKind::cpu, DeviceKind::systemc, DeviceKind::gpu};
+}
+
 void settle_devices(const std::filesystem::path& file, std::vector<DeviceKind>& devices,
                     const runtime::Options& options) {
-  if (devices.empty()) {
-    devices = {options.timing_only          ? DeviceKind::rtl
-               : isa::is_program_file(file) ? DeviceKind::functional
-                                            : DeviceKind::reference,
-               DeviceKind::systemc};
+  if (runtime::device_of_program(file) == DeviceKind::cpu) {
+    refuse("{}: it is a program for the CPU alone, and 'compare' needs the model", file.string());
   }
+  if (devices.empty()) devices = default_devices(file, options);
   if (devices.size() < 2) refuse("--on needs two devices or more, as in --on systemc,rtl");
   for (const DeviceKind kind : devices) {
     if (std::ranges::count(devices, kind) > 1) refuse("--on names '{}' twice", name_of(kind));
@@ -131,53 +142,97 @@ void settle_devices(const std::filesystem::path& file, std::vector<DeviceKind>& 
                                 [](DeviceKind kind) { return kind == DeviceKind::reference; });
 }
 
-}  // namespace
-
-Comparison compare(const std::filesystem::path& file, std::vector<DeviceKind> devices,
-                   const runtime::Options& options) {
-  settle_devices(file, devices, options);
-  // The NPU's devices share one program, so that the model is compiled once.
-  std::optional<runtime::Workload> graph;
-  std::optional<runtime::Workload> program;
-  std::vector<Entrant> entrants;
-  for (const DeviceKind kind : devices) {
-    const bool on_npu = kind != DeviceKind::reference;
-    std::optional<runtime::Workload>& workload = on_npu ? program : graph;
-    if (!workload) {
-      runtime::Options own = options;
-      own.device = kind;
-      workload.emplace(file, own);
-    }
-    entrants.push_back({kind, &*workload, on_npu || options.quantized,
-                        workload->open_device(kind, {.enabled = true})});
-  }
-
-  Comparison comparison{.host = host_work(program->stages())};
-  const size_t samples = entrants.front().workload->samples().samples.size();
+// Gives the differences.
+std::vector<std::string> run_samples(std::vector<Entrant>& entrants, size_t samples) {
+  std::vector<std::string> differences;
   for (size_t sample = 0; sample < samples; ++sample) {
     for (size_t d = 0; d < entrants.size(); ++d) {
       Entrant& entrant = entrants[d];
       const runtime::Stopwatch stopwatch;
       entrant.latest = run_sample(entrant, *entrant.device, sample);
-      entrant.seconds += stopwatch.seconds();
+      entrant.seconds += stopwatch.seconds() / static_cast<double>(samples);
       for (size_t i = 0; i < entrant.latest.outputs.size(); ++i) {
         entrant.meter.add(entrants.front().latest.outputs[i], entrant.latest.outputs[i]);
       }
       if (entrant.differs) continue;
       for (const std::string& text : differences_of({entrants.data(), d}, entrant, sample)) {
-        comparison.differences.push_back(samples > 1 ? fmt::format("sample {}: {}", sample, text)
-                                                     : text);
+        differences.push_back(samples > 1 ? fmt::format("sample {}: {}", sample, text) : text);
         entrant.differs = true;
       }
     }
   }
-  for (const Entrant& entrant : entrants) {
-    DeviceFigures figures{.device = entrant.kind,
-                          .run_seconds = entrant.seconds / static_cast<double>(samples),
-                          .error = entrant.meter.result()};
-    if (entrant.latest.timeline) figures.cycles = entrant.latest.timeline->cycles;
-    comparison.devices.push_back(figures);
+  return differences;
+}
+
+// A cold run, or one between two simulations, would flatter every other device's speed-up.
+double warm_seconds(const Entrant& entrant) {
+  std::vector<double> seconds;
+  const runtime::Stopwatch all;
+  while (seconds.size() < (all.seconds() < kTimingSeconds ? kMostTimedRuns : kFewestTimedRuns)) {
+    const runtime::Stopwatch stopwatch;
+    run_sample(entrant, *entrant.device, 0);
+    seconds.push_back(stopwatch.seconds());
   }
+  return runtime::median(seconds);
+}
+
+DeviceFigures figures_of(const Entrant& entrant) {
+  DeviceFigures figures{
+      .device = entrant.kind, .run_seconds = entrant.seconds, .error = entrant.meter.result()};
+  if (const auto facts = entrant.workload->backend().kernel_facts()) {
+    figures.description = runtime::threads_text(*facts);
+    figures.run_seconds = warm_seconds(entrant);
+  }
+  const isa::Program* program = entrant.workload->program();
+  if (program == nullptr) {
+    figures.latency = {figures.run_seconds};
+    return figures;
+  }
+  figures.description = program->hardware.name();
+  if (entrant.latest.timeline) {
+    figures.cycles = entrant.latest.timeline->cycles;
+    const double hertz = 1e6 * program->hardware.config().clock_mhz;
+    figures.latency = {static_cast<double>(*figures.cycles) / hertz, true};
+  }
+  return figures;
+}
+
+void add_speed_ups(Comparison& comparison) {
+  const auto cpu = std::ranges::find(comparison.devices, DeviceKind::cpu, &DeviceFigures::device);
+  if (cpu == comparison.devices.end()) return;
+  for (DeviceFigures& figures : comparison.devices) {
+    if (!figures.latency || figures.latency->seconds == 0) continue;
+    if (figures.latency->simulated && !comparison.host.stages.empty()) continue;
+    figures.speed_up = cpu->latency->seconds / figures.latency->seconds;
+  }
+}
+
+}  // namespace
+
+Comparison compare(const std::filesystem::path& file, std::vector<DeviceKind> devices,
+                   const runtime::Options& options) {
+  settle_devices(file, devices, options);
+  Comparison comparison;
+  std::erase_if(devices, [&](DeviceKind kind) {
+    const std::optional<std::string> reason = runtime::why_absent(kind);
+    if (reason) comparison.absent.push_back({kind, *reason});
+    return reason.has_value();
+  });
+  // The NPU's devices share one program, so that the model is compiled once.
+  std::map<DeviceKind, runtime::Workload> workloads;
+  std::vector<Entrant> entrants;
+  for (const DeviceKind kind : devices) {
+    const DeviceKind family = is_npu(kind) ? DeviceKind::systemc : kind;
+    runtime::Workload& workload =
+        workloads.try_emplace(family, file, options_for(kind, devices, options)).first->second;
+    entrants.push_back({kind, &workload, is_npu(kind) || options.quantized,
+                        workload.open_device(kind, {.enabled = true})});
+    if (entrants.back().quantized) comparison.host = host_work(workload.stages());
+  }
+  comparison.differences =
+      run_samples(entrants, entrants.front().workload->samples().samples.size());
+  std::ranges::transform(entrants, std::back_inserter(comparison.devices), figures_of);
+  add_speed_ups(comparison);
   return comparison;
 }
 

@@ -18,23 +18,39 @@ struct OutputError {
   double relative = 0;  // the error's length, over that of the baseline's outputs
 };
 
+struct Latency {
+  double seconds = 0;
+  bool simulated = false;  // from cycles and the clock; otherwise measured on this machine
+};
+
 struct DeviceFigures {
   runtime::DeviceKind device;
+  std::string description;  // its configuration, or its threads
   std::optional<int64_t> cycles;
-  double run_seconds = 0;  // the mean for one inference
+  double run_seconds = 0;  // the host's time for one inference
   OutputError error;
+  std::optional<Latency> latency;  // the functional model has none
+  // Over the CPU. There is none for an NPU whose latency leaves out the host's stages.
+  std::optional<double> speed_up;
+};
+
+struct AbsentDevice {
+  runtime::DeviceKind device;
+  std::string reason;
 };
 
 struct Comparison {
   std::vector<DeviceFigures> devices;  // the baseline first: the reference, if it takes part
-  // Each describes two devices that should agree exactly and do not. The model's own arithmetic is
-  // not expected to agree with the quantised arithmetic of the NPU.
+  std::vector<AbsentDevice> absent;
+  // Each describes two devices that should agree exactly and do not. Only the quantised graph fixes
+  // every bit.
   std::vector<std::string> differences;
   runtime::HostWork host;  // which no device's cycles count
 };
 
-// With no devices named, SystemC is compared with the reference or, for a program, the functional
-// model. `options.device` is not used.
+// With no devices named, a model runs on the reference, the CPU, SystemC and the GPU. SystemC is
+// compared with the functional model for a program, and with the RTL for timing only.
+// `options.device` is not used.
 Comparison compare(const std::filesystem::path& file, std::vector<runtime::DeviceKind> devices,
                    const runtime::Options& options);
 

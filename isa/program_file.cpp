@@ -1,14 +1,12 @@
 #include "isa/program_file.h"
 
-#include <zlib.h>
-
 #include <algorithm>
 #include <array>
-#include <fstream>
 
 #include "core/files.h"
 #include "isa/byte_stream.h"
 #include "isa/encoding.h"
+#include "isa/envelope.h"
 #include "isa/hardware_state.h"
 #include "isa/literals.h"
 
@@ -16,18 +14,7 @@ namespace systola::isa {
 namespace {
 
 // The high byte and the line ends show a transfer in text mode.
-constexpr std::string_view kMagic = "\x89NPU\r\n\x1a\n";
-constexpr uint32_t kVersion = 1;
-// The magic, the version, a CRC-32 of all that follows it, and the size of the whole file.
-constexpr size_t kChecksumOffset = 12;
-constexpr size_t kSizeOffset = 16;
-constexpr size_t kHeaderBytes = 24;
-
-uint32_t checksum(std::string_view file) {
-  const std::string_view covered = file.substr(kSizeOffset);
-  return static_cast<uint32_t>(
-      crc32_z(0, reinterpret_cast<const Bytef*>(covered.data()), covered.size()));
-}
+constexpr Envelope kEnvelope{"\x89NPU\r\n\x1a\n", 1};
 
 void write_type(ByteWriter& out, const TensorType& type) {
   out.text(name_of(type.dtype));
@@ -200,25 +187,6 @@ constexpr auto kSections = std::to_array<Section>({
     {"DATA", write_constants, read_constants},
 });
 
-// `start` is the file's first bytes. Gives the checksum.
-uint32_t check_header(std::string_view start, uint64_t file_bytes) {
-  if (!start.starts_with(kMagic)) refuse("not a Systola program");
-  if (start.size() < kHeaderBytes) refuse("the program is cut short, at {} bytes", file_bytes);
-  ByteReader in(start.substr(kMagic.size()));
-  const auto version = in.get<uint32_t>();
-  if (version != kVersion) {
-    refuse("the program has format version {}, and this release reads version {}", version,
-           kVersion);
-  }
-  const auto stored_checksum = in.get<uint32_t>();
-  const auto size = in.get<uint64_t>();
-  if (file_bytes != size) {
-    refuse("the program is {}: it should have {} bytes, and has {}",
-           file_bytes < size ? "cut short" : "damaged", size, file_bytes);
-  }
-  return stored_checksum;
-}
-
 Program parse_sections(std::string_view file) {
   const std::string_view sections = sections_of(file);
   if (sections.starts_with(kStagedTag)) {
@@ -238,51 +206,24 @@ Program parse_sections(std::string_view file) {
   return program;
 }
 
-std::string first_bytes(const std::filesystem::path& path, size_t count = kHeaderBytes) {
-  std::string start(count, '\0');
-  std::ifstream stream(path, std::ios::binary);
-  stream.read(start.data(), std::ssize(start));
-  start.resize(stream.gcount());
-  return start;
-}
-
-ByteWriter start_file() {
-  ByteWriter out;
-  out.append(kMagic);
-  out.put(kVersion);
-  out.extend(kHeaderBytes - kChecksumOffset);
-  return out;
-}
-
-std::string finish_file(ByteWriter& out) {
-  out.patch<uint64_t>(kSizeOffset, out.size());
-  out.patch(kChecksumOffset, checksum(out.bytes()));
-  return std::move(out.bytes());
-}
-
 }  // namespace
 
 std::string file_of(std::string_view sections) {
-  ByteWriter out = start_file();
+  ByteWriter out = kEnvelope.start();
   out.append(sections);
-  return finish_file(out);
+  return Envelope::finish(out);
 }
 
 std::string_view sections_of(std::string_view file) {
-  if (check_header(file, file.size()) != checksum(file)) {
-    refuse("the program is damaged: its checksum does not match");
-  }
-  return file.substr(kHeaderBytes);
+  return kEnvelope.contents(file);
 }
 
 bool is_staged_file(const std::filesystem::path& path) {
-  if (!is_program_file(path)) return false;
-  const std::string start = first_bytes(path, kHeaderBytes + kStagedTag.size());
-  return start.size() > kHeaderBytes && start.substr(kHeaderBytes) == kStagedTag;
+  return kEnvelope.starts(path, kStagedTag);
 }
 
 std::string program_bytes(const Program& program) {
-  ByteWriter out = start_file();
+  ByteWriter out = kEnvelope.start();
   for (const Section& section : kSections) {
     out.append(section.tag);
     const size_t size_offset = out.size();
@@ -290,7 +231,7 @@ std::string program_bytes(const Program& program) {
     section.write(out, program);
     out.patch<uint64_t>(size_offset, out.size() - size_offset - sizeof(uint64_t));
   }
-  return finish_file(out);
+  return Envelope::finish(out);
 }
 
 Program parse_program(std::string_view bytes, const std::string& file_name) {
@@ -302,21 +243,11 @@ Program parse_program(std::string_view bytes, const std::string& file_name) {
 }
 
 bool is_program_file(const std::filesystem::path& path) {
-  std::error_code error;
-  return std::filesystem::is_regular_file(path, error) && first_bytes(path).starts_with(kMagic);
+  return kEnvelope.starts(path);
 }
 
 Program load_program(const std::filesystem::path& path) {
-  // A large file of another kind is refused without being read.
-  std::error_code no_size;
-  const uint64_t size = std::filesystem::file_size(path, no_size);
-  const std::string start = no_size ? "" : first_bytes(path);
-  try {
-    if (!start.empty()) check_header(start, size);
-  } catch (const InputError& error) {
-    refuse("{}: {}", path.string(), error.what());
-  }
-  return parse_program(read_file(path), path.string());
+  return parse_program(kEnvelope.read(path), path.string());
 }
 
 void save_program(const Program& program, const std::filesystem::path& path) {

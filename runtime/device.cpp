@@ -1,6 +1,7 @@
 #include "runtime/device.h"
 
 #include <algorithm>
+#include <mutex>
 
 #include "compiler/graph/interpreter.h"
 #include "core/text.h"
@@ -22,12 +23,14 @@ class Reference : public Device {
       const graph::Port& port = graph_.inputs[i];
       narrowed(inputs[i], graph_[port.node].type.dtype, port.name);
     }
+    const std::lock_guard lock(mutex_);
     return {interpreter_.run(inputs)};
   }
 
  private:
   const graph::Graph& graph_;
   graph::Interpreter interpreter_;
+  std::mutex mutex_;  // the CPU's device runs host stages from any thread
 };
 
 class Simulator : public Device {
@@ -89,7 +92,8 @@ class Simulator : public Device {
 };
 
 const std::vector<std::string>& device_names() {
-  static const std::vector<std::string> names{"reference", "functional", "systemc", "rtl"};
+  static const std::vector<std::string> names{"reference", "functional", "systemc",
+                                              "rtl",       "cpu",        "gpu"};
   return names;
 }
 
@@ -107,6 +111,15 @@ DeviceKind device_named(const std::string& name) {
            suggestion(name, names));
   }
   return static_cast<DeviceKind>(found - names.begin());
+}
+
+bool is_npu(DeviceKind kind) {
+  return kind == DeviceKind::functional || kind == DeviceKind::systemc || kind == DeviceKind::rtl;
+}
+
+std::optional<std::string> why_absent(DeviceKind kind) {
+  if (kind == DeviceKind::gpu) return "no GPU path in this version";
+  return std::nullopt;
 }
 
 void require_cycles(DeviceKind kind, std::string_view option) {

@@ -17,9 +17,12 @@
 
 namespace systola::runtime {
 
-enum class DeviceKind : uint8_t { reference, functional, systemc, rtl };
+enum class DeviceKind : uint8_t { reference, functional, systemc, rtl, cpu, gpu };
 std::string_view name_of(DeviceKind kind);
 DeviceKind device_named(const std::string& name);
+bool is_npu(DeviceKind kind);
+// Why this machine lacks the device, or nothing if it has it.
+std::optional<std::string> why_absent(DeviceKind kind);
 // Refuses `option` on a device that does not count cycles.
 void require_cycles(DeviceKind kind, std::string_view option);
 
@@ -27,6 +30,7 @@ struct Inference {
   std::vector<Tensor> outputs;
   std::optional<sim::Timeline> timeline;  // from a device that has cycles
   std::optional<sim::Writes> writes;      // from a simulator that was asked to log them
+  std::vector<double> launch_seconds;     // from a device that launches kernels
 };
 
 struct WriteLogging {

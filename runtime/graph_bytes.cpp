@@ -93,7 +93,7 @@ class Writer {
     for (const T& value : values) put(value);
   }
   void put(const std::string& text) { out_.text(text); }
-  void put(DType type) { out_.text(name_of(type)); }
+  void put(DType type) { write_dtype(out_, type); }
   void put(MapRole role) { out_.text(kRoles[static_cast<size_t>(role)]); }
   void put(ReduceOp op) { out_.text(kReductions[static_cast<size_t>(op)]); }
   void put(std::optional<ReduceOp> op) {
@@ -166,12 +166,7 @@ class Reader {
   }
   void get(bool& flag) { flag = in_.flag(); }
   void get(std::string& text) { text = in_.text(); }
-  void get(DType& type) {
-    const std::string_view name = in_.text();
-    const std::optional<DType> found = dtype_named(name);
-    if (!found) refuse("unknown element type {}", isa::excerpt(name));
-    type = *found;
-  }
+  void get(DType& type) { type = read_dtype(in_); }
   void get(MapRole& role) { role = static_cast<MapRole>(choice(kRoles)); }
   void get(ReduceOp& op) { op = static_cast<ReduceOp>(choice(kReductions)); }
   void get(std::optional<ReduceOp>& op) {
@@ -236,6 +231,17 @@ class Reader {
 };
 
 }  // namespace
+
+void write_dtype(isa::ByteWriter& out, DType type) {
+  out.text(name_of(type));
+}
+
+DType read_dtype(isa::ByteReader& in) {
+  const std::string_view name = in.text();
+  const std::optional<DType> found = dtype_named(name);
+  if (!found) refuse("unknown element type {}", isa::excerpt(name));
+  return *found;
+}
 
 void write_graph(isa::ByteWriter& out, const Graph& graph, bool with_constants) {
   Writer(out, with_constants)(graph.nodes, graph.inputs, graph.outputs);

@@ -11,4 +11,7 @@ void write_graph(isa::ByteWriter& out, const graph::Graph& graph, bool with_cons
 // Refuses bytes that are not a valid graph.
 graph::Graph read_graph(isa::ByteReader& in, bool with_constants);
 
+void write_dtype(isa::ByteWriter& out, DType type);
+DType read_dtype(isa::ByteReader& in);
+
 }  // namespace systola::runtime

@@ -6,6 +6,17 @@
 #include "runtime/stopwatch.h"
 
 namespace systola::runtime {
+namespace {
+
+// Of so many runs, the time of each launch is kept.
+constexpr int64_t kProfiledRuns = 1001;
+
+}  // namespace
+
+double median(std::vector<double> values) {
+  std::ranges::sort(values);
+  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
+}
 
 RunResult run(Workload& workload, std::optional<int> repeats) {
   const auto& [samples, is_set] = workload.samples();
@@ -17,16 +28,21 @@ RunResult run(Workload& workload, std::optional<int> repeats) {
   RunResult result{.samples = std::ssize(samples)};
   std::vector<std::vector<Tensor>> outputs(samples.size());
   std::vector<double> seconds;
+  std::vector<std::vector<double>> launch_seconds;
   for (int64_t i = 0; i < runs; ++i) {
     const Stopwatch stopwatch;
     Inference inference = device->run(samples[i % result.samples], runs == 1 ? progress : nullptr);
     seconds.push_back(stopwatch.seconds());
+    launch_seconds.resize(inference.launch_seconds.size());
+    for (size_t k = 0; k < launch_seconds.size() && i < kProfiledRuns; ++k) {
+      launch_seconds[k].push_back(inference.launch_seconds[k]);
+    }
     outputs[i % result.samples] = std::move(inference.outputs);
     result.timeline = std::move(inference.timeline);
     if (progress && runs > 1) progress("running", i + 1, runs);
   }
-  std::ranges::sort(seconds);
-  result.run_seconds = (seconds[(runs - 1) / 2] + seconds[runs / 2]) / 2;
+  result.run_seconds = median(seconds);
+  std::ranges::transform(launch_seconds, std::back_inserter(result.launch_seconds), median);
   result.outputs = is_set ? stack_outputs(outputs) : std::move(outputs.front());
   if (result.timeline) result.profile = sim::profile(*workload.program(), *result.timeline);
   return result;

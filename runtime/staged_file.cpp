@@ -8,6 +8,7 @@
 #include "isa/literals.h"
 #include "isa/program_file.h"
 #include "isa/statement.h"
+#include "runtime/cpu/program_file.h"
 #include "runtime/graph_bytes.h"
 
 namespace systola::runtime {
@@ -150,6 +151,7 @@ std::string staged_bytes(const isa::Program& whole, const std::vector<Stage>& st
 }
 
 StagedProgram load_staged(const std::filesystem::path& path) {
+  refuse_cpu_program(path);
   if (!isa::is_staged_file(path)) return {isa::load_program(path)};
   const std::string file = read_file(path);
   return within(path.string(), [&] { return parse_staged(file); });

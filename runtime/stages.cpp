@@ -77,24 +77,14 @@ decltype(auto) within_stage(size_t stage, F&& f) {
 
 class StagedDevice : public Device {
  public:
-  StagedDevice(DeviceKind kind, const std::vector<Stage>& stages,
-               std::vector<std::string> input_names, std::vector<std::string> output_names,
-               SimulatorOptions options)
+  StagedDevice(DeviceKind kind, std::vector<Link> links, std::vector<std::string> input_names,
+               std::vector<std::string> output_names, const SimulatorOptions& options)
       : kind_(kind),
-        stages_(stages),
+        links_(std::move(links)),
         input_names_(std::move(input_names)),
         output_names_(std::move(output_names)),
         timing_only_(options.timing_only),
-        logging_(options.logging.enabled && kind != DeviceKind::reference) {
-    for (const Stage& stage : stages) {
-      if (!stage.program) {
-        devices_.push_back(open_reference(stage.graph));
-        continue;
-      }
-      devices_.push_back(open_simulator(kind, *stage.program, options));
-      options.logging.kept_index -= std::ssize(stage.program->instructions);
-    }
-  }
+        logging_(options.logging.enabled && is_npu(kind)) {}
 
   Inference run(std::span<const Tensor> inputs, const Progress& progress) override {
     Inference whole;
@@ -102,10 +92,11 @@ class StagedDevice : public Device {
     if (logging_) whole.writes.emplace();
     std::map<std::string, Tensor> tensors;
     for (size_t i = 0; i < inputs.size(); ++i) tensors[input_names_[i]] = inputs[i];
-    for (size_t s = 0; s < stages_.size(); ++s) {
-      if (timing_only_ && stages_[s].on_host) continue;
+    for (size_t s = 0; s < links_.size(); ++s) {
+      if (timing_only_ && links_[s].on_host) continue;
       Inference part = within_stage(s, [&] { return run_stage(s, tensors, progress); });
       if (part.timeline) append(*whole.timeline, *part.timeline);
+      std::ranges::copy(part.launch_seconds, std::back_inserter(whole.launch_seconds));
       if (!part.writes) continue;
       std::ranges::copy(part.writes->digests, std::back_inserter(whole.writes->digests));
       whole.writes->kept.merge(part.writes->kept);
@@ -117,23 +108,22 @@ class StagedDevice : public Device {
 
  private:
   Inference run_stage(size_t s, std::map<std::string, Tensor>& tensors, const Progress& progress) {
-    if (timing_only_) return devices_[s]->run({}, progress);
+    const Link& link = links_[s];
+    if (timing_only_) return link.device->run({}, progress);
     std::vector<Tensor> inputs;
-    for (const isa::Binding& input : inputs_of(stages_[s]))
-      inputs.push_back(tensors.at(input.name));
-    Inference inference = devices_[s]->run(inputs, progress);
-    const std::vector<isa::Binding> outputs = outputs_of(stages_[s]);
-    for (size_t i = 0; i < outputs.size(); ++i) tensors[outputs[i].name] = inference.outputs[i];
+    for (const std::string& name : link.inputs) inputs.push_back(tensors.at(name));
+    Inference inference = link.device->run(inputs, progress);
+    for (size_t i = 0; i < link.outputs.size(); ++i)
+      tensors[link.outputs[i]] = inference.outputs[i];
     return inference;
   }
 
   DeviceKind kind_;
-  const std::vector<Stage>& stages_;
+  std::vector<Link> links_;
   std::vector<std::string> input_names_;
   std::vector<std::string> output_names_;
   bool timing_only_;
   bool logging_;
-  std::vector<std::unique_ptr<Device>> devices_;
 };
 
 void add_once(std::vector<std::string>& names, const std::vector<std::string>& more) {
@@ -264,11 +254,18 @@ void check_stages(const isa::Program& whole, const std::vector<Stage>& stages) {
   }
 }
 
-std::unique_ptr<Device> open_stages(DeviceKind kind, const std::vector<Stage>& stages,
-                                    std::vector<std::string> input_names,
-                                    std::vector<std::string> output_names,
-                                    const SimulatorOptions& options) {
-  return std::make_unique<StagedDevice>(kind, stages, std::move(input_names),
+Link link_of(const Stage& stage, std::unique_ptr<Device> device) {
+  Link link{std::move(device), stage.on_host};
+  for (const isa::Binding& input : inputs_of(stage)) link.inputs.push_back(input.name);
+  for (const isa::Binding& output : outputs_of(stage)) link.outputs.push_back(output.name);
+  return link;
+}
+
+std::unique_ptr<Device> open_chain(DeviceKind kind, std::vector<Link> links,
+                                   std::vector<std::string> input_names,
+                                   std::vector<std::string> output_names,
+                                   const SimulatorOptions& options) {
+  return std::make_unique<StagedDevice>(kind, std::move(links), std::move(input_names),
                                         std::move(output_names), options);
 }
 

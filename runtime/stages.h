@@ -41,11 +41,20 @@ void join_stages(isa::Program& whole, const std::vector<Stage>& stages);
 // `isa::check`, of the program or of each of its NPU stages.
 void check_stages(const isa::Program& whole, const std::vector<Stage>& stages);
 
-// The stages must outlive the device. Its timeline has the NPU's stages end to end, as in `whole`.
-std::unique_ptr<Device> open_stages(DeviceKind kind, const std::vector<Stage>& stages,
-                                    std::vector<std::string> input_names,
-                                    std::vector<std::string> output_names,
-                                    const SimulatorOptions& options);
+// A stage, opened on a device.
+struct Link {
+  std::unique_ptr<Device> device;
+  bool on_host = false;
+  std::vector<std::string> inputs;
+  std::vector<std::string> outputs;
+};
+Link link_of(const Stage& stage, std::unique_ptr<Device> device);
+
+// Runs the links in turn. Its timeline has the NPU's stages end to end, as in `whole`.
+std::unique_ptr<Device> open_chain(DeviceKind kind, std::vector<Link> links,
+                                   std::vector<std::string> input_names,
+                                   std::vector<std::string> output_names,
+                                   const SimulatorOptions& options);
 
 struct Transfers {
   int64_t to_npu_bytes = 0;

@@ -1,0 +1,85 @@
+// What a workload keeps of a model for one family of devices. Each family has a file of its own.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "compiler/cpu/compile.h"
+#include "runtime/options.h"
+#include "runtime/samples.h"
+#include "runtime/stage_writer.h"
+#include "runtime/stages.h"
+
+namespace systola::runtime {
+
+// An optimised graph, quantised if the device needs that. If it then needs the host, `stages` are
+// what runs, and `graph` is the model that they were cut from.
+struct PlacedGraph {
+  graph::Graph graph;
+  std::vector<Stage> stages;
+};
+
+// The model as its users see it.
+struct Outline {
+  std::vector<InputSpec> inputs;
+  std::vector<std::string> output_names;
+  int64_t macs = 0;
+};
+Outline outline_of(const graph::Graph& graph);
+
+// What the reports say of a device that launches generated kernels.
+struct KernelFacts {
+  std::string processor;
+  int threads = 1;
+  bool quantized = false;
+  bool float16 = false;
+  std::vector<const loops::Plan*> plans;  // in the order in which they run
+};
+// "2 threads"
+std::string threads_text(const KernelFacts& facts);
+
+class Backend {
+ public:
+  virtual ~Backend() = default;
+
+  const Outline& outline() const { return outline_; }
+  // Empty unless part of the model is placed on the host.
+  const std::vector<Stage>& stages() const { return stages_; }
+  // The back end must outlive the device.
+  virtual std::unique_ptr<Device> open(DeviceKind kind, const SimulatorOptions& options) const = 0;
+  // What `compile` writes.
+  virtual std::string program_bytes() const { refuse("the reference has no program to write"); }
+
+  virtual const isa::Program* npu_program() const { return nullptr; }
+  virtual const cpu::Program* cpu_program() const { return nullptr; }
+  virtual std::optional<KernelFacts> kernel_facts() const { return std::nullopt; }
+
+ protected:
+  Backend(Outline outline, std::vector<Stage> stages)
+      : outline_(std::move(outline)), stages_(std::move(stages)) {}
+
+  // Stages that have no program run on the reference interpreter.
+  std::unique_ptr<Device> open_staged(DeviceKind kind, const SimulatorOptions& options) const;
+  std::unique_ptr<Device> chain(DeviceKind kind, std::vector<Link> links,
+                                const SimulatorOptions& options) const;
+
+ private:
+  Outline outline_;
+  std::vector<Stage> stages_;
+};
+
+std::unique_ptr<Backend> reference_backend(PlacedGraph model);
+
+// npu_backend.cpp
+std::unique_ptr<Backend> compile_for_npu(PlacedGraph model, const isa::Hardware& hardware,
+                                         const Options& options, StageWriter& writer);
+std::unique_ptr<Backend> load_for_npu(const std::filesystem::path& file, const Options& options);
+int64_t program_macs(const isa::Program& program);
+
+// cpu/backend.cpp
+std::unique_ptr<Backend> compile_for_cpu(PlacedGraph model, const cpu::Target& target,
+                                         const Options& options, StageWriter& writer);
+std::unique_ptr<Backend> load_for_cpu(const std::filesystem::path& file, const Options& options);
+
+}  // namespace systola::runtime

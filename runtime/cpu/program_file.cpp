@@ -1,0 +1,84 @@
+#include "runtime/cpu/program_file.h"
+
+#include "isa/envelope.h"
+#include "runtime/graph_bytes.h"
+#include "runtime/plan_bytes.h"
+
+namespace systola::runtime {
+namespace {
+
+constexpr isa::Envelope kEnvelope{
+    "\x89"
+    "CPU\r\n\x1a\n",
+    1};
+
+void write_target(isa::ByteWriter& out, const cpu::Target& target) {
+  out.text(target.triple);
+  out.text(target.cpu);
+  out.text(target.features);
+  out.put<int32_t>(target.vector_bytes);
+  out.put<int32_t>(target.registers);
+  out.put(target.l2_bytes);
+}
+
+cpu::Target read_target(isa::ByteReader& in) {
+  return {.triple = std::string(in.text()),
+          .cpu = std::string(in.text()),
+          .features = std::string(in.text()),
+          .vector_bytes = in.get<int32_t>(),
+          .registers = in.get<int32_t>(),
+          .l2_bytes = in.get<int64_t>()};
+}
+
+}  // namespace
+
+bool is_cpu_program_file(const std::filesystem::path& path) {
+  return kEnvelope.starts(path);
+}
+
+void refuse_cpu_program(const std::filesystem::path& path) {
+  if (is_cpu_program_file(path)) {
+    refuse("{}: it is a program for the CPU, and this needs one for the NPU", path.string());
+  }
+}
+
+std::string cpu_program_bytes(const CpuProgram& program) {
+  isa::ByteWriter out = kEnvelope.start();
+  write_target(out, program.code.target);
+  out.flag(program.quantized);
+  out.flag(program.float16);
+  out.count(program.stored_inputs.size());
+  for (const DType type : program.stored_inputs) write_dtype(out, type);
+  out.count(program.code.objects.size());
+  for (const std::string& object : program.code.objects) out.text(object);
+  write_plan(out, program.code.plan);
+  return isa::Envelope::finish(out);
+}
+
+CpuProgram parse_cpu_program(std::string_view bytes) {
+  isa::ByteReader in(kEnvelope.contents(bytes));
+  CpuProgram program{.code = {read_target(in)}, .quantized = in.flag(), .float16 = in.flag()};
+  for (size_t left = in.count(); left > 0; --left) program.stored_inputs.push_back(read_dtype(in));
+  for (size_t left = in.count(); left > 0; --left) program.code.objects.emplace_back(in.text());
+  program.code.plan = read_plan(in);
+  if (!in.done()) refuse("the program has bytes to spare");
+  if (program.stored_inputs.size() != (program.quantized ? program.code.plan.inputs.size() : 0)) {
+    refuse("the program has {} inputs, and stored types for {}", program.code.plan.inputs.size(),
+           program.stored_inputs.size());
+  }
+  return program;
+}
+
+CpuProgram load_cpu_program(const std::filesystem::path& path) {
+  const std::string file = kEnvelope.read(path);
+  return within(path.string(), [&] { return parse_cpu_program(file); });
+}
+
+std::string target_text(const cpu::Target& target) {
+  return fmt::format("{} ({}), {}", target.cpu, target.triple,
+                     target.vector_bytes > 4
+                         ? fmt::format("{}-bit vectors", int64_t{8} * target.vector_bytes)
+                         : "no vectors");
+}
+
+}  // namespace systola::runtime

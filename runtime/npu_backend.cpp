@@ -1,0 +1,99 @@
+// A program for the NPU's devices, compiled or loaded.
+#include "core/arithmetic.h"
+#include "runtime/backend.h"
+#include "runtime/staged_file.h"
+
+namespace systola::runtime {
+namespace {
+
+Outline outline_of(const StagedProgram& program) {
+  Outline outline{.macs = checked_add(program_macs(program.whole), host_work(program.stages).macs)};
+  for (const isa::Binding& input : program.whole.inputs) {
+    outline.inputs.push_back({input.name, input.type});
+  }
+  for (const isa::Binding& output : program.whole.outputs) {
+    outline.output_names.push_back(output.name);
+  }
+  return outline;
+}
+
+class NpuBackend : public Backend {
+ public:
+  NpuBackend(Outline outline, StagedProgram program)
+      : Backend(std::move(outline), std::move(program.stages)), whole_(std::move(program.whole)) {}
+
+  std::unique_ptr<Device> open(DeviceKind kind, const SimulatorOptions& options) const override {
+    return stages().empty() ? open_simulator(kind, whole_, options) : open_staged(kind, options);
+  }
+  std::string program_bytes() const override { return staged_bytes(whole_, stages()); }
+  const isa::Program* npu_program() const override { return &whole_; }
+
+ private:
+  isa::Program whole_;
+};
+
+std::unique_ptr<Backend> npu_backend(StagedProgram program) {
+  Outline outline = outline_of(program);
+  return std::make_unique<NpuBackend>(std::move(outline), std::move(program));
+}
+
+void apply_run_options(StagedProgram& program, const Options& options) {
+  if (options.no_host && !program.stages.empty()) {
+    refuse("--no-host is given, but {}", host_text(host_work(program.stages)));
+  }
+  isa::Hardware& hardware = program.whole.hardware;
+  if (options.config) {
+    refuse(
+        "it carries its own configuration, {}; compile the model again for another, or change the "
+        "memory with --set",
+        hardware.name());
+  }
+  hardware = hardware.with_run_settings(options.settings);
+  for (Stage& stage : program.stages) {
+    if (stage.program) stage.program->hardware = hardware;
+  }
+  if (program.whole.timing_only && !options.timing_only) {
+    refuse("it was compiled without weights, so it runs only with --timing-only");
+  }
+}
+
+}  // namespace
+
+std::unique_ptr<Backend> compile_for_npu(PlacedGraph model, const isa::Hardware& hardware,
+                                         const Options& options, StageWriter& writer) {
+  npu::CompileOptions compile{
+      .fusion = !options.no_fusion, .tiles = options.tiles, .progress = options.progress};
+  if (writer.enabled()) {
+    compile.observer = [&](std::string_view stage, const std::string& text) {
+      writer.write(stage, "txt", text);
+    };
+  }
+  if (!model.stages.empty()) {
+    isa::Program whole =
+        compile_stages(model.stages, model.graph, hardware, compile, options.timing_only);
+    return npu_backend({std::move(whole), std::move(model.stages)});
+  }
+  isa::Program program = npu::compile(model.graph, hardware, compile);
+  program.timing_only = options.timing_only;
+  // Without the graph, each layer's weights are freed as soon as they are packed.
+  model.graph = {};
+  for (const isa::Segment& segment : program.constants) {
+    if (!options.timing_only) segment.contents.get();
+  }
+  return npu_backend({std::move(program)});
+}
+
+std::unique_ptr<Backend> load_for_npu(const std::filesystem::path& file, const Options& options) {
+  StagedProgram program = load_staged(file);
+  within(file.string(), [&] { apply_run_options(program, options); });
+  check_stages(program.whole, program.stages);
+  return npu_backend(std::move(program));
+}
+
+int64_t program_macs(const isa::Program& program) {
+  int64_t total = 0;
+  for (const isa::Layer& layer : program.layers) total = checked_add(total, layer.macs);
+  return total;
+}
+
+}  // namespace systola::runtime

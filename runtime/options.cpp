@@ -1,0 +1,95 @@
+#include "runtime/options.h"
+
+#include <algorithm>
+
+namespace systola::runtime {
+namespace {
+
+struct Use {
+  bool given = false;
+  const char* option = "";
+};
+
+// Null if none is given.
+const char* first_given(std::initializer_list<Use> uses) {
+  const auto* found = std::ranges::find(uses, true, &Use::given);
+  return found == uses.end() ? nullptr : found->option;
+}
+
+const char* first_cpu_option(const Options& options) {
+  return first_given({{options.threads.has_value(), "--threads"},
+                      {options.float16, "--float16"},
+                      {options.triple.has_value(), "--triple"},
+                      {options.cpu.has_value(), "--cpu"}});
+}
+
+const char* first_npu_option(const Options& options) {
+  return first_given({{options.config.has_value(), "--config"},
+                      {!options.settings.empty(), "--set"},
+                      {!options.tiles.empty(), "--tile"},
+                      {options.no_fusion, "--no-fusion"},
+                      {options.summaries, "--summaries"}});
+}
+
+const char* first_quantizer_option(const Options& options) {
+  return first_given(
+      {{options.calibrate.has_value(), "--calibrate"}, {options.no_host, "--no-host"}});
+}
+
+}  // namespace
+
+void refuse_idle_options(const Options& options) {
+  const std::string_view device = name_of(options.device);
+  if (options.timing_only) require_cycles(options.device, "--timing-only");
+  const char* option = options.device == DeviceKind::cpu ? nullptr : first_cpu_option(options);
+  if (option != nullptr) refuse("{} is for the CPU, and does nothing on '{}'", option, device);
+  if (options.device == DeviceKind::reference || is_npu(options.device)) return;
+  option = first_npu_option(options);
+  if (option != nullptr) refuse("{} is for the NPU, and does nothing on '{}'", option, device);
+  option = options.quantized ? nullptr : first_quantizer_option(options);
+  if (option != nullptr) refuse("{} does nothing on '{}' without --quantized", option, device);
+  if (options.float16 && options.quantized) {
+    refuse("--float16 is for float weights, and those of --quantized have 8 bits");
+  }
+}
+
+void refuse_compiler_options(const Options& options) {
+  const char* option = first_given({{options.device == DeviceKind::reference, "--on reference"},
+                                    {options.calibrate.has_value(), "--calibrate"},
+                                    {!options.shapes.empty(), "--shape"},
+                                    {!options.dims.empty(), "--dim"},
+                                    {!options.fetch.empty(), "--fetch"},
+                                    {!options.tiles.empty(), "--tile"},
+                                    {options.no_fusion, "--no-fusion"},
+                                    {options.summaries, "--summaries"},
+                                    {options.random_weights, "--random-weights"},
+                                    {options.float16, "--float16"},
+                                    {options.triple.has_value(), "--triple"},
+                                    {options.cpu.has_value(), "--cpu"},
+                                    {!is_npu(options.device) && options.quantized, "--quantized"},
+                                    {!is_npu(options.device) && options.emit, "--emit"}});
+  if (option != nullptr) refuse("it is a compiled program, and {} needs the model", option);
+}
+
+Options options_for(DeviceKind device, const std::vector<DeviceKind>& all, Options options) {
+  options.device = device;
+  if (device != DeviceKind::cpu && std::ranges::count(all, DeviceKind::cpu) > 0) {
+    options.threads.reset();
+    options.triple.reset();
+    options.cpu.reset();
+    options.float16 = false;
+  }
+  if (!is_npu(device) && std::ranges::any_of(all, is_npu)) {
+    options.config.reset();
+    options.settings.clear();
+    options.tiles.clear();
+    options.no_fusion = false;
+    if (!options.quantized) {
+      options.calibrate.reset();
+      options.no_host = false;
+    }
+  }
+  return options;
+}
+
+}  // namespace systola::runtime

@@ -1,0 +1,54 @@
+// What users may ask of a workload, and which of it makes sense where.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "compiler/npu/compile.h"
+#include "runtime/device.h"
+#include "runtime/input_files.h"
+
+namespace systola::runtime {
+
+constexpr std::string_view kDefaultConfig = "edge16";
+
+// The fields are the command line's options of the same names.
+struct Options {
+  DeviceKind device = DeviceKind::systemc;
+  std::optional<std::string> config;
+  std::vector<std::string> settings;
+  std::vector<std::string> inputs;
+  std::map<std::string, Dims> shapes;
+  std::map<std::string, int64_t> dims;
+  std::vector<std::string> fetch;
+  std::map<std::string, npu::TileChoice> tiles;
+  std::optional<std::filesystem::path> calibrate;
+  std::optional<std::filesystem::path> emit;
+  std::optional<std::filesystem::path> waves;
+  std::optional<std::string> triple;
+  std::optional<std::string> cpu;
+  std::optional<int> threads;
+  bool float16 = false;
+  bool no_fusion = false;
+  bool no_host = false;
+  bool quantized = false;
+  bool random_weights = false;
+  bool summaries = false;
+  bool timing_only = false;
+
+  Notify notify = [](const std::string&) {};
+  sim::Announce announce;
+  Progress progress;
+};
+
+// Refuses an option that would do nothing on `options.device`, since ignoring it would mislead.
+void refuse_idle_options(const Options& options);
+// The same for what a compiled program has settled.
+void refuse_compiler_options(const Options& options);
+// The options for one of several devices that run side by side, less those meant for the others.
+Options options_for(DeviceKind device, const std::vector<DeviceKind>& all, Options options);
+
+}  // namespace systola::runtime
