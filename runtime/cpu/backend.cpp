@@ -105,8 +105,7 @@ class CpuBackend : public Backend {
 // Takes the graph, so that its weights are freed once they are packed.
 CpuProgram compile_graph(graph::Graph&& taken, const cpu::CompileOptions& options, bool quantized) {
   const graph::Graph graph = std::move(taken);
-  if (options.jobs > 0) refuse("the CPU has no code generator yet");
-  CpuProgram program{{} /* cpu::compile(graph, options) */, quantized, options.float16};
+  CpuProgram program{cpu::compile(graph, options), quantized, options.float16};
   for (const graph::Port& port : graph.inputs) {
     if (quantized) program.stored_inputs.push_back(graph[port.node].type.dtype);
   }
