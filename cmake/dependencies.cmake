@@ -21,3 +21,17 @@ target_link_libraries(systola_onnx_proto INTERFACE ${ONNX_PROTO_LIBRARY} protobu
 add_library(systola_systemc INTERFACE)
 target_compile_definitions(systola_systemc INTERFACE SC_CPLUSPLUS=201703L)
 target_link_libraries(systola_systemc INTERFACE PkgConfig::systemc Threads::Threads)
+
+# llvm-config answers for any installed version, where LLVM's CMake package takes only an exact one.
+find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config-22 llvm-config
+  REQUIRED)
+foreach(fact version includedir libdir libfiles)
+  execute_process(COMMAND ${LLVM_CONFIG} --link-shared --${fact} OUTPUT_VARIABLE llvm_${fact}
+    OUTPUT_STRIP_TRAILING_WHITESPACE COMMAND_ERROR_IS_FATAL ANY)
+endforeach()
+if(llvm_version VERSION_LESS 19)
+  message(FATAL_ERROR "Systola needs LLVM 19 or later (Debian: llvm-19-dev), not ${llvm_version}")
+endif()
+add_library(systola_llvm INTERFACE)
+target_include_directories(systola_llvm SYSTEM INTERFACE ${llvm_includedir})
+target_link_libraries(systola_llvm INTERFACE ${llvm_libfiles})

@@ -1,11 +1,32 @@
 #include "core/tensor.h"
 
+#include <sys/mman.h>
+
+#include <cstdlib>
 #include <cstring>
 #include <mutex>
 
 #include "core/arithmetic.h"
 
 namespace systola {
+namespace {
+
+// Vector code wants whole cache lines. Huge pages save a large tensor most of its page faults and
+// TLB misses.
+void* allocate(int64_t bytes) {
+  constexpr int64_t kLineBytes = 64;
+  constexpr int64_t kHugePageBytes = 2 << 20;
+  const bool huge = bytes >= 2 * kHugePageBytes;
+  void* memory = nullptr;
+  if (posix_memalign(&memory, huge ? kHugePageBytes : kLineBytes, std::max<int64_t>(bytes, 1)) != 0)
+    return nullptr;
+#ifdef MADV_HUGEPAGE
+  if (huge) madvise(memory, bytes, MADV_HUGEPAGE);
+#endif
+  return memory;
+}
+
+}  // namespace
 
 int64_t TensorType::size_bytes() const {
   return checked_mul(count(), systola::size_bytes(dtype));
@@ -24,11 +45,10 @@ Tensor Tensor::uninitialized(DType dtype, Dims shape) {
   tensor.type_ = {dtype, std::move(shape)};
   tensor.count_ = tensor.type_.count();
   SYSTOLA_ASSERT(tensor.count_ >= 0);
-  void* memory = ::operator new(tensor.type_.size_bytes(), std::nothrow);
+  void* memory = allocate(tensor.type_.size_bytes());
   if (memory == nullptr)
     refuse("there is not enough memory for a tensor of {}", tensor.type_.text());
-  tensor.data_ = {static_cast<std::byte*>(memory),
-                  [](std::byte* data) { ::operator delete(data); }};
+  tensor.data_ = {static_cast<std::byte*>(memory), [](std::byte* data) { std::free(data); }};
   return tensor;
 }
 

@@ -1,0 +1,199 @@
+#include "compiler/cpu/gemm.h"
+
+#include <algorithm>
+
+#include "compiler/cpu/gemm_tiling.h"
+#include "compiler/cpu/panels.h"
+#include "compiler/loops/reduction.h"
+#include "compiler/loops/transforms.h"
+#include "core/arithmetic.h"
+
+namespace systola::cpu {
+namespace {
+
+using namespace loops;
+
+constexpr int64_t kLineBytes = 64;
+// An epilogue of more steps is not repeated for each row of a tile.
+constexpr size_t kShortEpilogue = 8;
+
+// These axes of a layout, merged where they can be.
+Layout collapsed(const Layout& layout, int first, int end) {
+  std::vector<Layout> part{{{layout.shape.begin() + first, layout.shape.begin() + end},
+                            {layout.strides.begin() + first, layout.strides.begin() + end}}};
+  collapse_axes(part);
+  if (part[0].shape.empty()) return {{1}, {1}};
+  return part[0];
+}
+
+int64_t unrolling_of(int64_t extent) {
+  for (const int64_t factor : {4, 3, 2}) {
+    if (extent % factor == 0) return factor;
+  }
+  return 1;
+}
+
+bool is_long(const graph::Map& map) {
+  const std::vector<ExprStep> steps = flatten(map.expr);
+  return map.lanes || steps.size() > kShortEpilogue ||
+         std::ranges::any_of(steps, [](const ExprStep& step) {
+           return step.expr.op() >= ScalarOp::exp && step.expr.op() <= ScalarOp::atanh;
+         });
+}
+
+class GemmKernel {
+ public:
+  GemmKernel(Schedules& schedules, const Gemm& gemm)
+      : schedules_(schedules),
+        gemm_(gemm),
+        product_(gemm.product),
+        kernel_(gemm.product.node, gemm.kind),
+        nest_{kernel_.function},
+        group_(depth_group(schedules, gemm.product)) {
+    const Layout& data = product_.data.layout;
+    const int first_depth = gemm.batch_axes + gemm.row_axes;
+    const Layout rows = collapsed(data, gemm.batch_axes, first_depth);
+    depth_ = collapsed(data, first_depth, product_.data.rank());
+    depth_.shape.back() /= group_;
+    depth_.strides.back() *= group_;
+    shape_ = {.rows = element_count(rows.shape),
+              .columns = product_.weights.shape().back(),
+              .depth = element_count(depth_.shape),
+              .lanes = std::max<int64_t>(schedules.target().vector_bytes /
+                                             std::max<int64_t>(size_bytes(product_.sum_type()), 4),
+                                         1),
+              .weight_bytes = size_bytes(panel_type(schedules, product_)) * group_,
+              .is_integer = !is_float(product_.sum_type()),
+              .rows_are_even = rows.shape.size() == 1};
+    tiling_ = choose_tiling(schedules.target(), shape_);
+  }
+
+  void add() {
+    const Value panels = pack_panels(schedules_, gemm_, tiling_.vectors * shape_.lanes);
+    define(panels);
+    schedule();
+    kernel_.function.body = lower(nest_);
+    kernel_.launch.model_macs = product_.node.product()->model_macs;
+    kernel_.launch.executed_macs =
+        element_count(product_.epilogue.result.shape()) * shape_.depth * group_;
+    schedules_.planner.launch(std::move(kernel_));
+  }
+
+ private:
+  // The columns are split here already, since the weights are addressed by panel.
+  void define(const Value& panels) {
+    const Dims& result = product_.epilogue.result.shape();
+    std::vector<Index> position =
+        nest_.add_loops("b", {result.begin(), result.begin() + gemm_.batch_axes});
+    batches_ = nest_.vars(false);
+    std::vector<Index> in_panels = position;
+    row_ = nest_.add_loop("m", shape_.rows);
+    for (const Index& part : unflatten(row_, {result.begin() + gemm_.batch_axes, result.end() - 1}))
+      position.push_back(part);
+    Access data = kernel_.at(product_.data, position);
+    const Var column = nest_.add_loop("n", shape_.columns);
+    position.emplace_back(column);
+    Index step;
+    for (size_t axis = 0; axis < depth_.shape.size(); ++axis) {
+      const Var k = nest_.add_loop("k", depth_.shape[axis], true);
+      data.index = data.index + Index(k) * depth_.strides[axis];
+      step = step * depth_.shape[axis] + k;
+    }
+    columns_ = split(nest_, column, tiling_.vectors * shape_.lanes, Tail::peel);
+    in_panels.insert(in_panels.end(), {columns_.outer, step, columns_.inner});
+    weights_ = kernel_.at(panels, in_panels);
+    batch_weights_ = kernel_.at(panels, std::span(in_panels).first(gemm_.batch_axes));
+
+    const DType type = product_.sum_type();
+    const Access sum = nest_.add_accumulator(type, 0, combination(graph::ReduceOp::sum, type));
+    nest_.update = {MultiplyAdd{sum, data, weights_, group_}};
+    nest_.update_may_overrun = true;
+    nest_.roll_finish = is_long(product_.epilogue.map);
+    nest_.finish = finish_product(kernel_, nest_, product_, position, sum);
+  }
+
+  // From the outside: batches, blocks of the data, blocks of the weights, blocks of the depth,
+  // tiles down, panels across, the depth, and the register tile.
+  void schedule() {
+    const auto [tile, tile_row] = split(nest_, row_, tiling_.rows, Tail::balance);
+    const auto [vector, lane] = split(nest_, columns_.inner, shape_.lanes, Tail::guard);
+    const SplitLoops panels = split(nest_, columns_.outer, tiling_.block_panels, Tail::shorten);
+    const SplitLoops tiles = split(nest_, tile, tiling_.block_tiles, Tail::shorten);
+    const int64_t unrolling = unrolling_of(depth_.shape.back());
+    const SplitLoops last = split(nest_, nest_.loops.back().var, unrolling, Tail::shorten);
+
+    // The outermost axis of the depth is the one that is cut into blocks.
+    const NestLoop outermost = nest_.loop(nest_.vars(true).front());
+    const int64_t pass_depth = shape_.depth / outermost.extent.constant();
+    const int64_t blocks = ceil_div(shape_.depth, tiling_.block_depth);
+    const Var depth_block =
+        split(nest_, outermost.var, ceil_div(shape_.depth / pass_depth, blocks), Tail::shorten)
+            .outer;
+
+    std::vector<Var> tasks = batches_;
+    tasks.insert(tasks.end(), {tiles.outer, panels.outer});
+    std::vector<Var> order = tasks;
+    std::vector<Var> depth = nest_.vars(true);
+    order.insert(order.end(), {depth_block, tiles.inner, panels.inner});
+    if (blocks == 1) std::swap(order[tasks.size()], order[tasks.size() + 1]);
+    order.insert(order.end(), depth.begin() + 1, depth.end());
+    order.insert(order.end(), {tile_row, vector, lane});
+    reorder(nest_, order);
+    for (const Var var : {last.inner, tile_row, vector}) unroll(nest_, var);
+    vectorize(nest_, lane);
+    if (blocks == 1)
+      prefetch_next_block(panels, tiles, {depth.begin(), depth.end() - 1}, unrolling);
+
+    if (blocks == 1 && nest_.loop(tiles.inner).extent.as_constant()) tasks.push_back(tiles.inner);
+    constexpr double kLeastSharedCycles = 4000;
+    const int64_t batches =
+        element_count(product_.epilogue.result.shape()) / shape_.rows / shape_.columns;
+    if (tiling_.cycles * batches >= kLeastSharedCycles) parallelize(nest_, fuse(nest_, tasks));
+  }
+
+  // While the tiles pass one block of the weights, they fetch the next from memory between them.
+  void prefetch_next_block(const SplitLoops& panels, const SplitLoops& tiles,
+                           const std::vector<Var>& depth, int64_t unrolling) {
+    const int64_t element_bytes = shape_.weight_bytes / group_;
+    const int64_t step_elements = tiling_.vectors * shape_.lanes * group_;
+    const int64_t block_elements = tiling_.block_panels * shape_.depth * step_elements;
+    const int64_t pace = ceil_div(unrolling * step_elements, tiling_.block_tiles);
+    Index turn = Index(tiles.inner) * tiling_.block_panels + panels.inner;
+    for (const Var var : depth) turn = turn * nest_.loop(var).extent.constant() + var;
+    const Index ahead =
+        batch_weights_.index + (panels.outer + Index(1)) * block_elements + turn * pace;
+    for (int64_t line = 0; line * kLineBytes < pace * element_bytes; ++line) {
+      nest_.loop(depth.back())
+          .prologue.emplace_back(
+              Prefetch{{weights_.buffer, ahead + line * kLineBytes / element_bytes}});
+    }
+  }
+
+  Schedules& schedules_;
+  const Gemm& gemm_;
+  const Product& product_;
+  KernelBuilder kernel_;
+  Nest nest_;
+  int group_;
+  Layout depth_;  // of the data, in instructions
+  GemmShape shape_;
+  GemmTiling tiling_;
+  std::vector<Var> batches_;
+  Var row_;
+  SplitLoops columns_;
+  Access weights_;
+  Access batch_weights_;  // the start of the batch's panels
+};
+
+}  // namespace
+
+int depth_group(const Schedules& schedules, const Product& product) {
+  const bool is_quantized = is_byte(product.weights.dtype) && product.sum_type() == DType::i32;
+  return is_quantized && schedules.target().multiplies_pairs ? 2 : 1;
+}
+
+void add_gemm(Schedules& schedules, const Gemm& gemm) {
+  GemmKernel(schedules, gemm).add();
+}
+
+}  // namespace systola::cpu

@@ -1,0 +1,77 @@
+#include "compiler/cpu/gemm_tiling.h"
+
+#include <algorithm>
+#include <cstdlib>
+
+#include "core/arithmetic.h"
+
+namespace systola::cpu {
+namespace {
+
+double knob(const char* name, double value) {
+  const char* text = std::getenv(name);
+  return text ? std::atof(text) : value;
+}
+
+// One step of the depth, on a core with two multiply-adds and two loads a cycle. The last term
+// settles ties for the tile that loads least.
+double step_cycles(const GemmShape& shape, int64_t rows, int64_t vectors) {
+  constexpr double kLatency = 4;
+  constexpr double kL2BytesPerCycle = 20;
+  const double products = static_cast<double>(rows * vectors) / 2;
+  const double loads = static_cast<double>(rows + vectors) / 2;
+  const double stream =
+      static_cast<double>(vectors * shape.lanes * shape.weight_bytes) / kL2BytesPerCycle;
+  return std::max({products, loads, stream, kLatency}) + (loads + stream) / 16;
+}
+
+double panel_cycles(const GemmShape& shape, int64_t rows, int64_t vectors) {
+  const int64_t tiles = ceil_div(shape.rows, rows);
+  const int64_t longer = shape.rows % tiles;
+  return longer * step_cycles(shape, shape.rows / tiles + 1, vectors) +
+         (tiles - longer) * step_cycles(shape, shape.rows / tiles, vectors);
+}
+
+GemmTiling choose_register_tile(const Target& target, const GemmShape& shape) {
+  const int64_t across = ceil_div(shape.columns, shape.lanes);
+  const int64_t spare = target.registers - (shape.is_integer ? 2 : 1);
+  GemmTiling best;
+  for (int64_t vectors = 1; vectors <= std::min<int64_t>(across, 8); ++vectors) {
+    // A single row uses each weight once, straight from memory.
+    const int64_t fitting = std::max<int64_t>(spare / vectors - 1, 1);
+    const int64_t rows = std::min({fitting, shape.rows, int64_t{shape.rows_are_even ? 12 : 8}});
+    const int64_t whole = across / vectors;
+    double cycles = whole * panel_cycles(shape, rows, vectors);
+    if (across % vectors != 0) cycles += panel_cycles(shape, rows, across % vectors);
+    cycles *= static_cast<double>(shape.depth);
+    if (vectors == 1 || cycles < best.cycles || knob("NV", 0) == vectors)
+      best = {.rows = rows, .vectors = vectors, .cycles = cycles};
+    if (knob("NV", 0) == vectors) break;
+  }
+  return best;
+}
+
+// The largest size up to `most` that cuts `extent` into nearly equal parts.
+int64_t even_block(int64_t extent, int64_t most) {
+  return ceil_div(extent, ceil_div(extent, std::max<int64_t>(most, 1)));
+}
+
+}  // namespace
+
+// A block of the weights stays in the second cache while the data passes it, and shares that with
+// the next block, which is being fetched. A block of the data stays in the third.
+GemmTiling choose_tiling(const Target& target, const GemmShape& shape) {
+  GemmTiling tiling = choose_register_tile(target, shape);
+  const int64_t budget_bytes = target.l2_bytes * knob("L2F", 0.25);
+  const int64_t step_bytes = tiling.vectors * shape.lanes * shape.weight_bytes;
+  const int64_t tiles = ceil_div(shape.rows, tiling.rows);
+  tiling.block_depth =
+      tiles == 1 ? shape.depth : even_block(shape.depth, knob("KB", 2) * budget_bytes / step_bytes);
+  tiling.block_panels = even_block(ceil_div(shape.columns, tiling.vectors * shape.lanes),
+                                   budget_bytes / (step_bytes * tiling.block_depth));
+  constexpr int64_t kDataBlockBytes = 4 << 20;
+  tiling.block_tiles = even_block(tiles, kDataBlockBytes / (tiling.rows * tiling.block_depth * 4));
+  return tiling;
+}
+
+}  // namespace systola::cpu

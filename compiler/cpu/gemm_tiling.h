@@ -1,0 +1,31 @@
+// Chooses a product's register tile and cache blocks.
+#pragma once
+
+#include <cstdint>
+
+#include "compiler/cpu/target.h"
+
+namespace systola::cpu {
+
+struct GemmShape {
+  int64_t rows = 1;
+  int64_t columns = 1;
+  int64_t depth = 1;  // in instructions
+  int64_t lanes = 8;
+  int64_t weight_bytes = 4;   // of one column in one instruction
+  bool is_integer = false;    // a product then needs a register of its own
+  bool rows_are_even = true;  // one stride apart, so that they share one address register
+};
+
+struct GemmTiling {
+  int64_t rows = 1;          // of a register tile
+  int64_t vectors = 1;       // across it, and across a panel of the weights
+  int64_t block_tiles = 1;   // down a block of the data
+  int64_t block_panels = 1;  // across a block of the weights
+  int64_t block_depth = 1;
+  double cycles = 0;  // an estimate, for comparing methods
+};
+
+GemmTiling choose_tiling(const Target& target, const GemmShape& shape);
+
+}  // namespace systola::cpu

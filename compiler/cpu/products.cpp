@@ -1,0 +1,136 @@
+// Chooses each product's method, and brings it to the form that the method takes.
+#include <algorithm>
+
+#include "compiler/cpu/gemm.h"
+#include "compiler/cpu/winograd.h"
+#include "compiler/loops/movement.h"
+#include "compiler/loops/reduction.h"
+#include "compiler/loops/transforms.h"
+#include "compiler/passes/views.h"
+#include "core/arithmetic.h"
+
+namespace systola::cpu {
+namespace {
+
+using namespace loops;
+
+// `data` within `shape`, `before` from its start. 8-bit data is widened and centred on the way.
+Value prepared(Schedules& schedules, const Product& product, const Value& data, const Dims& before,
+               Dims shape) {
+  const bool is_quantized = is_byte(data.dtype) && product.sum_type() == DType::i32;
+  shape.back() = round_up(shape.back(), depth_group(schedules, product));
+  if (!is_quantized && shape == data.shape()) return data;
+  const int32_t zero_point = product.node.product()->data_zero_point;
+  Expr expr = Expr::input(0, data.dtype);
+  if (is_quantized) expr = expr.cast(DType::i16) - Expr::integer(zero_point, DType::i16);
+  Value result = schedules.planner.temporary({expr.type(), shape});
+  if (shape == data.shape()) {
+    add_elementwise(schedules, product.node, "widen", {{expr}, {data}, result});
+  } else {
+    add_pad(schedules, product.node, data, {before, static_cast<double>(zero_point), expr}, result);
+  }
+  return result;
+}
+
+Gemm matmul_as_gemm(Schedules& schedules, Product product) {
+  const Dims& result = product.node.type.shape;
+  const int batch_axes = static_cast<int>(result.size()) - 2;
+  product.data =
+      prepared(schedules, product, product.data, Dims(result.size()), product.data.shape());
+  for (Value* operand : {&product.data, &product.weights}) {
+    Dims shape = operand->shape();
+    std::copy_n(result.begin(), batch_axes, shape.begin());
+    operand->layout = operand->layout.broadcast(shape);
+  }
+  return {product, "matmul", batch_axes};
+}
+
+// Cuts the last axis into groups, and puts those first.
+Layout groups_first(const Layout& layout, int64_t groups) {
+  const int rank = static_cast<int>(layout.shape.size());
+  Dims order = passes::identity_order(rank + 1);
+  std::rotate(order.begin(), order.end() - 2, order.end() - 1);
+  return split_axis(layout, rank - 1, layout.shape.back() / groups).permuted(order);
+}
+
+// Once the data is padded, its windows are only strides.
+Gemm conv_as_gemm(Schedules& schedules, Product product) {
+  const graph::Conv& conv = *product.node.as<graph::Conv>();
+  const Dims& result = product.node.type.shape;
+  const int spatial = static_cast<int>(conv.window.size());
+  const Value grouped = product.data.with(groups_first(product.data.layout, conv.groups));
+  Dims before(grouped.rank());
+  Dims shape = grouped.shape();
+  for (int axis = 0; axis < spatial; ++axis) {
+    const graph::WindowAxis& window = conv.window[axis];
+    const int64_t reach =
+        (result[axis + 1] - 1) * window.stride + (window.size - 1) * window.dilation + 1;
+    before[axis + 2] = window.pad_before;
+    shape[axis + 2] = std::max(reach, shape[axis + 2] + std::max<int64_t>(window.pad_before, 0));
+  }
+  const Value padded = prepared(schedules, product, grouped, before, shape);
+  const Layout& from = padded.layout;
+  Layout windows{{from.shape[0], from.shape[1]}, {from.strides[0], from.strides[1]}, from.offset};
+  const auto add_axis = [&](int64_t size, int64_t stride) {
+    windows.shape.push_back(size);
+    windows.strides.push_back(stride);
+  };
+  for (int axis = 0; axis < spatial; ++axis)
+    add_axis(result[axis + 1], from.strides[axis + 2] * conv.window[axis].stride);
+  for (int axis = 0; axis < spatial; ++axis)
+    add_axis(conv.window[axis].size, from.strides[axis + 2] * conv.window[axis].dilation);
+  add_axis(from.shape.back(), from.strides.back());
+  product.data = padded.with(windows);
+
+  product.weights.layout = groups_first(product.weights.layout, conv.groups);
+  if (product.bias) {
+    Layout& bias = product.bias->layout;
+    Dims strides(result.size());
+    strides.back() = bias.strides.back();
+    bias = groups_first({result, strides, bias.offset}, conv.groups);
+  }
+  for (Layout* layout : product.epilogue.layouts()) *layout = groups_first(*layout, conv.groups);
+  return {product, "conv", 1, spatial + 1};
+}
+
+}  // namespace
+
+// A tile is one pixel's channels: each tap is a vector of data times a vector of weights.
+void Schedules::add_depthwise(const Product& product) {
+  KernelBuilder kernel(product.node, "depthwise");
+  Nest nest{kernel.function};
+  Product stored = product;
+  stored.weights = stored_weights(*this, product.node, product.weights);
+  product_in(kernel, nest, stored);
+  const std::vector<Var> taps = nest.vars(true);
+  const int64_t vectors = ceil_div(product.node.type.shape.back(), width());
+  const int64_t most = product.epilogue.map.lanes ? 4 : target().registers * 3 / 4;
+  tile_in_vectors(nest, *last_point_loop(nest), ceil_div(vectors, ceil_div(vectors, most)));
+  constexpr int64_t kUnrolledTaps = 7;
+  if (!taps.empty() && nest.loop(taps.back()).extent.constant() <= kUnrolledTaps)
+    unroll(nest, taps.back());
+  share_among_threads(nest, kernel.launch.executed_macs / width());
+  kernel.function.body = lower(nest);
+  planner.launch(std::move(kernel));
+}
+
+void Schedules::add_product(const Product& product) {
+  const graph::Conv* conv = product.node.as<graph::Conv>();
+  if (element_count(product.data.shape()) == 0 || element_count(product.weights.shape()) == 0) {
+    KernelBuilder kernel(product.node, "map");
+    Nest nest{kernel.function};
+    product_in(kernel, nest, product);
+    launch(kernel, nest, std::nullopt);
+  } else if (conv == nullptr) {
+    add_gemm(*this, matmul_as_gemm(*this, product));
+  } else if (conv->groups > 1 && conv->groups == product.data.shape().back() &&
+             conv->groups == product.node.type.shape.back()) {
+    add_depthwise(product);
+  } else if (const std::optional<int> tile = winograd_tile(*this, product)) {
+    add_winograd(*this, product, *tile);
+  } else {
+    add_gemm(*this, conv_as_gemm(*this, product));
+  }
+}
+
+}  // namespace systola::cpu

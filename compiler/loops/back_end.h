@@ -1,0 +1,39 @@
+// What differs between the CPU and the GPU: their schedules.
+#pragma once
+
+#include <functional>
+#include <optional>
+#include <string>
+
+#include "compiler/loops/nest.h"
+#include "compiler/loops/planner.h"
+
+namespace systola::loops {
+
+class BackEnd {
+ public:
+  BackEnd(std::string symbol_prefix, bool float16)
+      : planner(std::move(symbol_prefix)), float16(float16) {}
+  virtual ~BackEnd() = default;
+
+  // Schedules any nest whose loops are untouched, with those that reduce inside. Memory is
+  // contiguous along `along`, the last loop of its sort; without it, nothing may be vectorised.
+  virtual void schedule(Nest& nest, std::optional<Var> along) = 0;
+  virtual void add_product(const Product& product) = 0;
+  virtual void add_rows(const Rows& rows) = 0;
+  // Whether `add_rows` takes so many steps over rows of this length.
+  virtual bool holds_rows(int64_t length, int64_t steps) const = 0;
+  virtual bool is_external(const External& primitive) = 0;
+
+  // Schedules the nest, and launches it as the kernel's body.
+  void launch(KernelBuilder& kernel, Nest& nest, std::optional<Var> along) {
+    schedule(nest, along);
+    kernel.function.body = lower(nest);
+    planner.launch(std::move(kernel));
+  }
+
+  Planner planner;
+  const bool float16;  // weights are stored so
+};
+
+}  // namespace systola::loops

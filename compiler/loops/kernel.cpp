@@ -1,0 +1,83 @@
+#include "compiler/loops/kernel.h"
+
+#include <algorithm>
+
+namespace systola::loops {
+
+Layout split_axis(Layout layout, int axis, int64_t inner) {
+  const int64_t stride = layout.strides[axis];
+  layout.shape[axis] /= inner;
+  layout.strides[axis] *= inner;
+  layout.shape.insert(layout.shape.begin() + axis + 1, inner);
+  layout.strides.insert(layout.strides.begin() + axis + 1, stride);
+  return layout;
+}
+
+std::vector<Index> unflatten(Index flat, const Dims& shape) {
+  std::vector<Index> position(shape.size());
+  int64_t left = element_count(shape);
+  for (auto axis = std::ssize(shape) - 1; axis >= 0 && left > 1; --axis) {
+    left /= shape[axis];
+    position[axis] = left == 1 ? flat : flat % shape[axis];
+    flat = flat / shape[axis];
+  }
+  return position;
+}
+
+KernelBuilder::KernelBuilder(const graph::Node& node, std::string kind) {
+  launch.name = node.origins.empty() ? std::string(graph::op_name(node.op)) : node.origins.front();
+  launch.kind = std::move(kind);
+}
+
+Access KernelBuilder::at(const Value& value, std::span<const Index> position) {
+  const Layout& layout = value.layout;
+  // The offset goes to the argument, so that kernels on different slices are equal.
+  int64_t lowest = layout.offset;
+  int64_t span = 1;
+  Index index;
+  for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    const int64_t reach = std::max<int64_t>(layout.shape[axis] - 1, 0) * layout.strides[axis];
+    lowest += std::min<int64_t>(reach, 0);
+    span += std::abs(reach);
+    if (axis < position.size() && reach != 0) index = index + position[axis] * layout.strides[axis];
+  }
+  const int64_t element_bytes = size_bytes(value.dtype);
+  auto found = std::ranges::find_if(arguments, [&](const Argument& argument) {
+    return argument.storage == value.storage && argument.offset_bytes == lowest * element_bytes;
+  });
+  if (found == arguments.end()) {
+    found = arguments.insert(
+        found, {value.storage, lowest * element_bytes, function.add_buffer({"x", value.dtype})});
+    launch.bytes += std::min(span, element_count(layout.shape)) * element_bytes;
+  }
+  int64_t& count = function.buffers[found->buffer].count;
+  count = std::max(count, span);
+  return {found->buffer, index + (layout.offset - lowest)};
+}
+
+Elementwise Elementwise::copy(DType from, std::optional<Value> source, Value result) {
+  return {{Expr::input(0, from).cast(result.dtype)}, {std::move(source)}, std::move(result)};
+}
+
+std::vector<Layout*> Elementwise::layouts() {
+  std::vector<Layout*> all{&result.layout};
+  for (std::optional<Value>& operand : operands) {
+    if (operand) all.push_back(&operand->layout);
+  }
+  return all;
+}
+
+Assign Elementwise::statement(KernelBuilder& kernel, std::span<const Index> position,
+                              const Access& anchor) const {
+  Assign assign{kernel.at(result, position), map.expr, {}, map.lanes};
+  for (const std::optional<Value>& operand : operands) {
+    assign.operands.emplace_back(Read{operand ? kernel.at(*operand, position) : anchor});
+  }
+  return assign;
+}
+
+DType Product::sum_type() const {
+  return node.type.dtype == DType::f16 ? DType::f32 : node.type.dtype;
+}
+
+}  // namespace systola::loops

@@ -1,0 +1,179 @@
+// The Emitter's statements and control flow.
+#include <llvm/IR/IntrinsicsX86.h>
+#include <llvm/IR/Module.h>
+
+#include "compiler/loops/llvm/emitter.h"
+
+namespace systola::loops {
+
+Emitter::Emitter(llvm::Module& module, const Function& function, const ScalarTarget& target)
+    : module_(module), function_(function), target_(target), builder_(module.getContext()) {}
+
+void Emitter::emit_body(llvm::Function* function) {
+  builder_.SetInsertPoint(llvm::BasicBlock::Create(module_.getContext(), "entry", function));
+  for (BufferId id = 0; id < std::ssize(function_.buffers); ++id) {
+    const Buffer& buffer = function_.buffers[id];
+    llvm::Type* element = llvm_type(module_.getContext(), buffer.dtype, 1);
+    buffers_.push_back(buffer.space == Space::registers
+                           ? builder_.CreateAlloca(llvm::ArrayType::get(element, buffer.count))
+                           : buffer_address(id));
+  }
+  emit(function_.body);
+}
+
+void Emitter::emit(const Block& block) {
+  for (const Statement& statement : block) statement.visit(*this);
+}
+
+llvm::BasicBlock* Emitter::add_block(const char* name) {
+  return llvm::BasicBlock::Create(module_.getContext(), name,
+                                  builder_.GetInsertBlock()->getParent());
+}
+
+void Emitter::bind(Var var, llvm::Value* value) {
+  bindings_[var] = {value, ++depth_};
+}
+
+void Emitter::operator()(const Assign& assign) {
+  std::vector<llvm::Value*> inputs;
+  std::vector<DType> types;
+  for (const Operand& operand : assign.operands) {
+    const Read* read = std::get_if<Read>(&operand);
+    types.push_back(read != nullptr ? dtype_of(read->at) : DType::i64);
+    inputs.push_back(read != nullptr ? load(*read) : widen(value_of(std::get<Index>(operand))));
+  }
+  store(assign.target, emit_expr(builder_, target_, assign.expr, assign.lanes,
+                                 {inputs, types, dtype_of(assign.target), width_}));
+}
+
+// One instruction on x86, for pairs of 16-bit numbers.
+llvm::Value* Emitter::multiply_pairs(const MultiplyAdd& step) {
+  const auto fits = [&](const Access& at) {
+    const auto stride = fold(at.index).stride(*lane_);
+    return (dtype_of(at) == DType::i16 || is_byte(dtype_of(at))) && (stride == 0 || stride == 2);
+  };
+  if (!target_.is_x86 || step.group != 2 || !lane_ || mask_ != nullptr ||
+      dtype_of(step.sum) != DType::i32 || !fits(step.a) || !fits(step.b)) {
+    return nullptr;
+  }
+  const std::map<int, llvm::Intrinsic::ID> by_width{{4, llvm::Intrinsic::x86_sse2_pmadd_wd},
+                                                    {8, llvm::Intrinsic::x86_avx2_pmadd_wd},
+                                                    {16, llvm::Intrinsic::x86_avx512_pmaddw_d_512}};
+  if (!by_width.contains(width_)) return nullptr;
+  return builder_.CreateIntrinsic(by_width.at(width_), {},
+                                  {load_pairs(step.a), load_pairs(step.b)});
+}
+
+void Emitter::operator()(const MultiplyAdd& step) {
+  const DType type = dtype_of(step.sum);
+  llvm::Value* sum = load({step.sum});
+  if (llvm::Value* pairs = multiply_pairs(step))
+    return store(step.sum, builder_.CreateAdd(sum, pairs));
+  for (int i = 0; i < step.group; ++i) {
+    const auto factor = [&](const Access& at) {
+      return emit_cast(builder_, target_, load({{at.buffer, at.index + i}}), dtype_of(at), type);
+    };
+    llvm::Value* a = factor(step.a);
+    llvm::Value* b = factor(step.b);
+    sum = is_float(type)
+              ? builder_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {sum->getType()}, {a, b, sum})
+              : builder_.CreateAdd(sum, builder_.CreateMul(a, b));
+  }
+  store(step.sum, sum);
+}
+
+void Emitter::operator()(const Let& let) {
+  bind(let.var,
+       emit_cast(builder_, target_, load_scalar(let.source), dtype_of(let.source), DType::i64));
+}
+
+void Emitter::operator()(const Prefetch& prefetch) {
+  // A read of data, into the second-level cache.
+  builder_.CreateIntrinsic(llvm::Intrinsic::prefetch, {builder_.getPtrTy()},
+                           {address_of(at_lane(prefetch.at, 0)), builder_.getInt32(0),
+                            builder_.getInt32(2), builder_.getInt32(1)});
+}
+
+void Emitter::operator()(const Loop& loop) {
+  switch (loop.kind) {
+    case LoopKind::serial: {
+      llvm::Value* end = value_of(loop.extent);
+      return emit_counted(loop, llvm::ConstantInt::get(end->getType(), 0), end);
+    }
+    case LoopKind::unrolled:
+      for (int64_t i = 0; i < loop.extent.constant(); ++i) {
+        constants_[loop.var] = i;
+        emit(loop.body);
+      }
+      constants_.erase(loop.var);
+      return;
+    case LoopKind::vector:
+      if (loop.extent.constant() <= 1)
+        return (*this)({loop.var, loop.extent, LoopKind::unrolled, loop.body});
+      lane_ = loop.var;
+      width_ = static_cast<int>(loop.extent.constant());
+      emit(loop.body);
+      lane_.reset();
+      width_ = 1;
+      return;
+    default: return emit_parallel(loop);
+  }
+}
+
+void Emitter::emit_counted(const Loop& loop, llvm::Value* first, llvm::Value* end) {
+  emit_branch(builder_.CreateICmpSLT(first, end), [&] {
+    llvm::BasicBlock* before = builder_.GetInsertBlock();
+    llvm::BasicBlock* head = add_block("loop");
+    builder_.CreateBr(head);
+    builder_.SetInsertPoint(head);
+    llvm::PHINode* counter =
+        builder_.CreatePHI(end->getType(), 2, function_.var_names[loop.var.id]);
+    counter->addIncoming(first, before);
+    bind(loop.var, counter);
+    emit(loop.body);
+    llvm::Value* next = builder_.CreateNSWAdd(counter, llvm::ConstantInt::get(end->getType(), 1));
+    counter->addIncoming(next, builder_.GetInsertBlock());
+    llvm::BasicBlock* after = add_block("done");
+    builder_.CreateCondBr(builder_.CreateICmpNE(next, end), head, after);
+    builder_.SetInsertPoint(after);
+  });
+}
+
+void Emitter::emit_branch(llvm::Value* condition, const std::function<void()>& then,
+                          const std::function<void()>& otherwise) {
+  const auto* known = llvm::dyn_cast_or_null<llvm::ConstantInt>(condition);
+  if (condition == nullptr || known != nullptr) {
+    const auto& taken = condition == nullptr || known->isOne() ? then : otherwise;
+    if (taken) taken();
+    return;
+  }
+  llvm::BasicBlock* yes = add_block("then");
+  llvm::BasicBlock* no = add_block("else");
+  llvm::BasicBlock* after = add_block("join");
+  builder_.CreateCondBr(condition, yes, no);
+  for (const auto& [block, body] : {std::pair(yes, &then), std::pair(no, &otherwise)}) {
+    builder_.SetInsertPoint(block);
+    if (*body) (*body)();
+    builder_.CreateBr(after);
+  }
+  builder_.SetInsertPoint(after);
+}
+
+void Emitter::operator()(const If& branch) {
+  const auto under = [&](llvm::Value* lanes, const Block& block) {
+    llvm::Value* outside = mask_;
+    mask_ = both(mask_, lanes);
+    const auto* known = llvm::dyn_cast_or_null<llvm::Constant>(mask_);
+    if (known == nullptr || !known->isNullValue()) emit(block);
+    mask_ = outside;
+  };
+  const auto then = [&] {
+    llvm::Value* lanes = test(branch.conditions, true);
+    under(lanes, branch.then);
+    if (lanes != nullptr && !branch.otherwise.empty())
+      under(builder_.CreateNot(lanes), branch.otherwise);
+  };
+  emit_branch(test(branch.conditions, false), then, [&] { emit(branch.otherwise); });
+}
+
+}  // namespace systola::loops
