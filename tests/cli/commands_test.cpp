@@ -1,20 +1,17 @@
 // Every command of the built program, from its arguments to its files and exit status.
 #include <gmock/gmock.h>
 
-#include <nlohmann/json.hpp>
 #include <set>
 #include <sstream>
 
 #include "core/npy.h"
 #include "core/text.h"
-#include "tests/cli/process.h"
-#include "tests/support/onnx_model.h"
+#include "tests/cli/fixture.h"
 
 namespace systola::testing {
 namespace {
 
 namespace fs = std::filesystem;
-using Json = nlohmann::json;
 using ::testing::AllOf;
 using ::testing::ContainsRegex;
 using ::testing::HasSubstr;
@@ -39,44 +36,6 @@ std::string replaced(std::string_view text, std::string_view from, std::string_v
   return std::string(text).replace(text.find(from), from.size(), to);
 }
 
-// Each test works in a folder of its own, which starts as a copy of the digits example.
-class Cli : public ::testing::Test {
- protected:
-  Cli() { fs::copy(SYSTOLA_SOURCE_DIR "/examples/digits", model_.folder()); }
-
-  fs::path path(const std::string& name) const { return model_.folder() / name; }
-  std::string text(const std::string& name) const { return read_file(path(name)); }
-  Json json(const std::string& name) const { return Json::parse(text(name)); }
-  Tensor tensor(const std::string& name) const { return parse_npy(text(name), name); }
-
-  // Spaces part the arguments, and '' is an empty one.
-  Outcome run(const std::string& line, std::optional<rlim_t> largest_file_bytes = {}) const {
-    std::vector<std::string> arguments;
-    std::istringstream words(line);
-    for (std::string word; words >> word;) arguments.push_back(word == "''" ? "" : word);
-    return run_systola(model_.folder(), arguments, largest_file_bytes);
-  }
-
-  Outcome succeed(const std::string& line) const {
-    Outcome outcome = run(line);
-    EXPECT_EQ(outcome.status, 0) << line << '\n' << outcome.err;
-    return outcome;
-  }
-
-  void expect_failure(int status, const std::string& line, const std::string& cause) const {
-    const Outcome outcome = run(line);
-    EXPECT_EQ(outcome.status, status) << line;
-    EXPECT_THAT(outcome.err, HasSubstr(cause)) << line;
-    EXPECT_EQ(outcome.out, "") << line;
-  }
-
-  void compile_digits() const {
-    succeed("compile model.onnx --calibrate calibration.npy -o digits.npu");
-  }
-
-  TestModel model_;
-};
-
 TEST_F(Cli, HelpListsEveryCommand) {
   const std::string help = succeed("--help").out;
   for (const std::string command : {"inspect", "compile", "run", "asm", "disasm", "check"}) {
@@ -96,11 +55,7 @@ TEST_F(Cli, TheManualHasEveryOptionAndJsonKey) {
   }
   succeed("run model.onnx --input samples.npy --labels labels.txt --json run.json");
   const Json figures = json("run.json");
-  for (const Json& object : {figures, figures["layers"][0], figures["engines"]["load"]}) {
-    for (const auto& item : object.items()) {
-      EXPECT_NE(manual.find("`" + item.key() + "`"), manual.npos) << item.key();
-    }
-  }
+  expect_keys_in_manual({figures, figures["layers"][0], figures["engines"]["load"]});
 }
 
 TEST_F(Cli, BadUsageNamesTheCause) {
