@@ -10,6 +10,7 @@ namespace systola::loops::elementary {
 Number exp(const Number& x);
 // Within 3 units in the last place.
 Number log(const Number& x);
+// Within 4.
 Number erf(const Number& x);
 Number tanh(const Number& x);
 
