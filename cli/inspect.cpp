@@ -101,7 +101,8 @@ std::string npu_obstacles(const graph::Graph& graph) {
 
 void inspect_model(const onnx_import::OnnxModel& model, const runtime::Options& options) {
   onnx_import::ImportOptions import{.shapes = options.shapes, .dims = options.dims};
-  auto given = runtime::read_input_files(options.inputs, model.inputs(), options.notify);
+  auto given = runtime::read_input_files(
+      options.inputs, runtime::with_sizes(model.inputs(), import), options.notify, options.image);
   runtime::settle_inputs(given, model.inputs(), import, options.notify);
   const onnx_import::Survey survey = model.survey(import);
 

@@ -1,6 +1,7 @@
 // Parses the command line, runs a command, and turns failures into exit statuses.
 #include <CLI/CLI.hpp>
 #include <charconv>
+#include <cmath>
 #include <csignal>
 #include <cstdio>
 
@@ -67,10 +68,56 @@ void add_list(CLI::App& command, const std::string& name, const std::string& typ
       ->allow_extra_args(false);
 }
 
+template <class T>
+void add_choice(CLI::App& command, const std::string& name, T& value,
+                const std::map<std::string, std::type_identity_t<T>>& choices,
+                const std::string& help) {
+  command
+      .add_option_function<std::string>(
+          name, [&value, choices](const std::string& text) { value = choices.at(text); }, help)
+      ->check(CLI::IsMember(choices));
+}
+
+// "0.5,1/255,2e-3"
+void add_numbers(CLI::App& command, const std::string& name, std::vector<double>& numbers,
+                 const std::string& help) {
+  const auto parse = [&numbers, name](const std::string& text) {
+    numbers.clear();
+    for (const std::string& word : CLI::detail::split(text, ',')) {
+      const char* end = word.data() + word.size();
+      double divisor = 1;
+      auto read = std::from_chars(word.data(), end, numbers.emplace_back());
+      if (read.ec == std::errc() && read.ptr != end && *read.ptr == '/') {
+        read = std::from_chars(read.ptr + 1, end, divisor);
+      }
+      if (read.ec != std::errc() || read.ptr != end || !std::isfinite(numbers.back() /= divisor)) {
+        refuse("{} {}: expected numbers or fractions, as in 0.5,1/255,2", name, text);
+      }
+    }
+  };
+  command.add_option_function<std::string>(name, parse, help)->type_name("A[,B,C]");
+}
+
+void add_image_options(CLI::App& command, ImageOptions& image) {
+  add_choice(
+      command, "--image-resize", image.resize,
+      {{"stretch", ImageResize::stretch}, {"crop", ImageResize::crop}, {"none", ImageResize::none}},
+      "How an image gets its input's size; by default stretch");
+  add_choice(command, "--image-color", image.color,
+             {{"rgb", ImageColor::rgb}, {"bgr", ImageColor::bgr}, {"grey", ImageColor::grey}},
+             "By default grey for one channel, and rgb for more");
+  add_choice(command, "--image-layout", image.layout,
+             {{"nchw", ImageLayout::nchw}, {"nhwc", ImageLayout::nhwc}},
+             "By default from the input's shape");
+  add_numbers(command, "--image-mean", image.mean, "Subtracted from pixels of 0 to 255");
+  add_numbers(command, "--image-scale", image.scale, "Multiplies pixels after the mean");
+}
+
 void add_input_option(CLI::App& command, runtime::Options& options) {
   add_list(command, "--input", "[NAME=]FILE",
            ".npy, .npz, .pb, PNG or JPEG; an extra first axis is a set of samples",
            [&](const std::string& text) { options.inputs.push_back(text); });
+  add_image_options(command, options.image);
 }
 
 void add_shape_options(CLI::App& command, runtime::Options& options) {
@@ -237,6 +284,8 @@ void add_commands(CLI::App& app, Arguments& arguments) {
           "What to compile for; npu is the default")
       ->check(CLI::IsMember({"npu", "cpu"}));
   add_compiler_options(compiler, arguments.options);
+  add_value(compiler, "--export-c", arguments.options.export_c, "DIR",
+            "For the CPU, also write an object, a header and weights for a C program");
   add_run_options(add("run", "Run a model or a program, and report its time", "FILE", run),
                   arguments);
   add_compare_options(

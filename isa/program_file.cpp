@@ -242,6 +242,10 @@ Program parse_program(std::string_view bytes, const std::string& file_name) {
   }
 }
 
+bool is_program(std::string_view bytes) {
+  return bytes.starts_with(kEnvelope.magic);
+}
+
 bool is_program_file(const std::filesystem::path& path) {
   return kEnvelope.starts(path);
 }

@@ -16,6 +16,7 @@ Program load_program(const std::filesystem::path& path);
 void save_program(const Program& program, const std::filesystem::path& path);
 
 // The same in memory. `file_name` is for messages.
+bool is_program(std::string_view bytes);
 std::string program_bytes(const Program& program);
 Program parse_program(std::string_view bytes, const std::string& file_name);
 

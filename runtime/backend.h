@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/cpu/compile.h"
+#include "runtime/cpu/program_file.h"
 #include "runtime/options.h"
 #include "runtime/samples.h"
 #include "runtime/stage_writer.h"
@@ -74,12 +75,14 @@ std::unique_ptr<Backend> reference_backend(PlacedGraph model);
 // npu_backend.cpp
 std::unique_ptr<Backend> compile_for_npu(PlacedGraph model, const isa::Hardware& hardware,
                                          const Options& options, StageWriter& writer);
-std::unique_ptr<Backend> load_for_npu(const std::filesystem::path& file, const Options& options);
+std::unique_ptr<Backend> load_for_npu(StagedProgram program, const std::string& name,
+                                      const Options& options);
 int64_t program_macs(const isa::Program& program);
 
 // cpu/backend.cpp
 std::unique_ptr<Backend> compile_for_cpu(PlacedGraph model, const cpu::Target& target,
                                          const Options& options, StageWriter& writer);
-std::unique_ptr<Backend> load_for_cpu(const std::filesystem::path& file, const Options& options);
+std::unique_ptr<Backend> load_for_cpu(CpuProgram program, const std::string& name,
+                                      const Options& options);
 
 }  // namespace systola::runtime

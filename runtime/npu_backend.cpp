@@ -83,9 +83,9 @@ std::unique_ptr<Backend> compile_for_npu(PlacedGraph model, const isa::Hardware&
   return npu_backend({std::move(program)});
 }
 
-std::unique_ptr<Backend> load_for_npu(const std::filesystem::path& file, const Options& options) {
-  StagedProgram program = load_staged(file);
-  within(file.string(), [&] { apply_run_options(program, options); });
+std::unique_ptr<Backend> load_for_npu(StagedProgram program, const std::string& name,
+                                      const Options& options) {
+  within(name, [&] { apply_run_options(program, options); });
   check_stages(program.whole, program.stages);
   return npu_backend(std::move(program));
 }

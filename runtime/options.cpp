@@ -19,6 +19,7 @@ const char* first_given(std::initializer_list<Use> uses) {
 const char* first_cpu_option(const Options& options) {
   return first_given({{options.threads.has_value(), "--threads"},
                       {options.float16, "--float16"},
+                      {options.export_c.has_value(), "--export-c"},
                       {options.triple.has_value(), "--triple"},
                       {options.cpu.has_value(), "--cpu"}});
 }
@@ -32,8 +33,7 @@ const char* first_npu_option(const Options& options) {
 }
 
 const char* first_quantizer_option(const Options& options) {
-  return first_given(
-      {{options.calibrate.has_value(), "--calibrate"}, {options.no_host, "--no-host"}});
+  return first_given({{options.has_calibration(), "--calibrate"}, {options.no_host, "--no-host"}});
 }
 
 }  // namespace
@@ -55,7 +55,7 @@ void refuse_idle_options(const Options& options) {
 
 void refuse_compiler_options(const Options& options) {
   const char* option = first_given({{options.device == DeviceKind::reference, "--on reference"},
-                                    {options.calibrate.has_value(), "--calibrate"},
+                                    {options.has_calibration(), "--calibrate"},
                                     {!options.shapes.empty(), "--shape"},
                                     {!options.dims.empty(), "--dim"},
                                     {!options.fetch.empty(), "--fetch"},

@@ -7,13 +7,16 @@
 #include <string>
 #include <vector>
 
+#include "compiler/loops/plan.h"
 #include "compiler/npu/compile.h"
 #include "runtime/device.h"
-#include "runtime/input_files.h"
+#include "runtime/samples.h"
 
 namespace systola::runtime {
 
 constexpr std::string_view kDefaultConfig = "edge16";
+
+using CalibrationSource = std::function<std::vector<Sample>(const std::vector<InputSpec>&)>;
 
 // The fields are the command line's options of the same names.
 struct Options {
@@ -27,6 +30,7 @@ struct Options {
   std::map<std::string, npu::TileChoice> tiles;
   std::optional<std::filesystem::path> calibrate;
   std::optional<std::filesystem::path> emit;
+  std::optional<std::filesystem::path> export_c;
   std::optional<std::filesystem::path> waves;
   std::optional<std::string> triple;
   std::optional<std::string> cpu;
@@ -42,6 +46,16 @@ struct Options {
   Notify notify = [](const std::string&) {};
   sim::Announce announce;
   Progress progress;
+  ImageOptions image;
+
+  // From a caller in the same process: values in place of `inputs` and `calibrate`, and the hooks
+  // of `cpu::CompileOptions` and `ExecutorOptions`.
+  std::vector<GivenTensor> given;
+  CalibrationSource calibration;
+  std::function<bool(const loops::External&)> is_external;
+  std::function<void(const loops::External&, std::span<void* const>)> external;
+
+  bool has_calibration() const { return calibrate || calibration; }
 };
 
 // Refuses an option that would do nothing on `options.device`, since ignoring it would mislead.

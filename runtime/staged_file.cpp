@@ -53,8 +53,8 @@ Stage parse_host(std::string_view bytes, bool with_constants) {
   return stage;
 }
 
-StagedProgram parse_staged(std::string_view file) {
-  isa::ByteReader in(isa::sections_of(file));
+StagedProgram parse_stages(std::string_view sections) {
+  isa::ByteReader in(sections);
   in.take(isa::kStagedTag.size());
   StagedProgram program{isa::parse_program(in.text(), "its outline")};
   while (!in.done()) {
@@ -153,8 +153,13 @@ std::string staged_bytes(const isa::Program& whole, const std::vector<Stage>& st
 StagedProgram load_staged(const std::filesystem::path& path) {
   refuse_cpu_program(path);
   if (!isa::is_staged_file(path)) return {isa::load_program(path)};
-  const std::string file = read_file(path);
-  return within(path.string(), [&] { return parse_staged(file); });
+  return parse_staged(read_file(path), path.string());
+}
+
+StagedProgram parse_staged(std::string_view bytes, const std::string& file_name) {
+  const std::string_view sections = within(file_name, [&] { return isa::sections_of(bytes); });
+  if (!sections.starts_with(isa::kStagedTag)) return {isa::parse_program(bytes, file_name)};
+  return within(file_name, [&] { return parse_stages(sections); });
 }
 
 std::string disassemble_staged(const isa::Program& whole, const std::vector<Stage>& stages,

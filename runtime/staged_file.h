@@ -13,6 +13,7 @@ namespace systola::runtime {
 std::string staged_bytes(const isa::Program& whole, const std::vector<Stage>& stages);
 // Refuses a damaged file, but takes stages that fault or race: `check_stages` before they run.
 StagedProgram load_staged(const std::filesystem::path& path);
+StagedProgram parse_staged(std::string_view bytes, const std::string& file_name);
 
 // As `isa::disassemble`.
 std::string disassemble_staged(const isa::Program& whole, const std::vector<Stage>& stages,

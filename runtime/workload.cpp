@@ -19,16 +19,13 @@ namespace {
 
 namespace fs = std::filesystem;
 
-ValueInfo declaration_of(const InputSpec& input) {
-  ValueInfo info{input.name, input.type.dtype};
-  info.dims.emplace();
-  for (const int64_t size : input.type.shape) info.dims->push_back({size});
-  return info;
-}
-
 // The hardware or the processor is settled at once, so that a slip in it costs no wait.
 std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options& options,
                                                                    StageWriter& writer) {
+  if (const auto reason = why_absent(options.device)) {
+    refuse("the device '{}' is absent: {}", name_of(options.device), *reason);
+  }
+  refuse_idle_options(options);
   if (options.device == DeviceKind::cpu) {
     return [&, target = cpu::find_target(options.triple, options.cpu)](PlacedGraph model) {
       return compile_for_cpu(std::move(model), target, options, writer);
@@ -50,12 +47,17 @@ std::optional<DeviceKind> device_of_program(const fs::path& file) {
   return std::nullopt;
 }
 
+void check_compiler_options(const Options& options) {
+  StageWriter unused(std::nullopt);
+  find_compiler(options, unused);
+}
+
 Workload::Workload(const fs::path& file, Options options)
     : options_(std::move(options)), writer_(options_.emit) {
   // A wrong ending should not cost the wait for the compiler.
   sim::wave_format_of(options_.waves);
-  if (const std::optional<DeviceKind> own_device = device_of_program(file)) {
-    load_program(file, *own_device);
+  if (device_of_program(file)) {
+    load_program(Source::load(file));
   } else if (file.extension() == ".s") {
     refuse("{}: it is assembly, which 'systola asm' turns into a program", file.string());
   } else {
@@ -63,6 +65,16 @@ Workload::Workload(const fs::path& file, Options options)
   }
   if (program() != nullptr && writer_.enabled()) {
     writer_.write("program", "s", disassemble_staged(*program(), stages(), false));
+  }
+  if (!stages().empty()) announce_placement();
+}
+
+Workload::Workload(const Source& source, Options options)
+    : options_(std::move(options)), writer_(options_.emit) {
+  if (source.model() != nullptr) {
+    compile([&] { return import_model(*source.model()); });
+  } else {
+    load_program(source);
   }
   if (!stages().empty()) announce_placement();
 }
@@ -76,9 +88,10 @@ void Workload::announce_placement() const {
   }
 }
 
-void Workload::load_program(const fs::path& file, DeviceKind own_device) {
+void Workload::load_program(const Source& source) {
+  const DeviceKind own_device = source.device();
   const bool for_npu = is_npu(own_device);
-  within(file.string(), [&] {
+  within(source.name, [&] {
     refuse_compiler_options(options_);
     if (for_npu ? !is_npu(options_.device) : options_.device != own_device) {
       refuse("it is a program for the {}, and '{}' needs the model", for_npu ? "NPU" : "CPU",
@@ -86,19 +99,14 @@ void Workload::load_program(const fs::path& file, DeviceKind own_device) {
     }
   });
   refuse_idle_options(options_);
-  backend_ = for_npu ? load_for_npu(file, options_) : load_for_cpu(file, options_);
+  backend_ = for_npu ? load_for_npu(std::get<StagedProgram>(source.contents), source.name, options_)
+                     : load_for_cpu(std::get<CpuProgram>(source.contents), source.name, options_);
   inputs_ = backend_->outline().inputs;
-  std::vector<ValueInfo> declared;
-  std::ranges::transform(inputs_, std::back_inserter(declared), declaration_of);
   onnx_import::ImportOptions unused;
-  read_inputs(declared, unused);
+  read_inputs(source.inputs(), unused);
 }
 
 void Workload::compile(const std::function<graph::Graph()>& import) {
-  if (const auto reason = why_absent(options_.device)) {
-    refuse("the device '{}' is absent: {}", name_of(options_.device), *reason);
-  }
-  refuse_idle_options(options_);
   const Stopwatch stopwatch;
   const auto compiler = find_compiler(options_, writer_);
   // Each step takes the only copy of the graph, so that no weight outlives its last use.
@@ -121,7 +129,9 @@ graph::Graph Workload::import_model(const onnx_import::OnnxModel& model) {
 void Workload::read_inputs(const std::vector<ValueInfo>& declared,
                            onnx_import::ImportOptions& import) {
   declared_ = declared;
-  given_ = read_input_files(options_.inputs, declared, options_.notify);
+  given_ = read_input_files(options_.inputs, with_sizes(declared, import), options_.notify,
+                            options_.image);
+  given_.insert(given_.end(), options_.given.begin(), options_.given.end());
   settle_inputs(given_, declared, import, options_.notify);
 }
 
@@ -145,7 +155,7 @@ PlacedGraph Workload::quantize(graph::Graph graph) {
   const quantize::Calibration calibration = [&] {
     calibrated = true;
     const std::vector<Sample> own = calibration_samples();
-    if (!options_.calibrate) {
+    if (!options_.has_calibration()) {
       options_.notify(fmt::format(
           "no --calibrate: the model is calibrated on {}",
           given_.empty()
@@ -166,7 +176,7 @@ PlacedGraph Workload::quantize(graph::Graph graph) {
   quantize::Choices* choices = options_.summaries ? &choices_ : nullptr;
   if (stages.empty()) graph = quantize::quantize(graph, ranges, &warnings, choices);
   std::ranges::for_each(warnings, options_.notify);
-  if (options_.calibrate && !calibrated && !options_.timing_only) {
+  if (options_.has_calibration() && !calibrated && !options_.timing_only) {
     options_.notify("the model needs no scales but its own, so --calibrate is not used");
   }
   return {std::move(graph), std::move(stages)};
@@ -177,8 +187,9 @@ void Workload::emit(std::string_view stage, const graph::Graph& graph) {
 }
 
 std::vector<Sample> Workload::calibration_samples() {
+  if (options_.calibration) return options_.calibration(inputs_);
   if (!options_.calibrate) return samples().samples;
-  return read_calibration(*options_.calibrate, declared_, inputs_, options_.notify);
+  return read_calibration(*options_.calibrate, declared_, inputs_, options_.notify, options_.image);
 }
 
 const Samples& Workload::samples() {

@@ -8,16 +8,21 @@
 
 #include "compiler/quantize/choices.h"
 #include "runtime/backend.h"
+#include "runtime/source.h"
 
 namespace systola::runtime {
 
 // For a compiled program, the device that runs it unless another is named. Nothing for other files.
 std::optional<DeviceKind> device_of_program(const std::filesystem::path& file);
 
+// Refuses now the options that a model's workload would refuse before it reads the model.
+void check_compiler_options(const Options& options);
+
 class Workload {
  public:
   // `file` is an ONNX model, which this compiles, or a program, which this checks.
   Workload(const std::filesystem::path& file, Options options);
+  Workload(const Source& source, Options options);
 
   const Options& options() const { return options_; }
   const Backend& backend() const { return *backend_; }
@@ -41,7 +46,7 @@ class Workload {
   std::unique_ptr<Device> open_device(DeviceKind kind, WriteLogging logging) const;
 
  private:
-  void load_program(const std::filesystem::path& file, DeviceKind own_device);
+  void load_program(const Source& source);
   // `import` is called once the options are known to be good.
   void compile(const std::function<graph::Graph()>& import);
   graph::Graph import_model(const onnx_import::OnnxModel& model);

@@ -57,6 +57,11 @@ std::vector<int> predecessors(const OnnxNode& node, const Producers& producers) 
 
 }  // namespace
 
+void tidy(OnnxNode& node) {
+  while (!node.inputs.empty() && node.inputs.back().empty()) node.inputs.pop_back();
+  if (node.name.empty()) node.name = node.op + (node.outputs.empty() ? "" : ":" + node.outputs[0]);
+}
+
 void sort_nodes(OnnxModel::File& file) {
   const Producers producers = find_producers(file);
   if (file.outputs.empty()) refuse("the model has no outputs");

@@ -8,6 +8,9 @@
 
 namespace systola::onnx_import {
 
+// Drops absent inputs from the end, and makes up a name if there is none.
+void tidy(OnnxNode& node);
+
 // Puts every node after those that it reads, and keeps an order that already does. Refuses a
 // cycle, and a tensor that is defined twice or never.
 void sort_nodes(OnnxModel::File& file);

@@ -11,6 +11,7 @@
 
 #include "compiler/onnx/file.h"
 #include "compiler/onnx/flatten.h"
+#include "compiler/onnx/node_order.h"
 #include "compiler/onnx/weights.h"
 
 namespace systola::onnx_import {
@@ -168,8 +169,7 @@ OnnxNode take_node(onnx::NodeProto& proto, OnnxModel::File& file) {
                 .op = proto.op_type(),
                 .inputs = {proto.input().begin(), proto.input().end()},
                 .outputs = {proto.output().begin(), proto.output().end()}};
-  while (!node.inputs.empty() && node.inputs.back().empty()) node.inputs.pop_back();
-  if (node.name.empty()) node.name = node.op + (node.outputs.empty() ? "" : ":" + node.outputs[0]);
+  tidy(node);
   for (onnx::AttributeProto& attribute : *proto.mutable_attribute()) {
     if (attribute.name() == kOpsetAttribute) {
       node.opset = attribute.i();

@@ -52,8 +52,8 @@ class CpuBackend : public Backend {
     for (CpuProgram& program : programs) {
       Piece& piece = pieces_.emplace_back(Piece{std::move(program)});
       if (cpu::why_not_runnable(piece.program.code.target)) continue;
-      piece.executor =
-          std::make_unique<CpuExecutor>(piece.program.code, ExecutorOptions{.threads = threads_});
+      piece.executor = std::make_unique<CpuExecutor>(piece.program.code,
+                                                     ExecutorOptions{threads_, options.external});
     }
   }
 
@@ -118,6 +118,8 @@ std::unique_ptr<Backend> compile_for_cpu(PlacedGraph model, const cpu::Target& t
                                          const Options& options, StageWriter& writer) {
   cpu::CompileOptions compile{
       .target = target, .float16 = options.float16, .jobs = std::min(available_cores(), kMostJobs)};
+  if (options.export_c) compile.jobs = 1;  // for one object
+  compile.is_external = options.is_external;
   if (writer.enabled()) compile.observer = std::bind_front(&StageWriter::write, &writer);
   Outline outline = outline_of(model.graph);
   std::vector<CpuProgram> programs;
@@ -131,13 +133,15 @@ std::unique_ptr<Backend> compile_for_cpu(PlacedGraph model, const cpu::Target& t
                                       std::move(programs), options);
 }
 
-std::unique_ptr<Backend> load_for_cpu(const std::filesystem::path& file, const Options& options) {
+std::unique_ptr<Backend> load_for_cpu(CpuProgram program, const std::string& name,
+                                      const Options& options) {
   std::vector<CpuProgram> programs;
-  const cpu::Program& code = programs.emplace_back(load_cpu_program(file)).code;
+  const cpu::Program& code = programs.emplace_back(std::move(program)).code;
   Outline outline{.macs = plan_macs(code.plan)};
-  for (const auto& [name, type] : code.plan.inputs) outline.inputs.push_back({name, type});
+  for (const loops::PlanPort& port : code.plan.inputs)
+    outline.inputs.push_back({port.name, port.type});
   for (const loops::PlanPort& port : code.plan.outputs) outline.output_names.push_back(port.name);
-  return within(file.string(), [&] {
+  return within(name, [&] {
     if (const auto reason = cpu::why_not_runnable(code.target)) refuse("{}", *reason);
     return std::make_unique<CpuBackend>(std::move(outline), std::vector<Stage>(),
                                         std::move(programs), options);

@@ -20,17 +20,6 @@ struct Frame {
   std::vector<void*> arguments;  // of all the launches, end to end
 };
 
-void interpret(const loops::External& external, std::span<void* const> arguments) {
-  std::vector<Tensor> operands;
-  for (const TensorType& type : external.operands) {
-    const auto* source = static_cast<const std::byte*>(arguments[operands.size()]);
-    Tensor& operand = operands.emplace_back(Tensor::uninitialized(type.dtype, type.shape));
-    std::copy_n(source, operand.size_bytes(), operand.data());
-  }
-  const Tensor result = graph::evaluate(external.node, operands);
-  std::copy_n(result.data(), result.size_bytes(), static_cast<std::byte*>(arguments.back()));
-}
-
 void check_inputs(const loops::Plan& plan, std::span<const Tensor> inputs) {
   if (inputs.size() != plan.inputs.size()) {
     refuse("the model takes {} inputs, but got {}", plan.inputs.size(), inputs.size());
@@ -49,6 +38,17 @@ const cpu::Program& runnable(const cpu::Program& program) {
 }
 
 }  // namespace
+
+void interpret(const loops::External& external, std::span<void* const> arguments) {
+  std::vector<Tensor> operands;
+  for (const TensorType& type : external.operands) {
+    const auto* source = static_cast<const std::byte*>(arguments[operands.size()]);
+    Tensor& operand = operands.emplace_back(Tensor::uninitialized(type.dtype, type.shape));
+    std::copy_n(source, operand.size_bytes(), operand.data());
+  }
+  const Tensor result = graph::evaluate(external.node, operands);
+  std::copy_n(result.data(), result.size_bytes(), static_cast<std::byte*>(arguments.back()));
+}
 
 struct CpuExecutor::State {
   State(const cpu::Program& program, ExecutorOptions options)

@@ -17,6 +17,9 @@ struct ExecutorOptions {
   std::function<void(const loops::External&, std::span<void* const> arguments)> external;
 };
 
+// Computes such a launch on the reference interpreter.
+void interpret(const loops::External& external, std::span<void* const> arguments);
+
 // Safe from any thread: calls run side by side, each in an arena of its own.
 class CpuExecutor {
  public:

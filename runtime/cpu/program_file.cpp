@@ -36,6 +36,10 @@ bool is_cpu_program_file(const std::filesystem::path& path) {
   return kEnvelope.starts(path);
 }
 
+bool is_cpu_program(std::string_view bytes) {
+  return bytes.starts_with(kEnvelope.magic);
+}
+
 void refuse_cpu_program(const std::filesystem::path& path) {
   if (is_cpu_program_file(path)) {
     refuse("{}: it is a program for the CPU, and this needs one for the NPU", path.string());

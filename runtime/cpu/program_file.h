@@ -20,6 +20,7 @@ struct CpuProgram {
 
 // Whether the file starts as a CPU program does.
 bool is_cpu_program_file(const std::filesystem::path& path);
+bool is_cpu_program(std::string_view bytes);
 // For commands that take only the NPU's programs.
 void refuse_cpu_program(const std::filesystem::path& path);
 

@@ -1,0 +1,52 @@
+#include "runtime/source.h"
+
+#include "isa/program_file.h"
+#include "runtime/staged_file.h"
+
+namespace systola::runtime {
+namespace {
+
+template <class Port>
+std::vector<ValueInfo> declarations_of(const std::vector<Port>& ports) {
+  std::vector<ValueInfo> declared;
+  for (const Port& port : ports) {
+    ValueInfo& info = declared.emplace_back(ValueInfo{port.name, port.type.dtype});
+    info.dims.emplace();
+    for (const int64_t size : port.type.shape) info.dims->push_back({size});
+  }
+  return declared;
+}
+
+}  // namespace
+
+Source Source::load(const std::filesystem::path& file) {
+  if (isa::is_program_file(file)) return {file, load_staged(file)};
+  if (is_cpu_program_file(file)) return {file, load_cpu_program(file)};
+  return {file, onnx_import::OnnxModel::load(file)};
+}
+
+Source Source::parse(std::string_view bytes, const std::string& name) {
+  if (isa::is_program(bytes)) return {name, parse_staged(bytes, name)};
+  if (is_cpu_program(bytes)) return {name, within(name, [&] { return parse_cpu_program(bytes); })};
+  return {name, onnx_import::OnnxModel::parse(bytes, name)};
+}
+
+DeviceKind Source::device() const {
+  return std::holds_alternative<CpuProgram>(contents) ? DeviceKind::cpu : DeviceKind::systemc;
+}
+
+std::vector<ValueInfo> Source::inputs() const {
+  if (model() != nullptr) return model()->inputs();
+  const auto* npu = std::get_if<StagedProgram>(&contents);
+  return npu != nullptr ? declarations_of(npu->whole.inputs)
+                        : declarations_of(std::get<CpuProgram>(contents).code.plan.inputs);
+}
+
+std::vector<ValueInfo> Source::outputs() const {
+  if (model() != nullptr) return model()->outputs();
+  const auto* npu = std::get_if<StagedProgram>(&contents);
+  return npu != nullptr ? declarations_of(npu->whole.outputs)
+                        : declarations_of(std::get<CpuProgram>(contents).code.plan.outputs);
+}
+
+}  // namespace systola::runtime

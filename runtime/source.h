@@ -1,0 +1,30 @@
+// An ONNX model or a compiled program, read into memory. Copies share its weights.
+#pragma once
+
+#include <filesystem>
+#include <variant>
+
+#include "runtime/cpu/program_file.h"
+#include "runtime/input_files.h"
+#include "runtime/stages.h"
+
+namespace systola::runtime {
+
+struct Source {
+  std::string name;  // for messages
+  std::variant<onnx_import::OnnxModel, StagedProgram, CpuProgram> contents;
+
+  static Source load(const std::filesystem::path& file);
+  static Source parse(std::string_view bytes, const std::string& name);
+
+  // Null for a program.
+  const onnx_import::OnnxModel* model() const {
+    return std::get_if<onnx_import::OnnxModel>(&contents);
+  }
+  // The one that runs it unless another is named.
+  DeviceKind device() const;
+  std::vector<ValueInfo> inputs() const;
+  std::vector<ValueInfo> outputs() const;
+};
+
+}  // namespace systola::runtime
