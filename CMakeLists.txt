@@ -22,14 +22,31 @@ systola_library(loops FOLDERS compiler/loops PUBLIC systola_passes PRIVATE systo
 systola_library(cpu FOLDERS compiler/cpu PUBLIC systola_loops PRIVATE systola_llvm Threads::Threads)
 systola_library(simulator FOLDERS simulator PUBLIC systola_isa
   PRIVATE hwy::hwy systola_systemc nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
-systola_library(runtime FOLDERS runtime
+systola_library(runtime FOLDERS runtime EXCEPT runtime/api
   PUBLIC systola_onnx systola_partition systola_npu systola_cpu systola_simulator
   PRIVATE systola_llvm)
 systola_library(explore FOLDERS explore PUBLIC systola_runtime)
 
+# The public API: one shared library made of the static ones, so that users find none of theirs.
+systola_sources(api_sources runtime/api)
+add_library(systola_api SHARED ${api_sources})
+add_library(systola::systola ALIAS systola_api)
+target_sources(systola_api PUBLIC FILE_SET HEADERS BASE_DIRS runtime/api/include
+  FILES runtime/api/include/systola/systola.h)
+target_compile_features(systola_api PUBLIC cxx_std_20)
+target_compile_definitions(systola_api PRIVATE SYSTOLA_VERSION="${PROJECT_VERSION}")
+target_link_libraries(systola_api PRIVATE systola_runtime)
+set(exports ${PROJECT_SOURCE_DIR}/cmake/exports.map)
+target_link_options(systola_api PRIVATE LINKER:--version-script=${exports})
+set_target_properties(systola_api PROPERTIES OUTPUT_NAME systola EXPORT_NAME systola
+  VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
+  LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports}
+  CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
+
 # The ISA, the presets, the RTL and its harness are read at run time, from share/ beside bin/.
 file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/systola/simulator/verilator)
-foreach(folder isa configs rtl simulator/verilator/harness)
+set(systola_data_folders isa configs rtl simulator/verilator/harness)
+foreach(folder ${systola_data_folders})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/share/systola/${folder}
     SYMBOLIC)
 endforeach()
@@ -38,6 +55,8 @@ systola_sources(cli_sources cli)
 add_executable(systola ${cli_sources})
 target_compile_definitions(systola PRIVATE SYSTOLA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(systola PRIVATE systola_explore CLI11::CLI11 nlohmann_json::nlohmann_json)
+
+include(cmake/install.cmake)
 
 if(SYSTOLA_TESTS)
   enable_testing()

@@ -6,8 +6,12 @@ function(systola_sources variable)
 endfunction()
 
 function(systola_library name)
-  cmake_parse_arguments(ARG "" "" "FOLDERS;PUBLIC;PRIVATE" ${ARGN})
+  cmake_parse_arguments(ARG "" "" "FOLDERS;EXCEPT;PUBLIC;PRIVATE" ${ARGN})
   systola_sources(sources ${ARG_FOLDERS})
+  if(ARG_EXCEPT)
+    systola_sources(others ${ARG_EXCEPT})
+    list(REMOVE_ITEM sources ${others})
+  endif()
   add_library(systola_${name} STATIC ${sources})
   # The same objects go into the shared library, which exports the public API alone.
   set_target_properties(systola_${name} PROPERTIES POSITION_INDEPENDENT_CODE ON

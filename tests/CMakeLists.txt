@@ -33,6 +33,31 @@ systola_test(cli cli systola_core systola_onnx_proto nlohmann_json::nlohmann_jso
 add_dependencies(cli_tests systola)
 target_compile_definitions(cli_tests PRIVATE SYSTOLA_PROGRAM="$<TARGET_FILE:systola>")
 
+# These see only the public API and its shared library. The tsan preset builds threads_tests alone.
+systola_test(api api systola::systola)
+add_dependencies(api_tests systola)
+target_compile_definitions(api_tests PRIVATE SYSTOLA_PROGRAM="$<TARGET_FILE:systola>")
+systola_test(threads threads systola::systola)
+add_executable(session_memory ${PROJECT_SOURCE_DIR}/bench/session_memory.cpp)
+target_link_libraries(session_memory PRIVATE systola::systola)
+foreach(target api_tests threads_tests session_memory)
+  target_include_directories(${target} PRIVATE ${PROJECT_SOURCE_DIR})
+endforeach()
+
+set(examples ${PROJECT_SOURCE_DIR}/examples)
+foreach(example classify-image custom-kernel)
+  add_subdirectory(${examples}/${example} ${example})
+endforeach()
+add_test(NAME Examples.ClassifyImage
+  COMMAND classify_image ${examples}/digits ${examples}/classify-image/seven.png cpu)
+set_tests_properties(Examples.ClassifyImage PROPERTIES PASS_REGULAR_EXPRESSION "digit 7")
+add_test(NAME Examples.CustomKernel COMMAND custom_kernel)
+set_tests_properties(Examples.CustomKernel PROPERTIES
+  PASS_REGULAR_EXPRESSION "depthwise [^\n]*hand-written.*pointwise [^\n]*generated.*it agrees")
+add_test(NAME Install.WorksOutsideTheCheckout COMMAND ${CMAKE_COMMAND} -DSOURCE=${PROJECT_SOURCE_DIR}
+  -DBUILD=${PROJECT_BINARY_DIR} -DGENERATOR=${CMAKE_GENERATOR} -DCOMPILER=${CMAKE_CXX_COMPILER}
+  -P ${CMAKE_CURRENT_SOURCE_DIR}/api/install_test.cmake)
+
 # The whole NPU under Verilator. The first test that needs a configuration builds it.
 systola_test(rtl rtl/npu systola_explore nlohmann_json::nlohmann_json)
 add_dependencies(rtl_tests systola)

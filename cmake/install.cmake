@@ -1,0 +1,22 @@
+# What `cmake --install` gives: the program, its data, the library, its header and a CMake package.
+include(GNUInstallDirs)
+include(CMakePackageConfigHelpers)
+
+# The program and the library look for share/ beside their own folder, wherever the prefix moves.
+install(TARGETS systola RUNTIME DESTINATION bin)
+foreach(folder ${systola_data_folders})
+  # isa/ also holds the sources of its library.
+  set(filter)
+  if(folder STREQUAL isa)
+    set(filter FILES_MATCHING PATTERN *.yaml PATTERN generate EXCLUDE)
+  endif()
+  install(DIRECTORY ${folder}/ DESTINATION share/systola/${folder} ${filter})
+endforeach()
+
+install(TARGETS systola_api EXPORT systola LIBRARY DESTINATION ${CMAKE_INSTALL_LIBDIR}
+  FILE_SET HEADERS DESTINATION ${CMAKE_INSTALL_INCLUDEDIR})
+set(package_folder ${CMAKE_INSTALL_LIBDIR}/cmake/systola)
+install(EXPORT systola NAMESPACE systola:: FILE systola-config.cmake DESTINATION ${package_folder})
+write_basic_package_version_file(systola-config-version.cmake COMPATIBILITY AnyNewerVersion)
+install(FILES ${PROJECT_BINARY_DIR}/systola-config-version.cmake DESTINATION ${package_folder})
+install(FILES LICENSE DESTINATION ${CMAKE_INSTALL_DOCDIR})

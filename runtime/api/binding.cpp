@@ -1,0 +1,133 @@
+#include "runtime/api/binding.h"
+
+#include <algorithm>
+#include <cstdio>
+#include <mutex>
+#include <set>
+
+#include "core/text.h"
+#include "runtime/api/internals.h"
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/samples.h"
+
+namespace systola::api {
+namespace {
+
+using runtime::GivenTensor;
+using runtime::Notify;
+using runtime::ValueInfo;
+
+Notify each_once(const Notify& show) {
+  struct Shown {
+    std::recursive_mutex mutex;
+    std::set<std::string> texts;
+  };
+  return [show, shown = std::make_shared<Shown>()](const std::string& text) {
+    const std::lock_guard lock(shown->mutex);
+    if (!shown->texts.insert(text).second) return;
+    if (show) return show(text);
+    std::fprintf(stderr, "systola: warning: %s\n", text.c_str());
+  };
+}
+
+std::vector<GivenTensor> tensors_of(const v1::Inputs& inputs, const std::vector<ValueInfo>& sized,
+                                    const Notify& notify, bool need_all) {
+  std::vector<GivenTensor> given;
+  for (const auto& [name, value] : inputs) {
+    const auto input = std::ranges::find(sized, name, &ValueInfo::name);
+    if (input == sized.end()) {
+      std::vector<std::string> names;
+      std::ranges::transform(sized, std::back_inserter(names), &ValueInfo::name);
+      refuse("there is no input '{}', only {}{}", name, join(names), suggestion(name, names));
+    }
+    if (const auto* tensor = std::get_if<v1::Tensor>(&value)) {
+      given.push_back({name, "the tensor for '" + name + "'", v1::Internals::of(*tensor)});
+      continue;
+    }
+    const auto& image = v1::Internals::of(std::get<v1::Image>(value));
+    given.push_back({name, image.name, within(image.name, [&] {
+                       return runtime::bind_image(image.bytes, *input, image.options, notify);
+                     })});
+  }
+  for (const ValueInfo& input : sized) {
+    if (need_all && !inputs.contains(input.name)) {
+      refuse("input '{}' has no value; it is {}", input.name, input.type_text());
+    }
+  }
+  return given;
+}
+
+runtime::CalibrationSource calibration_of(const std::vector<v1::Inputs>& batches,
+                                          const std::vector<ValueInfo>& declared,
+                                          const Notify& notify) {
+  return [=](const std::vector<runtime::InputSpec>& inputs) {
+    const std::vector<ValueInfo> sized = runtime::with_sizes(declared, inputs);
+    std::vector<runtime::Sample> samples;
+    for (size_t i = 0; i < batches.size(); ++i) {
+      within(fmt::format("calibration[{}]", i), [&] {
+        const std::vector<GivenTensor> given = tensors_of(batches[i], sized, notify, true);
+        std::ranges::move(unstack_calibration(given, inputs, notify), std::back_inserter(samples));
+      });
+    }
+    return samples;
+  };
+}
+
+void check(const v1::SessionOptions& options, const runtime::Options& own,
+           const runtime::Source& source) {
+  if (options.threads && (*options.threads < 1 || *options.threads > runtime::kMostThreads)) {
+    refuse("threads must be from 1 to {}, not {}", runtime::kMostThreads, *options.threads);
+  }
+  if (own.calibrate && own.calibration) refuse("give `calibrate` or `calibration`, not both");
+  if (options.kernels && own.device != runtime::DeviceKind::cpu) {
+    refuse("hand-written kernels are only for 'cpu', and do nothing on '{}'", name_of(own.device));
+  }
+  if (options.kernels && source.model() == nullptr) {
+    refuse("{}: it is a compiled program, and a hand-written kernel needs the model", source.name);
+  }
+}
+
+}  // namespace
+
+runtime::Options bind_options(const v1::SessionOptions& options, const runtime::Source& source) {
+  runtime::Options own;
+  own.device = options.device.empty() ? source.device() : runtime::device_named(options.device);
+  if (!options.config.empty()) own.config = options.config;
+  own.settings = options.settings;
+  own.shapes = options.shapes;
+  own.dims = options.dims;
+  own.threads = options.threads;
+  own.quantized = options.quantized;
+  own.float16 = options.float16;
+  own.timing_only = options.timing_only;
+  own.random_weights = options.random_weights;
+  own.no_host = options.no_host;
+  own.notify = each_once(options.on_warning);
+  own.announce = own.notify;
+  if (!options.calibrate.empty()) own.calibrate = stamp_of(options.calibrate).path;
+  own.image = internal(options.calibrate_images);
+  if (!options.calibration.empty()) {
+    own.calibration = calibration_of(options.calibration, source.inputs(), own.notify);
+  }
+  check(options, own, source);
+  return own;
+}
+
+std::vector<GivenTensor> bind_inputs(const v1::Inputs& inputs,
+                                     const std::vector<ValueInfo>& declared,
+                                     const runtime::Options& options) {
+  onnx_import::ImportOptions import{.shapes = options.shapes, .dims = options.dims};
+  std::vector<GivenTensor> given = tensors_of(inputs, runtime::with_sizes(declared, import),
+                                              options.notify, !options.timing_only);
+  settle_inputs(given, declared, import, options.notify);
+  for (const GivenTensor& tensor : given) {
+    const Dims& one = import.shapes.at(tensor.input);
+    if (tensor.value.shape() != one) {
+      refuse("{}: its shape is {}, but a run takes one sample of {}", tensor.file,
+             shape_text(tensor.value.shape()), shape_text(one));
+    }
+  }
+  return given;
+}
+
+}  // namespace systola::api

@@ -1,0 +1,20 @@
+// Turns the API's options and inputs into the runtime's.
+#pragma once
+
+#include <systola/systola.h>
+
+#include "runtime/options.h"
+#include "runtime/source.h"
+
+namespace systola::api {
+
+// Refuses what makes no sense for the device or the source. It leaves out `fetch` and `kernels`.
+runtime::Options bind_options(const systola_v1::SessionOptions& options,
+                              const runtime::Source& source);
+
+// Settled tensors, for one inference. Only a timing-only run may leave an input out.
+std::vector<runtime::GivenTensor> bind_inputs(const systola_v1::Inputs& inputs,
+                                              const std::vector<runtime::ValueInfo>& declared,
+                                              const runtime::Options& options);
+
+}  // namespace systola::api

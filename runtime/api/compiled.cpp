@@ -1,0 +1,133 @@
+#include "runtime/api/compiled.h"
+
+#include <algorithm>
+
+#include "runtime/api/internals.h"
+#include "runtime/cpu/executor.h"
+#include "runtime/run.h"
+#include "runtime/stopwatch.h"
+
+namespace systola::api {
+namespace {
+
+using runtime::GivenTensor;
+using runtime::InputSpec;
+
+const Tensor* value_of(const Request& request, const std::string& input) {
+  const auto found = std::ranges::find(request.given, input, &GivenTensor::input);
+  return found == request.given.end() ? nullptr : &found->value;
+}
+
+runtime::Options with_request(runtime::Options options, const Request& request) {
+  options.fetch = request.fetch;
+  options.given = request.given;
+  return options;
+}
+
+void add_cycles(v1::Figures& figures, const isa::Program& program, const sim::Timeline& timeline) {
+  const sim::Profile profile = sim::profile(program, timeline);
+  const isa::Config& config = program.hardware.config();
+  figures.cycles = profile.total.cycles;
+  figures.latency_ms = runtime::latency_ms(config, profile.total);
+  figures.utilization = runtime::utilization(config, profile.total);
+  figures.dram_read_bytes = profile.total.dram_read_bytes;
+  figures.dram_write_bytes = profile.total.dram_write_bytes;
+  for (size_t i = 0; i < figures.layers.size(); ++i) {
+    figures.layers[i].cycles = profile.layers[i].cycles;
+  }
+}
+
+}  // namespace
+
+Compiled::Compiled(const runtime::Source& source, runtime::Options options, const Request& request,
+                   const HandWritten::Provider& provider)
+    : first_(request),
+      workload_(source, with_kernels(with_request(std::move(options), request), provider)),
+      device_(workload_.open_device()),
+      figures_(fixed_figures()) {
+  if (provider && kernels_.empty()) {
+    workload_.options().notify("no hand-written kernel is used: `kernels` took no operation");
+  }
+}
+
+runtime::Options Compiled::with_kernels(runtime::Options options,
+                                        const HandWritten::Provider& provider) {
+  if (!provider) return options;
+  options.is_external = [this, provider](const loops::External& external) {
+    return kernels_.offer(external, provider);
+  };
+  options.external = [this](const loops::External& external, std::span<void* const> arguments) {
+    const v1::Kernel* kernel = kernels_.find(external);
+    if (kernel == nullptr) return runtime::interpret(external, arguments);
+    (*kernel)({arguments.data(), arguments.size() - 1}, arguments.back());
+  };
+  return options;
+}
+
+const std::vector<InputSpec>& Compiled::inputs() const {
+  return workload_.backend().outline().inputs;
+}
+
+v1::Figures Compiled::fixed_figures() const {
+  v1::Figures figures{.device = std::string(name_of(workload_.options().device)),
+                      .compile_seconds = workload_.compile_seconds(),
+                      .macs = workload_.macs(),
+                      .host_ops = host_work(workload_.stages()).nodes};
+  if (const isa::Program* program = workload_.program()) {
+    figures.instructions = std::ssize(program->instructions);
+    for (const isa::Layer& layer : program->layers) {
+      figures.layers.push_back({layer.name, layer.kind, layer.macs});
+    }
+  }
+  const runtime::KernelFacts facts =
+      workload_.backend().kernel_facts().value_or(runtime::KernelFacts());
+  for (const loops::Plan* plan : facts.plans) {
+    for (const loops::Launch& launch : plan->launches) {
+      const bool ours = launch.external && kernels_.find(*launch.external) != nullptr;
+      figures.layers.push_back({launch.name, launch.kind, launch.model_macs, {}, {}, ours});
+      if (launch.external && !ours && std::ranges::count(figures.host_ops, launch.name) == 0) {
+        figures.host_ops.push_back(launch.name);
+      }
+    }
+  }
+  return figures;
+}
+
+bool Compiled::serves(const Request& request) const {
+  // An input that is none of the program's has decided a shape, and is a constant of it.
+  const auto fits = [&](const GivenTensor& given) {
+    const auto input = std::ranges::find(inputs(), given.input, &InputSpec::name);
+    if (input != inputs().end()) return input->type == given.value.type();
+    const Tensor* constant = value_of(first_, given.input);
+    return constant != nullptr && *constant == given.value;
+  };
+  const auto is_given = [&](const GivenTensor& once) { return value_of(request, once.input); };
+  return request.fetch == first_.fetch && std::ranges::all_of(request.given, fits) &&
+         std::ranges::all_of(first_.given, is_given);
+}
+
+v1::Result Compiled::run(const Request& request) const {
+  const runtime::Options& options = workload_.options();
+  std::vector<Tensor> tensors;
+  for (const InputSpec& input : inputs()) {
+    if (!options.timing_only) tensors.push_back(*value_of(request, input.name));
+  }
+  v1::Result result{.figures = figures_};
+  std::unique_lock turn(turn_, std::defer_lock);
+  if (options.device != runtime::DeviceKind::cpu) turn.lock();
+  const runtime::Stopwatch stopwatch;
+  const runtime::Inference inference = device_->run(tensors, {});
+  result.figures.run_seconds = stopwatch.seconds();
+
+  if (inference.timeline) add_cycles(result.figures, *workload_.program(), *inference.timeline);
+  for (size_t i = 0; i < inference.launch_seconds.size(); ++i) {
+    result.figures.layers.at(i).seconds = inference.launch_seconds[i];
+  }
+  for (size_t i = 0; i < inference.outputs.size(); ++i) {
+    result.names.push_back(workload_.output_names()[i]);
+    result.outputs.push_back(v1::Internals::tensor(inference.outputs[i]));
+  }
+  return result;
+}
+
+}  // namespace systola::api

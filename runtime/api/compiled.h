@@ -1,0 +1,40 @@
+// One of a session's programs: for one list of tensors, and one shape of each input.
+#pragma once
+
+#include <mutex>
+
+#include "runtime/api/hand_written.h"
+#include "runtime/workload.h"
+
+namespace systola::api {
+
+// What one call asks for. The tensors are settled, and in a timing-only run some may be absent.
+struct Request {
+  std::vector<std::string> fetch;
+  std::vector<runtime::GivenTensor> given;
+};
+
+// Safe from any thread. It keeps nothing of the source but the weights that it runs on.
+class Compiled {
+ public:
+  Compiled(const runtime::Source& source, runtime::Options options, const Request& request,
+           const HandWritten::Provider& provider);
+
+  bool serves(const Request& request) const;
+  systola_v1::Result run(const Request& request) const;
+
+ private:
+  runtime::Options with_kernels(runtime::Options options, const HandWritten::Provider& provider);
+  const std::vector<runtime::InputSpec>& inputs() const;
+  // What is the same in every run.
+  systola_v1::Figures fixed_figures() const;
+
+  HandWritten kernels_;
+  Request first_;
+  runtime::Workload workload_;
+  std::unique_ptr<runtime::Device> device_;
+  systola_v1::Figures figures_;
+  mutable std::mutex turn_;
+};
+
+}  // namespace systola::api

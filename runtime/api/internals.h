@@ -1,0 +1,77 @@
+// What lies behind the public classes, and conversions between their types and the library's own.
+#pragma once
+
+#include <systola/systola.h>
+
+#include <system_error>
+
+#include "runtime/source.h"
+
+namespace systola::api {
+
+namespace v1 = systola_v1;
+
+// A file as it was when a model was read from it.
+struct FileStamp {
+  std::filesystem::path path;
+  uintmax_t size_bytes = 0;
+  std::filesystem::file_time_type written;
+
+  bool operator==(const FileStamp&) const = default;
+};
+FileStamp stamp_of(const std::filesystem::path& file);
+
+DType internal(v1::ElementType type);
+v1::ElementType published(DType type);
+ImageOptions internal(const v1::ImageOptions& options);
+std::vector<v1::Port> published(const std::vector<runtime::ValueInfo>& ports);
+
+// Returns freed memory to the system: the C library would keep most of a dropped model's.
+void release_free_memory();
+
+// Runs `f`, and turns the library's failures into the public ones.
+template <class F>
+decltype(auto) guarded(F&& f) {
+  try {
+    return f();
+  } catch (const InputError& error) {
+    throw v1::InputError(error.what());
+  } catch (const ProgramFault& error) {
+    throw v1::ProgramFault(error.what());
+  } catch (const InternalError& error) {
+    throw v1::InternalError(error.what());
+  }
+}
+
+}  // namespace systola::api
+
+namespace systola_v1 {
+
+struct Tensor::State {
+  systola::Tensor value;
+};
+
+struct Image::State {
+  std::string name;
+  std::string bytes;
+  systola::ImageOptions options;
+};
+
+struct Model::State {
+  std::shared_ptr<const systola::runtime::Source> source;
+  std::optional<systola::api::FileStamp> file;
+  std::vector<Port> inputs;
+  std::vector<Port> outputs;
+};
+
+struct Internals {
+  static const systola::Tensor& of(const Tensor& tensor) { return tensor.state_->value; }
+  static const auto& of(const Image& image) { return *image.state_; }
+  static const auto& of(const Model& model) { return *model.state_; }
+
+  static Tensor tensor(systola::Tensor value);
+  static Model model(systola::runtime::Source source,
+                     std::optional<systola::api::FileStamp> file = {});
+};
+
+}  // namespace systola_v1

@@ -1,0 +1,191 @@
+// The API's sessions: which program serves a call, when it is compiled, and what stays in memory.
+#include <algorithm>
+#include <list>
+
+#include "core/text.h"
+#include "runtime/api/binding.h"
+#include "runtime/api/compiled.h"
+#include "runtime/api/internals.h"
+
+namespace systola_v1 {
+namespace {
+
+using namespace systola::api;
+using systola::refuse;
+namespace runtime = systola::runtime;
+
+// Each holds its own weights, so a stream of new shapes must not keep them all.
+constexpr size_t kMostLaterPrograms = 8;
+
+bool is_settled(const runtime::ValueInfo& input) {
+  return input.dims &&
+         std::ranges::all_of(*input.dims, [](const auto& dim) { return dim.size.has_value(); });
+}
+
+// In the order of `names`, which the result holds unless it is timing-only.
+Result pick(Result all, const std::vector<std::string>& names) {
+  if (names.empty() || all.outputs.empty()) return all;
+  Result chosen{.names = names, .figures = std::move(all.figures)};
+  for (const std::string& name : names) chosen.outputs.push_back(all.at(name));
+  return chosen;
+}
+
+}  // namespace
+
+class Session::State {
+ public:
+  State(const Model& model, const SessionOptions& options)
+      : inputs(model.inputs()),
+        outputs(model.outputs()),
+        source_(Internals::of(model).source),
+        held_(Internals::of(model).source),
+        file_(Internals::of(model).file),
+        name_(held_->name),
+        is_program_(held_->model() == nullptr),
+        declared_(held_->inputs()),
+        options_(bind_options(options, *held_)),
+        fetch_(options.fetch),
+        kernels_(options.kernels) {
+    if (!fetch_.empty()) outputs = fetched_ports(model);
+    const systola::onnx_import::ImportOptions import{.shapes = options_.shapes,
+                                                     .dims = options_.dims,
+                                                     .random_weights = options_.random_weights,
+                                                     .fetch = fetch_};
+    systola::onnx_import::Survey survey;
+    if (!is_program_) survey = held_->model()->survey(import);
+    const bool must_wait = survey.needs_inputs || (survey.graph && calibrates_on_inputs());
+    keeps_source_ =
+        !file_ && (survey.needs_inputs ||
+                   !std::ranges::all_of(runtime::with_sizes(declared_, import), is_settled));
+    survey = {};
+    if (must_wait) {
+      runtime::check_compiler_options(options_);
+    } else {
+      compile({fetch_});
+    }
+  }
+
+  Result run(const Inputs& values, const std::vector<std::string>& tensors) {
+    const Request request{fetch_for(tensors), bind_inputs(values, declared_, options_)};
+    std::shared_ptr<const Compiled> program = find(request);
+    if (!program) program = compile(request);
+    return pick(program->run(request), tensors);
+  }
+
+  const std::vector<Port> inputs;
+  std::vector<Port> outputs;
+
+ private:
+  bool calibrates_on_inputs() const {
+    return (is_npu(options_.device) || options_.quantized) && !options_.timing_only &&
+           !options_.has_calibration();
+  }
+
+  std::vector<Port> fetched_ports(const Model& model) const {
+    std::vector<Port> ports;
+    for (const std::string& name : fetch_) {
+      const auto declared = std::ranges::find(model.outputs(), name, &Port::name);
+      ports.push_back(declared == model.outputs().end() ? Port{name} : *declared);
+    }
+    return ports;
+  }
+
+  // Which program runs, and so its figures, never depends on what has been compiled before.
+  std::vector<std::string> fetch_for(const std::vector<std::string>& tensors) const {
+    const auto other = std::ranges::find_if(tensors, [&](const std::string& name) {
+      return std::ranges::count(outputs, name, &Port::name) == 0;
+    });
+    if (other == tensors.end()) return fetch_;
+    if (is_program_) {
+      std::vector<std::string> names;
+      std::ranges::transform(outputs, std::back_inserter(names), &Port::name);
+      refuse("{}: it is a compiled program, which gives only {}; '{}' needs the model", name_,
+             systola::join(names), *other);
+    }
+    std::vector<std::string> names = tensors;
+    std::ranges::sort(names);
+    names.erase(std::ranges::unique(names).begin(), names.end());
+    return names;
+  }
+
+  std::shared_ptr<const Compiled> find(const Request& request) {
+    const std::lock_guard lock(programs_mutex_);
+    if (first_ && first_->serves(request)) return first_;
+    const auto found =
+        std::ranges::find_if(later_, [&](const auto& program) { return program->serves(request); });
+    if (found == later_.end()) return nullptr;
+    later_.splice(later_.begin(), later_, found);
+    return later_.front();
+  }
+
+  // Calls whose programs exist go on meanwhile.
+  std::shared_ptr<const Compiled> compile(const Request& request) {
+    const std::lock_guard turn(compile_mutex_);
+    if (auto program = find(request)) return program;
+    auto program = std::make_shared<const Compiled>(*source(), options_, request, kernels_);
+    std::shared_ptr<const Compiled> evicted;
+    {
+      const std::lock_guard lock(programs_mutex_);
+      if (!first_ && request.fetch == fetch_) {
+        first_ = program;
+      } else {
+        later_.push_front(program);
+      }
+      if (later_.size() > kMostLaterPrograms) {
+        evicted = std::move(later_.back());
+        later_.pop_back();
+      }
+    }
+    if (first_ && !keeps_source_) held_.reset();
+    release_free_memory();
+    return program;
+  }
+
+  std::shared_ptr<const runtime::Source> source() const {
+    if (auto alive = source_.lock()) return alive;
+    const auto require = [&](bool holds, std::string_view cause) {
+      if (holds) return;
+      refuse(
+          "{}: this call needs another program, but the model {}; keep the Model, or name the "
+          "tensors and shapes in the session's options",
+          name_, cause);
+    };
+    require(file_.has_value(), "has been dropped");
+    require(stamp_of(file_->path) == *file_, "has been dropped, and its file has changed");
+    return std::make_shared<const runtime::Source>(runtime::Source::load(file_->path));
+  }
+
+  const std::weak_ptr<const runtime::Source> source_;
+  // Until the first program is compiled, or for good if later ones are likely and need it.
+  std::shared_ptr<const runtime::Source> held_;
+  bool keeps_source_ = false;
+  const std::optional<FileStamp> file_;
+  const std::string name_;
+  const bool is_program_;
+  const std::vector<runtime::ValueInfo> declared_;
+  const runtime::Options options_;
+  const std::vector<std::string> fetch_;
+  const HandWritten::Provider kernels_;
+
+  std::mutex compile_mutex_;
+  std::mutex programs_mutex_;
+  std::shared_ptr<const Compiled> first_;  // for the session's own outputs; it is never dropped
+  std::list<std::shared_ptr<const Compiled>> later_;  // the most recently used first
+};
+
+Session::Session(const Model& model, const SessionOptions& options)
+    : state_(guarded([&] { return std::make_shared<State>(model, options); })) {}
+
+const std::vector<Port>& Session::inputs() const {
+  return state_->inputs;
+}
+
+const std::vector<Port>& Session::outputs() const {
+  return state_->outputs;
+}
+
+Result Session::run(const Inputs& inputs, const std::vector<std::string>& tensors) const {
+  return guarded([&] { return state_->run(inputs, tensors); });
+}
+
+}  // namespace systola_v1
