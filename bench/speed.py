@@ -20,6 +20,7 @@ from pathlib import Path
 
 import numpy as np
 import onnxruntime
+from peer import median_seconds, open_peer, seeded_inputs
 from resnet50 import write_resnet50
 
 
@@ -51,27 +52,10 @@ class Figure:
 
 def time_peer(model: Path, inputs_file: Path, repeat: int) -> float:
     """Gives the median inference's seconds, and leaves the seeded inputs in `inputs_file`."""
-    options = onnxruntime.SessionOptions()
-    options.intra_op_num_threads = options.inter_op_num_threads = 1
-    options.log_severity_level = 3
-    try:
-        session = onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
-    except Exception as error:  # ONNX Runtime's errors share no narrower base
-        raise SystemExit(f"ONNX Runtime cannot load {model}: {error}") from None
-    random = np.random.default_rng(1)
-    inputs = {}
-    for port in session.get_inputs():
-        element = port.type.removeprefix("tensor(").removesuffix(")")
-        shape = [size if isinstance(size, int) else 1 for size in port.shape]
-        values = random.normal(size=shape) if "float" in element else random.integers(0, 2, shape)
-        inputs[port.name] = values.astype("float32" if element == "float" else element)
+    session = open_peer(model, 1)
+    inputs = seeded_inputs(session)
     np.savez(inputs_file, allow_pickle=False, **inputs)
-    seconds = []
-    for _ in range(1 + repeat):
-        start = time.perf_counter()
-        session.run(None, inputs)
-        seconds.append(time.perf_counter() - start)
-    return statistics.median(seconds[1:])
+    return median_seconds(session, inputs, repeat)
 
 
 def measure(*command: str | Path) -> Cost:

@@ -1,0 +1,226 @@
+#!/usr/bin/env python3
+"""Times Systola's CPU path beside ONNX Runtime, and its kernels against this machine's peak.
+
+The two take turns, so that drift hits both. Inputs come from the .npy files in NAME.inputs beside
+NAME.onnx, or else are seeded. Without a model, this builds ResNet-50 with seeded weights. It exits
+with 1 if a goal is missed. Needs numpy, onnx, onnxruntime, a C compiler, and a quiet machine.
+"""
+
+import argparse
+import json
+import os
+import statistics
+import subprocess
+import sys
+import tempfile
+from dataclasses import dataclass
+from pathlib import Path
+from typing import Any
+
+import numpy as np
+import onnxruntime
+from numpy.typing import NDArray
+from peer import Inputs, median_seconds, open_peer, seeded_inputs
+from resnet50 import write_resnet50
+
+MEAN_GOAL = 1.0
+FLOOR_GOAL = 0.8
+ERROR_GOAL = 1e-3
+
+
+@dataclass
+class Work:
+    """Of one kernel, or of several together."""
+
+    name: str
+    count: int = 0
+    seconds: float = 0
+    macs: int = 0
+    executed_macs: int = 0
+    bytes: int = 0
+
+    def add(self, kernel: dict[str, Any]) -> "Work":
+        self.count += 1
+        self.seconds += kernel["seconds"]
+        self.macs += kernel["macs"]
+        self.executed_macs += kernel["executed_macs"]
+        self.bytes += kernel["bytes"]
+        return self
+
+
+@dataclass
+class Race:
+    model: str
+    threads: int
+    compile_seconds: float
+    error: float
+    peer_seconds: list[float]  # for each round
+    runs: list[dict[str, Any]]  # Systola's figures, for each round
+
+    def median_run(self) -> dict[str, Any]:
+        return sorted(self.runs, key=lambda run: run["run_seconds"])[len(self.runs) // 2]
+
+    def speeds(self) -> list[float]:
+        pairs = zip(self.peer_seconds, self.runs, strict=True)
+        return [peer / run["run_seconds"] for peer, run in pairs]
+
+    def speed(self) -> float:
+        return statistics.median(self.speeds())
+
+
+def call(*command: object) -> None:
+    words = [str(word) for word in command]
+    try:
+        done = subprocess.run(words, capture_output=True, text=True, errors="replace")
+    except OSError as error:
+        raise SystemExit(f"{words[0]}: {error.strerror}") from None
+    if done.returncode != 0:
+        raise SystemExit(f"{' '.join(words)}: exit status {done.returncode}\n{done.stderr}")
+
+
+def measure_peak(folder: Path) -> float:
+    """GFLOP/s of one core."""
+    program, source = folder / "fma_peak", Path(__file__).with_name("fma_peak.c")
+    compiler = os.environ.get("CC", "cc")
+    call(compiler, "-O2", "-march=native", "-ffp-contract=fast", source, "-o", program)
+    return float(subprocess.check_output([program]))
+
+
+def inputs_for(model: Path) -> Inputs:
+    given = {file.stem: np.load(file) for file in model.with_suffix(".inputs").glob("*.npy")}
+    return given or seeded_inputs(open_peer(model, 1))
+
+
+def worst_error(folder: Path, expected: list[NDArray[Any]]) -> float:
+    errors = []
+    for i, want in enumerate(expected):
+        got = np.load(folder / f"output_{i}.npy").astype("f8")
+        length = max(float(np.linalg.norm(want.astype("f8"))), 1e-30)
+        errors.append(np.linalg.norm(got - want) / length if got.shape == want.shape else np.inf)
+    return float(np.max(errors))
+
+
+def race_model(model: Path, arguments: argparse.Namespace, folder: Path) -> list[Race]:
+    inputs_file, program, report = folder / "inputs.npz", folder / "model.cpu", folder / "run.json"
+    inputs = inputs_for(model)
+    np.savez(inputs_file, allow_pickle=False, **inputs)
+    call(arguments.systola, "compile", model, "--target=cpu", "--input", inputs_file, "-o", program)
+
+    def run(file: Path, *options: object) -> dict[str, Any]:
+        given = ["--on=cpu", "--input", inputs_file, "--json", report]
+        call(arguments.systola, "run", file, *given, *options)
+        figures: dict[str, Any] = json.loads(report.read_text())
+        return figures
+
+    races = []
+    for threads in arguments.threads:
+        peer = open_peer(model, threads)
+        first = run(model, "--threads", threads, "--output-dir", folder)
+        error = worst_error(folder, peer.run(None, inputs))
+        race = Race(model.stem, threads, first["compile_seconds"], error, [], [])
+        for _ in range(arguments.rounds):
+            race.peer_seconds.append(median_seconds(peer, inputs, arguments.repeat))
+            race.runs.append(run(program, "--threads", threads, "--repeat", arguments.repeat))
+        races.append(race)
+    return races
+
+
+def print_kernels(race: Race, peak: float, longest: int) -> None:
+    """Each kind of kernel, all of them, and then the kernels that take longest."""
+    kinds: dict[str, Work] = {}
+    total, singles = Work("all"), []
+    for kernel in race.median_run()["layers"]:
+        kinds.setdefault(kernel["kind"], Work(kernel["kind"])).add(kernel)
+        total.add(kernel)
+        singles.append(Work(f"  {kernel['name'][-32:]} ({kernel['kind']})").add(kernel))
+    heading = f"{race.model}, --threads {race.threads}"
+    print(f"\n{heading:<48} count        ms  share  GFLOP/s  executed  of peak    GB/s")
+    by_kind, by_kernel = (sorted(w, key=lambda w: -w.seconds) for w in (kinds.values(), singles))
+    for work in [*by_kind, total, *by_kernel[:longest]]:
+        if work.seconds == 0:
+            continue
+        rate = 1e-9 / work.seconds
+        executed = 2 * work.executed_macs * rate
+        print(
+            f"{work.name:<48}{work.count:>6}{1e3 * work.seconds:>10.3f}"
+            f"{work.seconds / total.seconds:>7.1%}{2 * work.macs * rate:>9.1f}{executed:>10.1f}"
+            f"{executed / (peak * race.threads):>9.0%}{work.bytes * rate:>8.1f}"
+        )
+
+
+def print_speeds(races: list[Race]) -> bool:
+    """Of one number of threads. Gives whether the goals are met."""
+    heading = f"--threads {races[0].threads}"
+    print(
+        f"\n{heading:<24} ONNX Runtime ms  Systola ms  speed  over the rounds  compile s    error"
+    )
+    for race in races:
+        print(
+            f"{race.model:<24}{1e3 * statistics.median(race.peer_seconds):>16.3f}"
+            f"{1e3 * race.median_run()['run_seconds']:>12.3f}{race.speed():>7.2f}"
+            f"{min(race.speeds()):>9.2f} to {max(race.speeds()):.2f}"
+            f"{race.compile_seconds:>11.2f}{race.error:>9.1e}"
+        )
+    speeds = [race.speed() for race in races]
+    mean, error = statistics.geometric_mean(speeds), np.max([race.error for race in races])
+    goals = [
+        (f"geometric mean {mean:.2f}, at least {MEAN_GOAL}", mean >= MEAN_GOAL),
+        (f"slowest {min(speeds):.2f}, at least {FLOOR_GOAL}", min(speeds) >= FLOOR_GOAL),
+        (f"largest error {error:.1e}, under {ERROR_GOAL}", error < ERROR_GOAL),
+    ]
+    for text, is_met in goals:
+        print(f"{text}: {'met' if is_met else 'MISSED'}")
+    return all(is_met for _, is_met in goals)
+
+
+def parse_arguments() -> argparse.Namespace:
+    parser = argparse.ArgumentParser(description=__doc__)
+    parser.add_argument("models", nargs="*", type=Path, help="ONNX files, or folders of them")
+    parser.add_argument(
+        "--systola", type=Path, default=Path(__file__).resolve().parents[1] / "build/bin/systola"
+    )
+    parser.add_argument("--threads", type=int, action="append", help="repeatable; 1 and 2 if none")
+    parser.add_argument("--rounds", type=int, default=5, help="turns that each side takes")
+    parser.add_argument("--repeat", type=int, default=5, help="timed runs in each turn")
+    parser.add_argument("--kernels", type=int, default=5, help="the longest kernels to list")
+    arguments = parser.parse_args()
+    arguments.threads = sorted(set(arguments.threads or [1, 2]))
+    if min(arguments.rounds, arguments.repeat, *arguments.threads) < 1:
+        parser.error("--rounds, --repeat and --threads must be 1 or more")
+    if not arguments.systola.is_file():
+        parser.error(f"there is no {arguments.systola}: run scripts/build")
+    arguments.systola = arguments.systola.resolve()
+    files = []
+    for path in arguments.models:
+        found = [path] if path.is_file() else sorted(path.glob("*.onnx"))
+        if not found:
+            parser.error(f"there is no model at {path}")
+        files += found
+    arguments.models = files
+    return arguments
+
+
+def main() -> int:
+    arguments = parse_arguments()
+    races: list[Race] = []
+    with tempfile.TemporaryDirectory() as name:
+        folder = Path(name)
+        if not arguments.models:
+            arguments.models = [folder / "resnet50.onnx"]
+            write_resnet50(arguments.models[0])
+        peak = measure_peak(folder)
+        for model in arguments.models:
+            print(f"timing {model.name}", file=sys.stderr)
+            races += race_model(model, arguments, folder)
+            # A disturbed measurement of the peak must not flatter the kernels.
+            peak = max(peak, measure_peak(folder))
+    print(f"peak: {peak:.1f} GFLOP/s of float32 multiply-adds on one core, times the threads")
+    for race in races:
+        print_kernels(race, peak, arguments.kernels)
+    print(f"\nONNX Runtime {onnxruntime.__version__} on {races[0].runs[0]['processor']}")
+    verdicts = [print_speeds([r for r in races if r.threads == n]) for n in arguments.threads]
+    return 0 if all(verdicts) else 1
+
+
+if __name__ == "__main__":
+    sys.exit(main())
