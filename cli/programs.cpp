@@ -4,6 +4,7 @@
 #include "core/files.h"
 #include "core/text.h"
 #include "isa/program_file.h"
+#include "runtime/cpu/export_c.h"
 #include "runtime/cpu/program_file.h"
 #include "runtime/staged_file.h"
 
@@ -30,6 +31,19 @@ void print_written(const cpu::Program& program, const std::filesystem::path& pat
                                            runtime::target_text(program.target))));
 }
 
+void export_c(const cpu::Program& program, const Arguments& arguments) {
+  const std::filesystem::path& folder = *arguments.options.export_c;
+  const std::string name = runtime::c_identifier(arguments.output.stem().string());
+  for (const char* ending : {".h", ".o", ".weights"}) {
+    std::error_code ignored;
+    if (std::filesystem::equivalent(arguments.output, folder / (name + ending), ignored)) {
+      refuse("{}: --export-c would replace the program", arguments.output.string());
+    }
+  }
+  runtime::export_c(program, folder, name);
+  fmt::print("{}: {}.h, {}.o and {}.weights\n", printable(folder.string()), name, name, name);
+}
+
 }  // namespace
 
 void compile(const Arguments& arguments) {
@@ -40,6 +54,7 @@ void compile(const Arguments& arguments) {
   write_file(arguments.output, workload.backend().program_bytes());
   if (const cpu::Program* program = workload.backend().cpu_program()) {
     print_written(*program, arguments.output);
+    if (arguments.options.export_c) export_c(*program, arguments);
   } else {
     print_written(*workload.program(), workload.stages(), arguments.output);
   }
