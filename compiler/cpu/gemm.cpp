@@ -33,6 +33,13 @@ int64_t unrolling_of(int64_t extent) {
   return 1;
 }
 
+// A single column has no stride for lanes to follow.
+int64_t lanes_of(const Target& target, const Product& product) {
+  if (product.weights.shape().back() == 1) return 1;
+  const int64_t sum_bytes = std::max<int64_t>(size_bytes(product.sum_type()), 4);
+  return std::max<int64_t>(target.vector_bytes / sum_bytes, 1);
+}
+
 bool is_long(const graph::Map& map) {
   const std::vector<ExprStep> steps = flatten(map.expr);
   return map.lanes || steps.size() > kShortEpilogue ||
@@ -59,9 +66,7 @@ class GemmKernel {
     shape_ = {.rows = element_count(rows.shape),
               .columns = product_.weights.shape().back(),
               .depth = element_count(depth_.shape),
-              .lanes = std::max<int64_t>(schedules.target().vector_bytes /
-                                             std::max<int64_t>(size_bytes(product_.sum_type()), 4),
-                                         1),
+              .lanes = lanes_of(schedules.target(), product_),
               .weight_bytes = size_bytes(panel_type(schedules, product_)) * group_,
               .is_integer = !is_float(product_.sum_type()),
               .rows_are_even = rows.shape.size() == 1};

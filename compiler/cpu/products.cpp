@@ -19,12 +19,13 @@ Value prepared(Schedules& schedules, const Product& product, const Value& data, 
                Dims shape) {
   const bool is_quantized = is_byte(data.dtype) && product.sum_type() == DType::i32;
   shape.back() = round_up(shape.back(), depth_group(schedules, product));
-  if (!is_quantized && shape == data.shape()) return data;
+  const bool stays = shape == data.shape() && before == Dims(before.size());
+  if (!is_quantized && stays) return data;
   const int32_t zero_point = product.node.product()->data_zero_point;
   Expr expr = Expr::input(0, data.dtype);
   if (is_quantized) expr = expr.cast(DType::i16) - Expr::integer(zero_point, DType::i16);
   Value result = schedules.planner.temporary({expr.type(), shape});
-  if (shape == data.shape()) {
+  if (stays) {
     add_elementwise(schedules, product.node, "widen", {{expr}, {data}, result});
   } else {
     add_pad(schedules, product.node, data, {before, static_cast<double>(zero_point), expr}, result);
