@@ -1,0 +1,259 @@
+// Compiled graphs against the reference interpreter, for this processor and for made-up ones.
+#include "compiler/cpu/compile.h"
+
+#include <gmock/gmock.h>
+
+#include <deque>
+
+#include "compiler/cpu/schedules.h"
+#include "compiler/loops/lower_graph.h"
+#include "runtime/cpu/executor.h"
+#include "runtime/cpu/jit.h"
+#include "tests/support/fenced_memory.h"
+#include "tests/support/random_graphs.h"
+#include "tests/support/seeds.h"
+
+namespace systola::cpu {
+namespace {
+
+using graph::NodeId;
+using runtime::CpuExecutor;
+using testing::ElementsAre;
+using testing::HasSubstr;
+using testing::ThrowsMessage;
+using namespace test;
+using enum DType;
+
+Target resized(int vector_bytes, int registers, int64_t l2_bytes) {
+  Target target = find_target();
+  // LLVM splits other vectors that are too wide, but not this instruction's.
+  if (vector_bytes > target.vector_bytes || vector_bytes < 16) target.multiplies_pairs = false;
+  target.vector_bytes = vector_bytes;
+  target.registers = registers;
+  target.l2_bytes = l2_bytes;
+  return target;
+}
+
+// Small caches make small products take blocks.
+CompileOptions options_for(uint64_t seed) {
+  static const std::array targets{find_target(),
+                                  find_target(find_target().triple),
+                                  resized(32, 16, 4 << 10),
+                                  resized(64, 32, 16 << 10),
+                                  resized(4, 32, 2 << 10),
+                                  resized(16, 32, 64 << 10)};
+  return {.target = targets[seed % targets.size()], .float16 = seed % 5 == 4};
+}
+
+std::vector<std::string> kinds_of(const loops::Plan& plan) {
+  std::vector<std::string> kinds;
+  for (const loops::Launch& launch : plan.launches) kinds.push_back(launch.kind);
+  return kinds;
+}
+
+// Runs one launch on fenced copies of its buffers, each as large as its function declares. The
+// tasks run last to first.
+void launch_fenced(Kernel kernel, const loops::Function& function,
+                   const std::vector<std::byte*>& homes, Fence fence) {
+  std::deque<FencedMemory> copies;
+  std::vector<void*> arguments;
+  std::vector<std::vector<std::byte>> before;
+  for (const loops::Buffer& buffer : function.buffers) {
+    if (buffer.space != loops::Space::argument) continue;
+    const std::byte* home = homes[arguments.size()];
+    const auto& bytes = before.emplace_back(home, home + buffer.count * size_bytes(buffer.dtype));
+    arguments.push_back(copies.emplace_back(std::ssize(bytes), fence).data());
+    std::ranges::copy(bytes, copies.back().data());
+  }
+  const FencedMemory scratch(loops::lay_out_scratch(function).size_bytes, fence);
+  for (int64_t task = function.tasks(); task > 0; --task)
+    ASSERT_EQ(kernel(arguments.data(), task - 1, task, scratch.data()), 0);
+  for (size_t i = 0; i < copies.size(); ++i) {
+    if (!std::equal(before[i].begin(), before[i].end(), copies[i].data()))
+      std::copy_n(copies[i].data(), before[i].size(), homes[i]);
+  }
+}
+
+// All memory starts as NaNs, so that a result cannot rest on what nothing wrote.
+std::vector<Tensor> run_fenced(const GraphCase& c, const CompileOptions& options,
+                               const Program& program, Fence fence) {
+  Schedules schedules(options);
+  const std::vector<loops::Function> functions = loops::lower_graph(c.graph, schedules).functions;
+  const loops::Plan& plan = program.plan;
+  // With room for the one element that a function declares of an empty tensor.
+  const auto memory = [](int64_t size_bytes, const Tensor& content = {}) {
+    std::vector<std::byte> bytes(size_bytes + 8, std::byte{0xff});
+    std::copy_n(content.data(), content.size_bytes(), bytes.begin());
+    return bytes;
+  };
+  std::map<loops::Region, std::vector<std::vector<std::byte>>> regions;
+  regions[loops::Region::arena] = {memory(plan.arena_bytes)};
+  regions[loops::Region::weights] = {memory(plan.weights.size_bytes(), plan.weights)};
+  for (const Tensor& input : c.inputs)
+    regions[loops::Region::input].push_back(memory(input.size_bytes(), input));
+  for (const loops::PlanPort& port : plan.outputs)
+    regions[loops::Region::output].push_back(memory(port.type.size_bytes()));
+
+  const runtime::Jit jit(program.objects);
+  for (const loops::Launch& launch : plan.launches) {
+    std::vector<std::byte*> homes;
+    for (const loops::Address& at : launch.arguments)
+      homes.push_back(regions[at.region][at.port].data() + at.offset_bytes);
+    launch_fenced(jit.find(launch.symbol),
+                  *std::ranges::find(functions, launch.symbol, &loops::Function::name), homes,
+                  fence);
+  }
+  std::vector<Tensor> outputs;
+  for (const loops::PlanPort& port : plan.outputs) {
+    const std::vector<std::byte>& bytes = regions[loops::Region::output][outputs.size()];
+    Tensor& output = outputs.emplace_back(port.type.dtype, port.type.shape);
+    std::copy_n(bytes.begin(), output.size_bytes(), output.data());
+  }
+  return outputs;
+}
+
+loops::Plan check(const GraphCase& c, const CompileOptions& options = {find_target()}) {
+  const Program program = compile(c.graph, options);
+  const std::vector<Tensor> outputs = CpuExecutor(program).run(c.inputs);
+  EXPECT_TRUE(agrees_with_reference(c, outputs));
+  EXPECT_TRUE(CpuExecutor(program, {.threads = 3}).run(c.inputs) == outputs);
+  for (const Fence fence : {Fence::before, Fence::after})
+    EXPECT_TRUE(run_fenced(c, options, program, fence) == outputs);
+  int64_t macs = 0;
+  for (const loops::Launch& launch : program.plan.launches) macs += launch.model_macs;
+  EXPECT_LE(macs, graph::model_macs(c.graph));
+  return program.plan;
+}
+
+class RandomGraphs : public testing::TestWithParam<GraphFamily> {};
+
+TEST_P(RandomGraphs, AgreeWithTheReference) {
+  for (uint64_t seed = 0; seed < seed_count(18); ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    EXPECT_NO_THROW(check(GetParam()(seed), options_for(seed)));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Cpu, RandomGraphs, testing::ValuesIn(kGraphFamilies),
+                         testing::PrintToStringParamName());
+
+GraphCase square_conv(int64_t side, int64_t channels, graph::WindowAxis window, int64_t result) {
+  GraphMaker m(1);
+  const NodeId x = m.given(m.numbers(f32, {1, side, side, channels}));
+  const NodeId w = m.constant(m.numbers(f32, {window.size, window.size, channels, channels + 3}));
+  return m.done({m.conv(x, w, {}, {{}, {window, window}}, {result, result})}, 2e-5);
+}
+
+TEST(CpuProducts, WinogradTakesEachTileWithPartialOnes) {
+  for (const int64_t tile : {2, 4}) {
+    constexpr int64_t kSide = 27;
+    constexpr int64_t kChannels = 67;
+    const loops::Plan plan = check(square_conv(kSide, kChannels, {3, 1, 1, 1}, kSide),
+                                   {resized(32, 16, 512 << 10), /*float16=*/tile == 2});
+    ASSERT_THAT(kinds_of(plan), ElementsAre("transform", "winograd", "transform"));
+    const int64_t points = ceil_div(kSide, tile) * (tile + 2);
+    EXPECT_EQ(plan.launches[1].executed_macs, points * points * kChannels * (kChannels + 3));
+    EXPECT_EQ(plan.launches[1].model_macs, kSide * kSide * 9 * kChannels * (kChannels + 3));
+  }
+}
+
+TEST(CpuProducts, AWindowMayStartInsideTheData) {
+  check(square_conv(7, 3, {2, 1, 1, -2}, 3));
+}
+
+TEST(CpuProducts, ADeepProductKeepsPartialSumsInScratch) {
+  GraphMaker m(1);
+  const NodeId x = m.given(m.numbers(f32, {37, 1003}));
+  const GraphCase c = m.done({m.matmul(x, m.constant(m.numbers(f32, {1003, 45})))}, 1e-6);
+  EXPECT_GT(check(c, {resized(32, 16, 4 << 10)}).scratch_bytes, loops::kAlignmentBytes);
+}
+
+GraphCase layer(Tensor weights) {
+  GraphMaker m(1);
+  const NodeId x = m.given(m.numbers(f32, {3, weights.shape()[0]}));
+  return m.done({m.matmul(x, m.constant(std::move(weights)))}, 1e-6);
+}
+
+TEST(CpuFloat16, RoundsTheWeightsAndHalvesThem) {
+  const Tensor weights = Tensor::filled(f32, {64, 64}, 1.0 / 3);
+  const GraphCase c = layer(weights);
+  const Program program = compile(c.graph, {find_target(), true});
+  const std::vector<Tensor> outputs = CpuExecutor(program).run(c.inputs);
+  EXPECT_TRUE(agrees_with_reference(layer(weights.cast(f16).cast(f32)), outputs));
+  EXPECT_FALSE(agrees_with_reference(c, outputs));
+  EXPECT_EQ(2 * program.plan.weights.size_bytes(), check(c).weights.size_bytes());
+}
+
+TEST(CpuFloat16, RefusesAWeightThatItCannotStore) {
+  const GraphCase c = layer(Tensor::filled(f32, {4, 4}, 1e5));
+  EXPECT_THAT([&] { compile(c.graph, {find_target(), true}); },
+              ThrowsMessage<InputError>(HasSubstr("--float16 cannot store")));
+}
+
+TEST(CpuFloat16, HalvesATableOfEmbeddings) {
+  GraphMaker m(1);
+  const NodeId table = m.constant(m.numbers(f32, {2048, 35}));
+  const GraphCase c = m.done({m.gather(table, m.given(m.integers(i64, {2, 5}, -2048, 2047)), 0)});
+  EXPECT_EQ(check(c, {find_target(), true}).weights.size_bytes(), 2048 * 35 * 2);
+}
+
+TEST(CpuGraphs, RefuseABadIndexInTheReferencesWords) {
+  for (const int64_t bad : {int64_t{300}, int64_t{-301}, INT64_MAX, INT64_MIN}) {
+    for (const bool scatters : {false, true}) {
+      GraphMaker m(1);
+      Tensor values = m.integers(i64, {200}, 0, 299);
+      values.values<int64_t>()[120] = bad;
+      values.values<int64_t>()[190] = 999;
+      const NodeId indices = m.given(values);
+      const NodeId data = m.given(m.numbers(f32, {300, scatters ? 1 : 130}));
+      const GraphCase c =
+          m.done({scatters ? m.scatter(data, indices, m.given(m.numbers(f32, {200})), {})
+                           : m.gather(data, indices, 0)});
+      const CpuExecutor executor(compile(c.graph, {find_target()}), {.threads = 3});
+      const auto refuses = ThrowsMessage<InputError>(
+          HasSubstr(fmt::format("index {} is out of range for 300 elements", bad)));
+      EXPECT_THAT([&] { executor.run(c.inputs); }, refuses);
+      EXPECT_THAT([&] { graph::Interpreter(c.graph).run(c.inputs); }, refuses);
+    }
+  }
+}
+
+TEST(CpuGraphs, ALongSumKeepsItsDigits) {
+  GraphMaker m(1);
+  const NodeId x = m.given(Tensor::filled(f32, {2, 300001}, 0.1));
+  check(m.done({m.reduce(x, graph::ReduceOp::sum, {1})}, 1e-7));
+}
+
+TEST(CpuGraphs, PortsConvertToTheirDeclaredTypes) {
+  GraphMaker m(1);
+  const NodeId x = m.input("x", {f32, {5, 7}}, f16);
+  const NodeId y = m.map(Expr::input(0) * Expr::constant(0.3), {x});
+  m.output("half", y, f16);
+  GraphCase c = m.done({y});
+  c.inputs = {m.numbers(f16, {5, 7})};
+  check(c);
+}
+
+TEST(CpuGraphs, AnyPrimitiveMayBeExternal) {
+  for (const GraphFamily& family : kGraphFamilies) {
+    SCOPED_TRACE(family.name);
+    const GraphCase c = family(1);
+    int offered = 0;
+    CompileOptions options{find_target()};
+    options.is_external = [&](const loops::External&) { return offered++ % 2 == 0; };
+    const Program program = compile(c.graph, options);
+    EXPECT_EQ(std::ranges::count(kinds_of(program.plan), "external"), (offered + 1) / 2);
+    EXPECT_TRUE(agrees_with_reference(c, CpuExecutor(program).run(c.inputs)));
+  }
+}
+
+TEST(CpuGraphs, SeveralJobsMakeTheSameProgram) {
+  GraphMaker m(1);
+  const GraphCase c = m.done({m.sort(m.given(m.numbers(f32, {3, 50})), 1, true)});
+  const Program program = compile(c.graph, {.target = find_target(), .jobs = 3});
+  EXPECT_EQ(program.objects.size(), 3);
+  EXPECT_TRUE(agrees_with_reference(c, CpuExecutor(program).run(c.inputs)));
+}
+
+}  // namespace
+}  // namespace systola::cpu
