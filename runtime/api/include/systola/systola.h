@@ -87,7 +87,7 @@ constexpr ElementType element_type_of() {
 
 using Shape = std::vector<int64_t>;
 
-struct Internals;
+struct [[gnu::visibility("hidden")]] Internals;
 
 // Dense and row-major. It never changes.
 class Tensor {
