@@ -167,6 +167,13 @@ TEST_F(Api, AProgramRunsAsItsModelDoes) {
               refuses("needs the model"));
 }
 
+TEST_F(Api, AProgramWithHostStagesIsReadFromBytes) {
+  const std::string bytes = contents(source("tests/cli/samples/staged_v1.npu"));
+  EXPECT_FALSE(Model::from_bytes(bytes).outputs().empty());
+  EXPECT_THAT([&] { Model::from_bytes(bytes.substr(0, 99), "p"); },
+              refuses("p: the program is cut"));
+}
+
 TEST_F(Api, HostOperatorsAreNamed) {
   const Model model = ModelBuilder(21)
                           .input("x", ElementType::float32, {4, 24})
@@ -296,6 +303,33 @@ TEST_F(Api, AHandWrittenKernelIsUsedAndReported) {
     EXPECT_TRUE(layer.seconds);
   }
   EXPECT_THAT([&] { open(net_.model(4), {.kernels = kernels}); }, refuses("only for 'cpu'"));
+}
+
+TEST_F(Api, AQuantisedKernelThatFollowsItsOperationGivesTheSameBits) {
+  const auto kernels = [](const Operation& op) -> Kernel {
+    return [op](std::span<const void* const> operands, void* result) {
+      const auto at = [&](int operand, int64_t i) {
+        const bool is_signed = op.operands[operand].type == ElementType::int8;
+        const int byte = static_cast<const uint8_t*>(operands[operand])[i];
+        return (is_signed && byte > 127 ? byte - 256 : byte) - op.operands[operand].zero_point;
+      };
+      const int64_t depth = op.operands[0].shape.back();
+      const int64_t columns = op.result.shape.back();
+      for (int64_t i = 0; i < 4 * columns; ++i) {
+        int32_t sum =
+            operands.size() > 2 ? static_cast<const int32_t*>(operands[2])[i % columns] : 0;
+        for (int64_t k = 0; k < depth; ++k) {
+          sum += at(0, i / columns * depth + k) * at(1, k * columns + i % columns);
+        }
+        static_cast<int32_t*>(result)[i] = sum;
+      }
+    };
+  };
+  const Inputs inputs{{"x", x_}};
+  const Result ours =
+      open(net_.model(4), {.device = "cpu", .quantized = true, .kernels = kernels}).run(inputs);
+  EXPECT_EQ(floats(ours.at("y")), floats(open(net_.model(4), {}).run(inputs).at("y")));
+  EXPECT_EQ(std::ranges::count(ours.figures.layers, true, &Figures::Layer::hand_written), 2);
 }
 
 TEST_F(Api, AKernelsExceptionReachesTheCallerAndAnUnusedOneWarns) {
