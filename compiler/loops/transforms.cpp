@@ -16,6 +16,12 @@ bool is_plain(const NestLoop& loop) {
   return loop.kind == LoopKind::serial && loop.prologue.empty();
 }
 
+bool depends_on(const Nest& nest, const Index& index, Var var) {
+  return index.uses(var) || std::ranges::any_of(nest.definitions, [&](const auto& definition) {
+           return index.uses(definition.first) && depends_on(nest, definition.second, var);
+         });
+}
+
 // `outer` runs `count` times over `extent` points.
 Peeling peeling_of(Var outer, int64_t count, int64_t extent, int64_t factor, Tail tail) {
   Peeling peeling{.outer = outer};
@@ -53,6 +59,8 @@ SplitLoops split(Nest& nest, Var var, int64_t factor, Tail tail) {
   } else if (tail == Tail::shorten) {
     inner.extent = outer.extent == 1 ? whole.extent : min(factor, whole.extent - start);
   } else if (tail == Tail::guard) {
+    // At the extra points, a shortened loop's extent would be negative.
+    for (const NestLoop& loop : nest.loops) SYSTOLA_ASSERT(!depends_on(nest, loop.extent, var));
     (whole.reduces ? nest.term_conditions : nest.point_guards).push_back(whole.extent - 1 - var);
   } else {
     Peeling peeling =

@@ -11,7 +11,7 @@ namespace systola::loops {
 // What happens when the factor does not divide the extent.
 enum class Tail : uint8_t {
   shorten,  // the inner loop's extent varies, so it stays serial
-  guard,    // it runs in full, and the extra points are skipped
+  guard,    // it runs in full and skips the extra points; no extent may depend on the loop
   // The last two keep the inner extent constant by copying the code, and need a constant extent.
   peel,     // the last iteration is shorter
   balance,  // the iterations differ by one at most, and may all be shorter than the factor
