@@ -129,11 +129,9 @@ class GemmKernel {
 
     // The outermost axis of the depth is the one that is cut into blocks.
     const NestLoop outermost = nest_.loop(nest_.vars(true).front());
-    const int64_t pass_depth = shape_.depth / outermost.extent.constant();
     const int64_t blocks = ceil_div(shape_.depth, tiling_.block_depth);
-    const Var depth_block =
-        split(nest_, outermost.var, ceil_div(shape_.depth / pass_depth, blocks), Tail::shorten)
-            .outer;
+    const int64_t block_extent = ceil_div(outermost.extent.constant(), blocks);
+    const Var depth_block = split(nest_, outermost.var, block_extent, Tail::shorten).outer;
 
     std::vector<Var> tasks = batches_;
     tasks.insert(tasks.end(), {tiles.outer, panels.outer});
@@ -146,8 +144,18 @@ class GemmKernel {
     reorder(nest_, order);
     for (const Var var : {last.inner, tile_row, vector}) unroll(nest_, var);
     vectorize(nest_, lane);
-    if (blocks == 1)
-      prefetch_next_block(panels, tiles, {depth.begin(), depth.end() - 1}, unrolling);
+
+    const int64_t block_steps = shape_.depth / outermost.extent.constant() * block_extent;
+    const Index next_block = Index(panels.outer) * (tiling_.block_panels * shape_.depth) +
+                             (depth_block + Index(1)) * (tiling_.block_panels * block_steps);
+    Index turn =
+        (Index(tiles.inner) * tiling_.block_panels + panels.inner) * (block_steps / unrolling);
+    int64_t turns = 1;
+    for (size_t i = depth.size() - 2; i > 0; --i) {
+      turn = turn + Index(depth[i]) * turns;
+      turns *= nest_.loop(depth[i]).extent.constant();
+    }
+    prefetch(nest_.loop(depth[depth.size() - 2]), next_block, turn, unrolling);
 
     if (blocks == 1 && nest_.loop(tiles.inner).extent.as_constant()) tasks.push_back(tiles.inner);
     constexpr double kLeastSharedCycles = 4000;
@@ -157,20 +165,16 @@ class GemmKernel {
   }
 
   // While the tiles pass one block of the weights, they fetch the next from memory between them.
-  void prefetch_next_block(const SplitLoops& panels, const SplitLoops& tiles,
-                           const std::vector<Var>& depth, int64_t unrolling) {
+  // `next_block` is in steps of the depth, and `turn` counts the iterations of `loop` in a block.
+  void prefetch(NestLoop& loop, const Index& next_block, const Index& turn,
+                int64_t unrolling) const {
     const int64_t element_bytes = shape_.weight_bytes / group_;
     const int64_t step_elements = tiling_.vectors * shape_.lanes * group_;
-    const int64_t block_elements = tiling_.block_panels * shape_.depth * step_elements;
     const int64_t pace = ceil_div(unrolling * step_elements, tiling_.block_tiles);
-    Index turn = Index(tiles.inner) * tiling_.block_panels + panels.inner;
-    for (const Var var : depth) turn = turn * nest_.loop(var).extent.constant() + var;
-    const Index ahead =
-        batch_weights_.index + (panels.outer + Index(1)) * block_elements + turn * pace;
+    const Index ahead = batch_weights_.index + next_block * step_elements + turn * pace;
     for (int64_t line = 0; line * kLineBytes < pace * element_bytes; ++line) {
-      nest_.loop(depth.back())
-          .prologue.emplace_back(
-              Prefetch{{weights_.buffer, ahead + line * kLineBytes / element_bytes}});
+      loop.prologue.emplace_back(
+          Prefetch{{weights_.buffer, ahead + line * kLineBytes / element_bytes}});
     }
   }
 

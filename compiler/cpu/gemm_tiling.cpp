@@ -1,17 +1,11 @@
 #include "compiler/cpu/gemm_tiling.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "core/arithmetic.h"
 
 namespace systola::cpu {
 namespace {
-
-double knob(const char* name, double value) {
-  const char* text = std::getenv(name);
-  return text ? std::atof(text) : value;
-}
 
 // One step of the depth, on a core with two multiply-adds and two loads a cycle. The last term
 // settles ties for the tile that loads least.
@@ -44,9 +38,8 @@ GemmTiling choose_register_tile(const Target& target, const GemmShape& shape) {
     double cycles = whole * panel_cycles(shape, rows, vectors);
     if (across % vectors != 0) cycles += panel_cycles(shape, rows, across % vectors);
     cycles *= static_cast<double>(shape.depth);
-    if (vectors == 1 || cycles < best.cycles || knob("NV", 0) == vectors)
+    if (vectors == 1 || cycles < best.cycles)
       best = {.rows = rows, .vectors = vectors, .cycles = cycles};
-    if (knob("NV", 0) == vectors) break;
   }
   return best;
 }
@@ -62,11 +55,11 @@ int64_t even_block(int64_t extent, int64_t most) {
 // the next block, which is being fetched. A block of the data stays in the third.
 GemmTiling choose_tiling(const Target& target, const GemmShape& shape) {
   GemmTiling tiling = choose_register_tile(target, shape);
-  const int64_t budget_bytes = target.l2_bytes * knob("L2F", 0.25);
+  const int64_t budget_bytes = target.l2_bytes / 4;
   const int64_t step_bytes = tiling.vectors * shape.lanes * shape.weight_bytes;
   const int64_t tiles = ceil_div(shape.rows, tiling.rows);
   tiling.block_depth =
-      tiles == 1 ? shape.depth : even_block(shape.depth, knob("KB", 2) * budget_bytes / step_bytes);
+      tiles == 1 ? shape.depth : even_block(shape.depth, 2 * budget_bytes / step_bytes);
   tiling.block_panels = even_block(ceil_div(shape.columns, tiling.vectors * shape.lanes),
                                    budget_bytes / (step_bytes * tiling.block_depth));
   constexpr int64_t kDataBlockBytes = 4 << 20;

@@ -1,7 +1,6 @@
 #include "compiler/cpu/winograd.h"
 
 #include <algorithm>
-#include <cstdlib>
 
 #include "compiler/cpu/gemm.h"
 #include "compiler/cpu/gemm_tiling.h"
@@ -235,8 +234,6 @@ std::optional<int> winograd_tile(const Schedules& schedules, const Product& prod
       !schedules.planner.constant_of(product.weights)) {
     return std::nullopt;
   }
-  if (const char* forced = std::getenv("WINO"))
-    return std::atoi(forced) ? std::optional(std::atoi(forced)) : std::nullopt;
   // The transformed weights are larger, and come from memory on each inference.
   constexpr double kMemoryBytesPerCycle = 5;
   const int64_t lanes = schedules.width();

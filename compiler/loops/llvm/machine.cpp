@@ -5,6 +5,7 @@
 #include <llvm/Config/llvm-config.h>
 #include <llvm/IR/LegacyPassManager.h>
 #include <llvm/IR/Module.h>
+#include <llvm/IR/OptBisect.h>
 #include <llvm/IR/Verifier.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/MC/TargetRegistry.h>
@@ -26,6 +27,20 @@ using TripleArgument = llvm::Triple;
 using TripleArgument = std::string;
 #endif
 
+// Strength reduction would take most of the compile time, and the emitter's addresses are already
+// one running base and a constant.
+class SlowPassGate : public llvm::OptPassGate {
+#if LLVM_VERSION_MAJOR >= 21
+  bool shouldRunPass(llvm::StringRef name, llvm::StringRef) const override{
+#else
+  bool shouldRunPass(llvm::StringRef name, llvm::StringRef) override {
+#endif
+      return name != "Loop Strength Reduction";
+} bool isEnabled() const override {
+  return true;
+}
+};  // namespace
+
 const llvm::Target& back_end(const std::string& triple) {
   initialize_llvm();
   std::string why;
@@ -34,7 +49,7 @@ const llvm::Target& back_end(const std::string& triple) {
   return *target;
 }
 
-}  // namespace
+}  // namespace systola::loops
 
 void initialize_llvm() {
   [[maybe_unused]] static const bool done = [] {
@@ -86,7 +101,11 @@ std::string Machine::generate(llvm::Module& module, bool as_text) const {
   const auto kind =
       as_text ? llvm::CodeGenFileType::AssemblyFile : llvm::CodeGenFileType::ObjectFile;
   SYSTOLA_ASSERT(!machine_->addPassesToEmitFile(passes, stream, nullptr, kind));
+  SlowPassGate gate;
+  llvm::OptPassGate& usual = module.getContext().getOptPassGate();
+  module.getContext().setOptPassGate(gate);
   passes.run(module);
+  module.getContext().setOptPassGate(usual);
   return {bytes.begin(), bytes.end()};
 }
 
