@@ -39,11 +39,12 @@ class GraphMaker : public graph::Builder {
     return options.begin()[between(0, std::ssize(options) - 1)];
   }
   int any_axis(NodeId x) { return static_cast<int>(between(0, rank(x) - 1)); }
-  // Small axes, but for one that may span several vectors.
+  // Small axes, but for one that may span several vectors or tasks.
   Dims any_shape(int64_t rank) {
     Dims shape(rank);
     for (int64_t& size : shape) size = between(1, 5);
-    if (rank > 0) shape[one_in(3) ? between(0, rank - 1) : rank - 1] = between(1, 75);
+    const int64_t longest = one_in(5) ? 1500 : 75;
+    if (rank > 0) shape[one_in(3) ? between(0, rank - 1) : rank - 1] = between(1, longest);
     return shape;
   }
 

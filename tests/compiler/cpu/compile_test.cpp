@@ -121,7 +121,7 @@ loops::Plan check(const GraphCase& c, const CompileOptions& options = {find_targ
     EXPECT_TRUE(run_fenced(c, options, program, fence) == outputs);
   int64_t macs = 0;
   for (const loops::Launch& launch : program.plan.launches) macs += launch.model_macs;
-  EXPECT_LE(macs, graph::model_macs(c.graph));
+  EXPECT_EQ(macs, graph::model_macs(c.graph));
   return program.plan;
 }
 
@@ -159,6 +159,12 @@ TEST(CpuProducts, WinogradTakesEachTileWithPartialOnes) {
 
 TEST(CpuProducts, AWindowMayStartInsideTheData) {
   check(square_conv(7, 3, {2, 1, 1, -2}, 3));
+}
+
+TEST(CpuProducts, AResultMayHaveOneColumn) {
+  GraphMaker m(1);
+  const NodeId x = m.given(m.numbers(i8, {5, 9}));
+  check(m.done({m.matmul(x, m.constant(m.numbers(i8, {9, 1})))}));
 }
 
 TEST(CpuProducts, ADeepProductKeepsPartialSumsInScratch) {
@@ -232,6 +238,17 @@ TEST(CpuGraphs, PortsConvertToTheirDeclaredTypes) {
   GraphCase c = m.done({y});
   c.inputs = {m.numbers(f16, {5, 7})};
   check(c);
+}
+
+TEST(CpuGraphs, RefuseAnInputThatNarrowingWouldChange) {
+  GraphMaker m(1);
+  GraphCase c = m.done({m.input("ids", {i32, {3}}, i64)});
+  c.inputs = {Tensor::of<int64_t>({3}, {INT32_MIN, 0, INT32_MAX})};
+  check(c);
+  const CpuExecutor executor(compile(c.graph, {find_target()}));
+  c.inputs[0].values<int64_t>()[2] += 1;
+  EXPECT_THAT([&] { executor.run(c.inputs); },
+              ThrowsMessage<InputError>(HasSubstr("input 'ids' holds 2147483648")));
 }
 
 TEST(CpuGraphs, AnyPrimitiveMayBeExternal) {
