@@ -32,11 +32,6 @@ void check_inputs(const loops::Plan& plan, std::span<const Tensor> inputs) {
   }
 }
 
-const cpu::Program& runnable(const cpu::Program& program) {
-  if (const auto reason = cpu::why_not_runnable(program.target)) refuse("{}", *reason);
-  return program;
-}
-
 }  // namespace
 
 void interpret(const loops::External& external, std::span<void* const> arguments) {
@@ -124,8 +119,10 @@ struct CpuExecutor::State {
   std::vector<Frame> free_frames;
 };
 
-CpuExecutor::CpuExecutor(const cpu::Program& program, ExecutorOptions options)
-    : state_(std::make_unique<State>(runnable(program), std::move(options))) {}
+CpuExecutor::CpuExecutor(const cpu::Program& program, ExecutorOptions options) {
+  if (const auto reason = cpu::why_not_runnable(program.target)) refuse("{}", *reason);
+  state_ = std::make_unique<State>(program, std::move(options));
+}
 
 CpuExecutor::~CpuExecutor() = default;
 
