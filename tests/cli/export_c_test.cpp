@@ -184,6 +184,18 @@ class ExportCFor : public ExportC, public ::testing::WithParamInterface<Platform
     return "conversions.onnx";
   }
 
+  // One element at a scale of 1, so that neither a vector nor a product quiets it.
+  Case signalling_nan() const {
+    TestModel model;
+    model.input("x", {DType::f32, {1, 1}}).constant("w", seeded({1, 4}, 1));
+    model.node("MatMul", {"x", "w"}, {"y"}).output("y");
+    write_file(path("single.onnx"), read_file(model.save()));
+    write_file(path("range.npy"), to_npy(Tensor::filled(DType::f32, {1, 1}, 255)));
+    return {"signalling", "single.onnx",
+            Tensor::of<float>({1, 1}, {std::bit_cast<float>(0x7f8000a0)}),
+            "--quantized --calibrate range.npy"};
+  }
+
   std::vector<Case> cases() const {
     const Tensor samples = tensor("samples.npy");
     const Tensor image = samples.view(Layout::dense({1, 1, 8, 8})).cast(DType::f32);
@@ -196,7 +208,8 @@ class ExportCFor : public ExportC, public ::testing::WithParamInterface<Platform
             {"codes", "model.onnx", image, "--quantized --calibrate calibration.npy"},
             {"tokens", attention(), tokens, "", 1e-5},
             {"token_codes", attention(), tokens, "--quantized --calibrate token_codes.npy"},
-            {"casts", conversions(), awkward}};
+            {"casts", conversions(), awkward},
+            signalling_nan()};
   }
 
   void expect_as_reference(const Case& c) const {

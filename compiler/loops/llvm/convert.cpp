@@ -59,6 +59,8 @@ Number at_most(const Number& x, const Number& bound) {
 }
 
 Number clamp_number(const Number& x, const Number& low, const Number& high) {
+  // LLVM would make the other form AArch64's fmaxnm, which lets a signalling NaN through.
+  if (x.site().target.has_maximum) return choose(x > low, at_most(x, high), low);
   return at_most(choose(x > low, x, low), high);
 }
 
