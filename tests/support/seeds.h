@@ -1,4 +1,4 @@
-// The seeds of a random test. SYSTOLA_TEST_SEEDS=N asks for N times as many.
+// The seeds of a random test. SYSTOLA_SEEDS=N asks for N of them.
 #pragma once
 
 #include <cstdint>
@@ -7,8 +7,8 @@
 namespace systola::test {
 
 inline uint64_t seed_count(uint64_t quick) {
-  const char* factor = std::getenv("SYSTOLA_TEST_SEEDS");
-  return factor == nullptr ? quick : quick * std::strtoull(factor, nullptr, 10);
+  const char* asked = std::getenv("SYSTOLA_SEEDS");
+  return asked == nullptr ? quick : std::strtoull(asked, nullptr, 10);
 }
 
 }  // namespace systola::test

@@ -70,15 +70,17 @@ Twin random_twin(std::mt19937_64& random, int depth) {
   int64_t lift = 0;
   for (const Point& point : all_points()) lift = max(lift, -a.plain(point));
   switch (random() % 8) {
-    case 0: return both(a, b, [=](auto p, auto q) { return p * k + q + (k - 2); });
-    case 1: return both(a, b, [=](auto p, auto q) { return p - q * (k - 1); });
-    case 2: return both(a, b, [](auto p, auto q) { return min(p, q); });
-    case 3: return both(a, b, [](auto p, auto q) { return max(p, q); });
-    case 4: return both(a, b, [=](auto p, auto) { return (p + lift) / k; });
-    case 5: return both(a, b, [=](auto p, auto) { return (p + lift) % k; });
+    case 0: return both(a, b, [=](const auto& p, const auto& q) { return p * k + q + (k - 2); });
+    case 1: return both(a, b, [=](const auto& p, const auto& q) { return p - q * (k - 1); });
+    case 2: return both(a, b, [](const auto& p, const auto& q) { return min(p, q); });
+    case 3: return both(a, b, [](const auto& p, const auto& q) { return max(p, q); });
+    case 4: return both(a, b, [=](const auto& p, const auto&) { return (p + lift) / k; });
+    case 5: return both(a, b, [=](const auto& p, const auto&) { return (p + lift) % k; });
     case 6:
-      return both(a, b, [=](auto p, auto q) { return (p + lift) / k * k + q + (p + lift) % k; });
-    default: return both(a, b, [](auto p, auto q) { return p + q; });
+      return both(a, b, [=](const auto& p, const auto& q) {
+        return (p + lift) / k * k + q + (p + lift) % k;
+      });
+    default: return both(a, b, [](const auto& p, const auto& q) { return p + q; });
   }
 }
 
