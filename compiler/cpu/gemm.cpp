@@ -14,8 +14,6 @@ namespace {
 using namespace loops;
 
 constexpr int64_t kLineBytes = 64;
-// An epilogue of more steps is not repeated for each row of a tile.
-constexpr size_t kShortEpilogue = 8;
 
 // These axes of a layout, merged where they can be.
 Layout collapsed(const Layout& layout, int first, int end) {
@@ -38,14 +36,6 @@ int64_t lanes_of(const Target& target, const Product& product) {
   if (product.weights.shape().back() == 1) return 1;
   const int64_t sum_bytes = std::max<int64_t>(size_bytes(product.sum_type()), 4);
   return std::max<int64_t>(target.vector_bytes / sum_bytes, 1);
-}
-
-bool is_long(const graph::Map& map) {
-  const std::vector<ExprStep> steps = flatten(map.expr);
-  return map.lanes || steps.size() > kShortEpilogue ||
-         std::ranges::any_of(steps, [](const ExprStep& step) {
-           return step.expr.op() >= ScalarOp::exp && step.expr.op() <= ScalarOp::atanh;
-         });
 }
 
 class GemmKernel {
@@ -113,8 +103,8 @@ class GemmKernel {
     const Access sum = nest_.add_accumulator(type, 0, combination(graph::ReduceOp::sum, type));
     nest_.update = {MultiplyAdd{sum, data, weights_, group_}};
     nest_.update_may_overrun = true;
-    nest_.roll_finish = is_long(product_.epilogue.map);
     nest_.finish = finish_product(kernel_, nest_, product_, position, sum);
+    nest_.roll_finish = is_long(product_.epilogue.map);
   }
 
   // From the outside: batches, blocks of the data, blocks of the weights, blocks of the depth,

@@ -44,12 +44,11 @@ GemmTiling choose_register_tile(const Target& target, const GemmShape& shape) {
   return best;
 }
 
-// The largest size up to `most` that cuts `extent` into nearly equal parts.
+}  // namespace
+
 int64_t even_block(int64_t extent, int64_t most) {
   return ceil_div(extent, ceil_div(extent, std::max<int64_t>(most, 1)));
 }
-
-}  // namespace
 
 // A block of the weights stays in the second cache while the data passes it, and shares that with
 // the next block, which is being fetched. A block of the data stays in the third.

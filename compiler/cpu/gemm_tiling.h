@@ -26,6 +26,9 @@ struct GemmTiling {
   double cycles = 0;  // an estimate, for comparing methods
 };
 
+// The largest size up to `most`, and at least 1, that cuts `extent` into nearly equal parts.
+int64_t even_block(int64_t extent, int64_t most);
+
 GemmTiling choose_tiling(const Target& target, const GemmShape& shape);
 
 }  // namespace systola::cpu

@@ -132,14 +132,16 @@ Value pack_panels(Schedules& schedules, const Gemm& gemm, int64_t panel_columns)
   const TensorType type{panel_type(schedules, product), packed_dims};
 
   Planner& planner = schedules.planner;
-  if (const auto known = planner.constant_of(stored_weights(schedules, product.node, weights))) {
-    return planner.packed(type, [shape, known, type](std::byte* target) {
-      pack_known(shape, known->get().cast(type.dtype), target);
-    });
-  }
-  Value panels = planner.temporary(type);
-  add_packing_kernel(schedules, gemm, shape, weights, panels);
-  return panels;
+  return planner.derived(weights, fmt::format("{} less {}", type.text(), shape.zero_point), [&] {
+    if (const auto known = planner.constant_of(stored_weights(schedules, product.node, weights))) {
+      return planner.packed(type, [shape, known, type](std::byte* target) {
+        pack_known(shape, known->get().cast(type.dtype), target);
+      });
+    }
+    Value panels = planner.temporary(type);
+    add_packing_kernel(schedules, gemm, shape, weights, panels);
+    return panels;
+  });
 }
 
 }  // namespace systola::cpu

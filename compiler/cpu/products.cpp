@@ -1,11 +1,11 @@
 // Chooses each product's method, and brings it to the form that the method takes.
 #include <algorithm>
 
+#include "compiler/cpu/depthwise.h"
 #include "compiler/cpu/gemm.h"
 #include "compiler/cpu/winograd.h"
 #include "compiler/loops/movement.h"
 #include "compiler/loops/reduction.h"
-#include "compiler/loops/transforms.h"
 #include "compiler/passes/views.h"
 #include "core/arithmetic.h"
 
@@ -96,25 +96,6 @@ Gemm conv_as_gemm(Schedules& schedules, Product product) {
 
 }  // namespace
 
-// A tile is one pixel's channels: each tap is a vector of data times a vector of weights.
-void Schedules::add_depthwise(const Product& product) {
-  KernelBuilder kernel(product.node, "depthwise");
-  Nest nest{kernel.function};
-  Product stored = product;
-  stored.weights = stored_weights(*this, product.node, product.weights);
-  product_in(kernel, nest, stored);
-  const std::vector<Var> taps = nest.vars(true);
-  const int64_t vectors = ceil_div(product.node.type.shape.back(), width());
-  const int64_t most = product.epilogue.map.lanes ? 4 : target().registers * 3 / 4;
-  tile_in_vectors(nest, *last_point_loop(nest), ceil_div(vectors, ceil_div(vectors, most)));
-  constexpr int64_t kUnrolledTaps = 7;
-  if (!taps.empty() && nest.loop(taps.back()).extent.constant() <= kUnrolledTaps)
-    unroll(nest, taps.back());
-  share_among_threads(nest, kernel.launch.executed_macs / width());
-  kernel.function.body = lower(nest);
-  planner.launch(std::move(kernel));
-}
-
 void Schedules::add_product(const Product& product) {
   const graph::Conv* conv = product.node.as<graph::Conv>();
   if (element_count(product.data.shape()) == 0 || element_count(product.weights.shape()) == 0) {
@@ -126,7 +107,7 @@ void Schedules::add_product(const Product& product) {
     add_gemm(*this, matmul_as_gemm(*this, product));
   } else if (conv->groups > 1 && conv->groups == product.data.shape().back() &&
              conv->groups == product.node.type.shape.back()) {
-    add_depthwise(product);
+    add_depthwise(*this, product);
   } else if (const std::optional<int> tile = winograd_tile(*this, product)) {
     add_winograd(*this, product, *tile);
   } else {

@@ -18,8 +18,32 @@ constexpr int64_t kTasks = 128;
 constexpr int64_t kLeastSharedCycles = 4000;
 // Independent sums that hide an addition's latency.
 constexpr int64_t kSumVectors = 4;
+constexpr int64_t kLineElements = 16;
+
+// The loop along which a Map reads an operand in order, if it is not the one along which it writes.
+std::optional<Var> crossing_loop(const Nest& nest, Var along) {
+  const Assign* assign = nest.finish.size() == 1 ? nest.finish.front().as<Assign>() : nullptr;
+  if (assign == nullptr || !nest.update.empty()) return std::nullopt;
+  for (const Operand& operand : assign->operands) {
+    const Read* read = std::get_if<Read>(&operand);
+    if (read == nullptr || read->at.index.stride(along).value_or(0) < kLineElements) continue;
+    for (const NestLoop& loop : nest.loops) {
+      if (read->at.index.stride(loop.var) == 1) return loop.var;
+    }
+  }
+  return std::nullopt;
+}
 
 }  // namespace
+
+bool is_long(const graph::Map& epilogue) {
+  constexpr size_t kShortSteps = 8;
+  const std::vector<ExprStep> steps = flatten(epilogue.expr);
+  return epilogue.lanes || steps.size() > kShortSteps ||
+         std::ranges::any_of(steps, [](const ExprStep& step) {
+           return step.expr.op() >= ScalarOp::exp && step.expr.op() <= ScalarOp::atanh;
+         });
+}
 
 void share_among_threads(Nest& nest, int64_t work) {
   if (work < kLeastSharedCycles) return;
@@ -43,12 +67,10 @@ Var Schedules::tile_in_vectors(Nest& nest, Var var, int64_t vectors) const {
   const bool reduces = nest.loop(var).reduces;
   const auto [rest, tile] = split(nest, var, vectors * width(), Tail::peel);
   const auto [vector, lane] = split(nest, tile, width(), Tail::guard);
-  std::vector<Var> order;
-  for (const NestLoop& loop : nest.loops) {
-    if (loop.var != vector && loop.var != lane) order.push_back(loop.var);
+  if (nest.loops.back().var != lane) {
+    move_inside(nest, vector, nest.loops.back().var);
+    move_inside(nest, lane, vector);
   }
-  order.insert(order.end(), {vector, lane});
-  reorder(nest, order);
   (reduces ? spread : unroll)(nest, vector);
   vectorize(nest, lane);
   return rest;
@@ -60,7 +82,10 @@ void Schedules::schedule(Nest& nest, std::optional<Var> along) {
   if (along && points > 0) {
     // Two accumulators for each term would leave no registers.
     const int64_t sums = std::ssize(nest.accumulators);
-    tile_in_vectors(nest, *along, sums == 1 ? kSumVectors : 1);
+    const std::optional<Var> across = crossing_loop(nest, *along);
+    const Var rest = tile_in_vectors(nest, *along, sums == 1 ? kSumVectors : 1);
+    // A transposition goes in squares, so that it uses up the cache lines that it touches.
+    if (across) move_inside(nest, split(nest, *across, kLineElements, Tail::shorten).inner, rest);
   }
   share_among_threads(nest, along ? points * 2 / width() : points * 2);
 }

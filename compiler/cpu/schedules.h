@@ -28,10 +28,11 @@ class Schedules : public loops::BackEnd {
   loops::Var tile_in_vectors(loops::Nest& nest, loops::Var var, int64_t vectors) const;
 
  private:
-  void add_depthwise(const loops::Product& product);
-
   const CompileOptions& options_;
 };
+
+// Too long to repeat for each vector of a large tile.
+bool is_long(const graph::Map& epilogue);
 
 // Makes tasks of the outer loops, unless `work`, roughly in cycles, is too little to share.
 void share_among_threads(loops::Nest& nest, int64_t work);

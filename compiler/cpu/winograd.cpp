@@ -118,10 +118,14 @@ class Winograd {
     const Value data = planes(product_.data.shape().back());
     const Value sums = planes(product_.node.type.shape.back());
     add_data_transform(data);
-    const LazyTensor taps = *schedules_.planner.constant_of(product_.weights);
-    const Value weights = schedules_.planner.constant(
-        {{DType::f32, {side_ * side_, data.shape().back(), sums.shape().back()}},
-         [taps, tile = tile_] { return transform_weights(taps.get(), tile); }});
+    Planner& planner = schedules_.planner;
+    const Value weights = planner.derived(product_.weights, fmt::format("winograd {}", tile_), [&] {
+      return planner.constant(
+          {{DType::f32, {side_ * side_, data.shape().back(), sums.shape().back()}},
+           [taps = *planner.constant_of(product_.weights), tile = tile_] {
+             return transform_weights(taps.get(), tile);
+           }});
+    });
     const Elementwise store = Elementwise::copy(DType::f32, std::nullopt, sums);
     add_gemm(schedules_, {{product_.node, data, weights, std::nullopt, store}, "winograd", 1});
     add_result_transform(sums);
@@ -219,6 +223,32 @@ class Winograd {
   Dims tiles_;
 };
 
+// The part of the convolution that gives these images and rows of its result.
+void add_band(Schedules& schedules, const Product& whole, int tile, const Dims& origin,
+              const Dims& extent) {
+  graph::Node node = whole.node;
+  graph::Conv& conv = std::get<graph::Conv>(node.op);
+  const auto macs_before = [&](int64_t image, int64_t row) {
+    const Dims& shape = whole.node.type.shape;
+    return static_cast<int64_t>(static_cast<__int128>(whole.node.product()->model_macs) *
+                                (image * shape[1] + row) / (shape[0] * shape[1]));
+  };
+  conv.model_macs = macs_before(origin[0] + extent[0] - 1, origin[1] + extent[1]) -
+                    macs_before(origin[0], origin[1]);
+  node.type.shape = extent;
+
+  Dims part = whole.data.shape();
+  const int64_t top = origin[1] - conv.window[0].pad_before;
+  const int64_t first = std::clamp<int64_t>(top, 0, part[1] - 1);
+  part[0] = extent[0];
+  part[1] = std::clamp<int64_t>(top + extent[1] + 2, first + 1, part[1]) - first;
+  conv.window[0].pad_before = first - top;
+  Product band{node, whole.data.with(whole.data.layout.box({origin[0], first, 0, 0}, part)),
+               whole.weights, whole.bias, whole.epilogue};
+  for (Layout* layout : band.epilogue.layouts()) *layout = layout->box(origin, extent);
+  Winograd(schedules, band, tile).add();
+}
+
 }  // namespace
 
 std::optional<int> winograd_tile(const Schedules& schedules, const Product& product) {
@@ -261,8 +291,22 @@ std::optional<int> winograd_tile(const Schedules& schedules, const Product& prod
   return best;
 }
 
+// A large image goes in bands, so that the transformed data and sums stay in the caches.
 void add_winograd(Schedules& schedules, const Product& product, int tile) {
-  Winograd(schedules, product, tile).add();
+  constexpr int64_t kLeastTiles = 96;
+  const Dims& shape = product.node.type.shape;
+  const Dims tiles = tiles_of(product, tile);
+  const int64_t tile_bytes = 4 * (tile + 2) * (tile + 2) * (product.data.shape().back() + shape[3]);
+  const int64_t most = std::max(kLeastTiles, 8 * schedules.target().l2_bytes / tile_bytes);
+  const int64_t images = even_block(shape[0], most / (tiles[1] * tiles[2]));
+  const int64_t rows = tile * even_block(tiles[1], most / tiles[2]);
+  for (int64_t image = 0; image < shape[0]; image += images) {
+    for (int64_t row = 0; row < shape[1]; row += rows) {
+      add_band(
+          schedules, product, tile, {image, row, 0, 0},
+          {std::min(images, shape[0] - image), std::min(rows, shape[1] - row), shape[2], shape[3]});
+    }
+  }
 }
 
 }  // namespace systola::cpu

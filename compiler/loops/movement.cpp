@@ -53,15 +53,17 @@ Value make_dense(BackEnd& back_end, const graph::Node& node, const Value& value)
 Value stored_weights(BackEnd& back_end, const graph::Node& node, const Value& value) {
   const std::optional<LazyTensor> weights = back_end.planner.constant_of(value);
   if (!back_end.float16 || !weights || value.dtype != DType::f32) return value;
-  return back_end.planner.constant(
-      {{DType::f16, value.shape()}, [weights, name = graph::describe(node)] {
-         constexpr float kOverflow = 65520;
-         for (const float weight : weights->get().values<float>()) {
-           if (std::fabs(weight) >= kOverflow && std::isfinite(weight))
-             refuse("{}: it has a weight of {}, which --float16 cannot store", name, weight);
-         }
-         return weights->get().cast(DType::f16);
-       }});
+  const auto halve = [weights, name = graph::describe(node)] {
+    constexpr float kOverflow = 65520;
+    for (const float weight : weights->get().values<float>()) {
+      if (std::fabs(weight) >= kOverflow && std::isfinite(weight))
+        refuse("{}: it has a weight of {}, which --float16 cannot store", name, weight);
+    }
+    return weights->get().cast(DType::f16);
+  };
+  return back_end.planner.derived(value, "float16", [&] {
+    return back_end.planner.constant({{DType::f16, value.shape()}, halve});
+  });
 }
 
 void add_pad(BackEnd& back_end, const graph::Node& node, const Value& source,

@@ -65,6 +65,15 @@ std::optional<LazyTensor> Planner::constant_of(const Value& value) const {
   });
 }
 
+Value Planner::derived(const Value& source, const std::string& form,
+                       const std::function<Value()>& make) {
+  const Layout& layout = source.layout;
+  const std::string key = fmt::format("{} {} {} {} {}", source.storage, shape_text(layout.shape),
+                                      shape_text(layout.strides), layout.offset, form);
+  const auto known = derived_.find(key);
+  return known != derived_.end() ? known->second : derived_.emplace(key, make()).first->second;
+}
+
 void Planner::launch(KernelBuilder kernel) {
   Plan& plan = program_.plan;
   for (const KernelBuilder::Argument& argument : kernel.arguments) {

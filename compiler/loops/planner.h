@@ -34,6 +34,10 @@ class Planner {
   // The elements of a value that is a `constant`, densely.
   std::optional<LazyTensor> constant_of(const Value& value) const;
 
+  // Calls `make` only the first time that it is asked for this `form` of `source`, so that kernels
+  // which share weights share their packing too.
+  Value derived(const Value& source, const std::string& form, const std::function<Value()>& make);
+
   void launch(KernelBuilder kernel);
   PlannedProgram finish();
 
@@ -56,6 +60,7 @@ class Planner {
   std::vector<Storage> storages_;
   std::vector<std::vector<KernelBuilder::Argument>> arguments_;  // by launch
   std::map<const void*, Value> constants_;
+  std::map<std::string, Value> derived_;
   std::map<std::string, std::string> symbols_;  // by the function's text
 };
 

@@ -86,6 +86,15 @@ void reorder(Nest& nest, const std::vector<Var>& order) {
   SYSTOLA_ASSERT(next == moved.end());
 }
 
+void move_inside(Nest& nest, Var var, Var outer) {
+  std::vector<Var> order;
+  for (const NestLoop& loop : nest.loops) {
+    if (loop.var != var) order.push_back(loop.var);
+    if (loop.var == outer) order.push_back(var);
+  }
+  reorder(nest, order);
+}
+
 Var fuse(Nest& nest, const std::vector<Var>& vars) {
   if (vars.size() == 1) return vars.front();
   NestLoop fused{nest.function.add_var("f"), 1};

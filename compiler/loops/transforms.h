@@ -25,6 +25,8 @@ struct SplitLoops {
 SplitLoops split(Nest& nest, Var var, int64_t factor, Tail tail);
 // Puts these loops, in this order, in the places that they hold among the others.
 void reorder(Nest& nest, const std::vector<Var>& order);
+// Moves a loop to just inside another.
+void move_inside(Nest& nest, Var var, Var outer);
 // Makes one loop of adjacent ones that are alike in reducing. Of none, it makes an outermost loop
 // that runs once.
 Var fuse(Nest& nest, const std::vector<Var>& vars);
