@@ -90,7 +90,8 @@ void add_numbers(CLI::App& command, const std::string& name, std::vector<double>
       if (read.ec == std::errc() && read.ptr != end && *read.ptr == '/') {
         read = std::from_chars(read.ptr + 1, end, divisor);
       }
-      if (read.ec != std::errc() || read.ptr != end || !std::isfinite(numbers.back() /= divisor)) {
+      numbers.back() /= divisor;
+      if (read.ec != std::errc() || read.ptr != end || !std::isfinite(numbers.back())) {
         refuse("{} {}: expected numbers or fractions, as in 0.5,1/255,2", name, text);
       }
     }
