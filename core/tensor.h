@@ -32,6 +32,14 @@ class Tensor {
   // Filled with zeros.
   Tensor(DType dtype, Dims shape);
   static Tensor uninitialized(DType dtype, Dims shape);
+  // Over memory that another has allocated, and that `data` gives back.
+  static Tensor over(TensorType type, std::shared_ptr<std::byte> data) {
+    Tensor tensor;
+    tensor.count_ = type.count();
+    tensor.type_ = std::move(type);
+    tensor.data_ = std::move(data);
+    return tensor;
+  }
   static Tensor filled(DType dtype, Dims shape, double value);
   template <class T>
   static Tensor of(Dims shape, const std::vector<T>& values) {

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <mutex>
+#include <utility>
 
 #include "compiler/graph/interpreter.h"
 #include "runtime/cpu/jit.h"
@@ -18,6 +19,35 @@ struct Frame {
   Tensor arena;
   Tensor scratch;
   std::vector<void*> arguments;  // of all the launches, end to end
+};
+
+// Keeps the memory of an output that its user has dropped. Fresh pages would have to be cleared.
+class OutputMemory {
+ public:
+  explicit OutputMemory(TensorType type) : type_(std::move(type)) {}
+
+  Tensor take() const {
+    std::optional<Tensor> memory = spare_->exchange({});
+    if (!memory) memory = Tensor::uninitialized(type_.dtype, type_.shape);
+    const auto give_back = [owner = std::weak_ptr(spare_), memory](std::byte* /*data*/) {
+      if (const auto spare = owner.lock()) spare->exchange(memory);
+    };
+    return Tensor::over(type_, {memory->data(), give_back});
+  }
+
+ private:
+  struct Spare {
+    std::optional<Tensor> exchange(std::optional<Tensor> other) {
+      const std::lock_guard lock(mutex);
+      return std::exchange(memory, std::move(other));
+    }
+
+    std::mutex mutex;
+    std::optional<Tensor> memory;
+  };
+
+  TensorType type_;
+  std::shared_ptr<Spare> spare_ = std::make_shared<Spare>();
 };
 
 void check_inputs(const loops::Plan& plan, std::span<const Tensor> inputs) {
@@ -51,6 +81,7 @@ struct CpuExecutor::State {
         external(options.external ? std::move(options.external) : interpret),
         jit(program.objects),
         pool(options.threads, plan.scratch_bytes) {
+    for (const loops::PlanPort& port : plan.outputs) output_memory.emplace_back(port.type);
     for (const loops::Launch& launch : plan.launches) {
       kernels.push_back(launch.external ? nullptr : jit.find(launch.symbol));
       addresses.insert(addresses.end(), launch.arguments.begin(), launch.arguments.end());
@@ -114,6 +145,7 @@ struct CpuExecutor::State {
   const Jit jit;
   std::vector<cpu::Kernel> kernels;
   std::vector<loops::Address> addresses;  // as `Frame::arguments`
+  std::vector<OutputMemory> output_memory;
   ThreadPool pool;
   std::mutex mutex;
   std::vector<Frame> free_frames;
@@ -130,9 +162,7 @@ std::vector<Tensor> CpuExecutor::run(std::span<const Tensor> inputs,
                                      std::vector<double>* launch_seconds) const {
   check_inputs(state_->plan, inputs);
   std::vector<Tensor> outputs;
-  for (const loops::PlanPort& port : state_->plan.outputs) {
-    outputs.push_back(Tensor::uninitialized(port.type.dtype, port.type.shape));
-  }
+  for (const OutputMemory& memory : state_->output_memory) outputs.push_back(memory.take());
   // A run that throws frees its frame.
   Frame frame = state_->take_frame();
   state_->bind(frame, inputs, outputs);
