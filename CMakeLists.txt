@@ -20,10 +20,11 @@ systola_library(partition FOLDERS compiler/partition PUBLIC systola_quantize)
 systola_library(npu FOLDERS compiler/npu PUBLIC systola_passes systola_isa)
 systola_library(loops FOLDERS compiler/loops PUBLIC systola_passes PRIVATE systola_llvm)
 systola_library(cpu FOLDERS compiler/cpu PUBLIC systola_loops PRIVATE systola_llvm Threads::Threads)
+systola_library(gpu FOLDERS compiler/gpu PUBLIC systola_loops PRIVATE systola_llvm)
 systola_library(simulator FOLDERS simulator PUBLIC systola_isa
   PRIVATE hwy::hwy systola_systemc nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 systola_library(runtime FOLDERS runtime EXCEPT runtime/api
-  PUBLIC systola_onnx systola_partition systola_npu systola_cpu systola_simulator
+  PUBLIC systola_onnx systola_partition systola_npu systola_cpu systola_gpu systola_simulator
   PRIVATE systola_llvm)
 systola_library(explore FOLDERS explore PUBLIC systola_runtime)
 

@@ -14,11 +14,7 @@ Program compile(const graph::Graph& graph, const CompileOptions& options) {
   Schedules schedules(options);
   loops::PlannedProgram planned = loops::lower_graph(graph, schedules);
   const std::vector<loops::Function>& functions = planned.functions;
-  if (options.observer) {
-    std::string text;
-    for (const loops::Function& function : functions) text += loops::to_text(function) + "\n";
-    options.observer("loops", "txt", text);
-  }
+  if (options.observer) options.observer("loops", "txt", loops::to_text(functions));
 
   // One module is what a reader of the LLVM IR expects.
   const size_t count =

@@ -11,7 +11,8 @@ namespace systola::gpu {
 
 struct CompileOptions {
   int arch = kOldestArch;
-  // Stores weights as float16, and has the tensor cores multiply float16 operands into float32 sums.
+  // Stores weights as float16, and has the tensor cores multiply float16 operands into float32
+  // sums.
   bool float16 = false;
   bool no_host = false;  // refuses a primitive that has no kernel
   int jobs = 1;

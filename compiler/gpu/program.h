@@ -13,9 +13,9 @@ constexpr int kOldestArch = 75;
 constexpr int64_t kStatusBytes = 16;
 
 // Each symbol of the plan is an entry of the PTX. Its parameters are the global addresses of the
-// launch's arguments, and then that of its status, which starts as zeros. The grid is `tasks` blocks
-// along x, and a block is `threads` along x. Shared memory is static, and 48 KiB at most. Every
-// region, inputs and outputs too, starts at a multiple of 64 bytes.
+// launch's arguments, and then that of its status, which starts as zeros. The grid is `tasks`
+// blocks along x, and a block is `threads` along x. Shared memory is static, and 48 KiB at most.
+// Every region, inputs and outputs too, starts at a multiple of 64 bytes.
 struct Program {
   int arch = kOldestArch;  // 80 for sm_80
   std::string ptx;

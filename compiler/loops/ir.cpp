@@ -19,6 +19,40 @@ int64_t Function::tasks() const {
   return loop != nullptr && loop->kind == LoopKind::parallel ? loop->extent.constant() : 1;
 }
 
+const Loop* Function::thread_loop() const {
+  const auto only_loop = [](const Block& block) {
+    return block.size() == 1 ? block.front().as<Loop>() : nullptr;
+  };
+  const Loop* loop = only_loop(body);
+  if (loop != nullptr && loop->kind == LoopKind::parallel) loop = only_loop(loop->body);
+  return loop != nullptr && loop->kind == LoopKind::thread ? loop : nullptr;
+}
+
+void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visit) {
+  for (const Statement& statement : block) {
+    visit(statement);
+    if (const Loop* loop = statement.as<Loop>()) for_each_statement(loop->body, visit);
+    if (const If* branch = statement.as<If>()) {
+      for_each_statement(branch->then, visit);
+      for_each_statement(branch->otherwise, visit);
+    }
+  }
+}
+
+std::vector<bool> find_written(const Function& function) {
+  std::vector<bool> written(function.buffers.size());
+  for_each_statement(function.body, [&](const Statement& statement) {
+    if (const Assign* assign = statement.as<Assign>()) written[assign->target.buffer] = true;
+    if (const MultiplyAdd* step = statement.as<MultiplyAdd>()) written[step->sum.buffer] = true;
+    if (const Collective* collective = statement.as<Collective>()) {
+      if (const auto* shuffle = std::get_if<Shuffle>(collective))
+        written[shuffle->target.buffer] = true;
+      if (const auto* mma = std::get_if<Mma>(collective)) written[mma->sum.buffer] = true;
+    }
+  });
+  return written;
+}
+
 Assign copy(Access target, DType to, Read source, DType from) {
   return {std::move(target), Expr::input(0, from).cast(to), {std::move(source)}};
 }

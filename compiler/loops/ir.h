@@ -15,7 +15,8 @@ namespace systola::loops {
 enum class Space : uint8_t {
   argument,   // given by the caller, in the order of the buffers
   registers,  // small, and indexed only by unrolled and vector loops
-  scratch,    // the running thread's own memory, whose contents last for one task
+  scratch,    // a CPU thread's own memory, whose contents last for one task
+  shared,     // by the threads of a GPU's block
 };
 
 struct Buffer {
@@ -23,6 +24,7 @@ struct Buffer {
   DType dtype = DType::f32;
   int64_t count = 0;
   Space space = Space::argument;
+  bool is_aligned = true;  // it starts at a multiple of 16 bytes, if its region does
 };
 
 using BufferId = int32_t;
@@ -80,6 +82,30 @@ struct Fail {
   Index value;
 };
 
+constexpr int kWarpThreads = 32;
+
+// Waits for all the threads of the block, and for what they wrote to shared memory.
+struct Barrier {};
+
+// Each thread of a warp gets the value of the one whose number differs in the bits of the mask.
+struct Shuffle {
+  Access target;
+  Access source;
+  int lane_mask = 1;
+};
+
+// A warp's tensor-core product, `mma.sync`. Each access of `a` and `b` is a register of the
+// thread's fragment, in PTX's order, and their counts give the shape. The thread's sums start at
+// `sum`.
+struct Mma {
+  Access sum;
+  std::vector<Access> a;
+  std::vector<Access> b;
+};
+
+// Only in a thread loop, and outside any vector loop. All the threads concerned must reach it.
+using Collective = std::variant<Barrier, Shuffle, Mma>;
+
 struct Statement;
 using Block = std::vector<Statement>;
 
@@ -92,6 +118,9 @@ enum class LoopKind : uint8_t {
   // Only as a function's whole body, and of constant extent. Its iterations are the function's
   // tasks, which run in any order and on any thread.
   parallel,
+  // The threads of a GPU's block, of constant extent: the whole body of the parallel loop or,
+  // without one, of the function.
+  thread,
 };
 
 // From 0 up to the extent, if that is positive.
@@ -108,7 +137,7 @@ struct If {
   Block otherwise;
 };
 
-struct Statement : std::variant<Assign, MultiplyAdd, Let, Prefetch, Fail, Loop, If> {
+struct Statement : std::variant<Assign, MultiplyAdd, Let, Prefetch, Fail, Collective, Loop, If> {
   using variant::variant;
 
   template <class T>
@@ -132,7 +161,15 @@ struct Function {
   BufferId add_buffer(Buffer buffer);
   // 1 without a parallel loop.
   int64_t tasks() const;
+  // Null if there is none.
+  const Loop* thread_loop() const;
+  int64_t threads() const { return thread_loop()->extent.constant(); }
 };
+
+// Outer statements first.
+void for_each_statement(const Block& block, const std::function<void(const Statement&)>& visit);
+// For each buffer, whether a statement writes it.
+std::vector<bool> find_written(const Function& function);
 
 // `target = source`, converted to `to` as by `cast_elements`.
 Assign copy(Access target, DType to, Read source, DType from);

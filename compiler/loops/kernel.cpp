@@ -47,7 +47,10 @@ Access KernelBuilder::at(const Value& value, std::span<const Index> position) {
   });
   if (found == arguments.end()) {
     found = arguments.insert(
-        found, {value.storage, lowest * element_bytes, function.add_buffer({"x", value.dtype})});
+        found,
+        {value.storage, lowest * element_bytes,
+         function.add_buffer(
+             {.name = "x", .dtype = value.dtype, .is_aligned = lowest * element_bytes % 16 == 0})});
     launch.bytes += std::min(span, element_count(layout.shape)) * element_bytes;
   }
   int64_t& count = function.buffers[found->buffer].count;

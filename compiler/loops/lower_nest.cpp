@@ -238,12 +238,7 @@ class Lowering {
       const int64_t kept = left > width_ ? (left / width_ + 1) / 2 * width_ : (left + 1) / 2;
       for (const Accumulator& sum : nest_.accumulators) {
         append(block, over_slots(left - kept, [&](const Index& slot) {
-                 const Access target{sum.buffer, first + slot};
-                 return Assign{
-                     target,
-                     sum.combine,
-                     {Read{target}, Read{{sum.buffer, first + slot + kept}}},
-                     sum.in_lanes ? std::optional(graph::LaneConversion{{0, 0}}) : std::nullopt};
+                 return sum.merge({sum.buffer, first + slot}, {sum.buffer, first + slot + kept});
                }));
       }
       left = kept;

@@ -4,6 +4,12 @@
 
 namespace systola::loops {
 
+Assign Accumulator::merge(const Access& own, const Access& other) const {
+  Assign assign{own, combine, {Read{own}, Read{other}}};
+  if (in_lanes) assign.lanes = graph::LaneConversion{{0, 0}};
+  return assign;
+}
+
 Var Nest::add_loop(std::string name, Index extent, bool reduces) {
   loops.push_back({function.add_var(std::move(name)), std::move(extent), reduces});
   return loops.back().var;

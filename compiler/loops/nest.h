@@ -26,6 +26,9 @@ struct Accumulator {
   double identity = 0;
   Expr combine;           // of two partial results
   bool in_lanes = false;  // `combine` computes as the lanes do
+
+  // Combines another partial result into `own`.
+  Assign merge(const Access& own, const Access& other) const;
 };
 
 // The iterations of a split loop come in two sizes, each with its own copy of the code.

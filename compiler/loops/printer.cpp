@@ -13,10 +13,10 @@ class Printer {
     text_ = fmt::format("function {}\n", function_.name);
     ++depth_;
     for (BufferId id = 0; id < std::ssize(function_.buffers); ++id) {
-      constexpr const char* kSpaces[] = {"argument", "registers", "scratch"};
+      constexpr const char* kSpaces[] = {"argument", "registers", "scratch", "shared"};
       const Buffer& buffer = function_.buffers[id];
-      line(fmt::format("{} {}: {}[{}]", kSpaces[static_cast<int>(buffer.space)], name(id),
-                       name_of(buffer.dtype), buffer.count));
+      line(fmt::format("{} {}: {}[{}]{}", kSpaces[static_cast<int>(buffer.space)], name(id),
+                       name_of(buffer.dtype), buffer.count, buffer.is_aligned ? "" : " unaligned"));
     }
     --depth_;
     block(function_.body);
@@ -43,8 +43,17 @@ class Printer {
   void operator()(const Let& let) { line("let " + name(let.var) + " = " + text(let.source)); }
   void operator()(const Prefetch& prefetch) { line("prefetch " + text(prefetch.at)); }
   void operator()(const Fail& fail) { line("fail " + text(fail.value)); }
+  void operator()(const Collective& collective) { std::visit(*this, collective); }
+  void operator()(const Barrier& /*barrier*/) { line("barrier"); }
+  void operator()(const Shuffle& shuffle) {
+    line(fmt::format("{} = shuffle({}, {})", text(shuffle.target), text(shuffle.source),
+                     shuffle.lane_mask));
+  }
+  void operator()(const Mma& mma) {
+    line(fmt::format("{} += mma({}; {})", text(mma.sum), text(mma.a), text(mma.b)));
+  }
   void operator()(const Loop& loop) {
-    constexpr const char* kKinds[] = {"for", "unrolled", "vector", "parallel"};
+    constexpr const char* kKinds[] = {"for", "unrolled", "vector", "parallel", "thread"};
     line(fmt::format("{} {} < {}", kKinds[static_cast<int>(loop.kind)], name(loop.var),
                      text(loop.extent)));
     block(loop.body);
@@ -71,6 +80,11 @@ class Printer {
     return index.text([&](Var var) { return name(var); });
   }
   std::string text(const Access& at) const { return name(at.buffer) + "[" + text(at.index) + "]"; }
+  std::string text(const std::vector<Access>& words) const {
+    std::vector<std::string> parts;
+    for (const Access& word : words) parts.push_back(text(word));
+    return join(parts);
+  }
   std::string text(const Conditions& conditions) const {
     std::vector<std::string> parts;
     for (const Index& condition : conditions) parts.push_back(text(condition) + " >= 0");
@@ -90,6 +104,12 @@ class Printer {
 
 std::string to_text(const Function& function) {
   return Printer(function).print();
+}
+
+std::string to_text(std::span<const Function> functions) {
+  std::string text;
+  for (const Function& function : functions) text += to_text(function) + "\n";
+  return text;
 }
 
 }  // namespace systola::loops

@@ -25,6 +25,17 @@ struct Rewriter {
   void operator()(Let& let) const { update(let.source); }
   void operator()(Prefetch& prefetch) const { update(prefetch.at); }
   void operator()(Fail& fail) const { fail.value = rules.index(fail.value); }
+  void operator()(Collective& collective) const { std::visit(*this, collective); }
+  void operator()(Barrier& /*barrier*/) const {}
+  void operator()(Shuffle& shuffle) const {
+    update(shuffle.target);
+    update(shuffle.source);
+  }
+  void operator()(Mma& mma) const {
+    update(mma.sum);
+    for (Access& word : mma.a) update(word);
+    for (Access& word : mma.b) update(word);
+  }
   void operator()(Loop& loop) const {
     loop.extent = rules.index(loop.extent);
     loop.body = rewrite(std::move(loop.body), rules);

@@ -138,4 +138,10 @@ void parallelize(Nest& nest, Var var) {
   set_kind(nest, var, LoopKind::parallel);
 }
 
+void bind_to_threads(Nest& nest, Var var) {
+  SYSTOLA_ASSERT(nest.loops.size() > 1 && nest.loops[0].kind == LoopKind::parallel);
+  SYSTOLA_ASSERT(nest.loops[1].var == var && !nest.loops[1].reduces);
+  set_kind(nest, var, LoopKind::thread);
+}
+
 }  // namespace systola::loops

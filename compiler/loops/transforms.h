@@ -37,5 +37,7 @@ void spread(Nest& nest, Var var);
 void vectorize(Nest& nest, Var var);
 // The outermost loop, which does not reduce.
 void parallelize(Nest& nest, Var var);
+// The loop just inside the parallel one, which does not reduce.
+void bind_to_threads(Nest& nest, Var var);
 
 }  // namespace systola::loops

@@ -50,7 +50,23 @@ class Verifier {
     check(fail.value);
     require(!varies(fail.value), "a Fail varies by lane");
   }
+  void operator()(const Collective& collective) {
+    require(function_.thread_loop() != nullptr && !lane_,
+            "a collective is outside a thread loop, or in a vector loop");
+    std::visit(*this, collective);
+  }
+  void operator()(const Barrier& /*barrier*/) {}
+  void operator()(const Shuffle& shuffle) {
+    require(check(shuffle.target) == check(shuffle.source), "a shuffle changes the type");
+  }
+  void operator()(const Mma& mma) {
+    check(mma.sum);
+    for (const Access& word : mma.a) check(word);
+    for (const Access& word : mma.b) check(word);
+  }
   void operator()(const Loop& loop) {
+    require(loop.kind != LoopKind::thread || function_.thread_loop() == &loop,
+            "a thread loop is not the whole body");
     check(loop.extent);
     require(loop.kind == LoopKind::serial || loop.extent.as_constant(),
             "an extent must be constant");

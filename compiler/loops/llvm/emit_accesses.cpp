@@ -76,7 +76,7 @@ llvm::Value* Emitter::value_of(const Index::Term& term) {
       default: value = builder_.CreateSelect(builder_.CreateICmpSLT(a, b), a, b);
     }
   } else if (term.var == lane_) {
-    value = builder_.CreateStepVector(llvm::FixedVectorType::get(builder_.getInt64Ty(), width_));
+    value = builder_.CreateStepVector(llvm::FixedVectorType::get(index_type_, width_));
   } else {
     value = bindings_.at(term.var).value;
   }
@@ -92,7 +92,8 @@ llvm::Value* Emitter::value_of(const Index& index) {
     sum = sum == nullptr ? part : builder_.CreateAdd(sum, part);
   };
   for (const Index::Term& term : outermost_first(folded)) add(value_of(term));
-  if (sum == nullptr || folded.constant() != 0) add(builder_.getInt64(folded.constant()));
+  if (sum == nullptr || folded.constant() != 0)
+    add(llvm::ConstantInt::getSigned(index_type_, folded.constant()));
   return sum;
 }
 
@@ -127,7 +128,14 @@ llvm::Value* Emitter::test(const Conditions& conditions, bool varying) {
 }
 
 llvm::Align Emitter::alignment_of(const Access& at) const {
-  return llvm::Align(size_bytes(dtype_of(at)));
+  const int64_t element_bytes = size_bytes(dtype_of(at));
+  int64_t bytes = base_alignment_bytes(function_.buffers[at.buffer]);
+  if (bytes == element_bytes) return llvm::Align(bytes);
+  const Index index = fold(at.index);
+  bytes = std::gcd(bytes, index.constant() * element_bytes);
+  for (const Index::Term& term : index.terms())
+    bytes = std::gcd(bytes, term.factor * element_bytes);
+  return llvm::Align(bytes);
 }
 
 llvm::Value* Emitter::load_scalar(const Access& at) {
@@ -144,7 +152,7 @@ llvm::Value* Emitter::load_lanes(const Access& at, llvm::Value* mask, llvm::Valu
   llvm::Value* rest = fill != nullptr ? fill : llvm::Constant::getNullValue(type);
   if (!prefix) {
     return stride == 1 ? builder_.CreateMaskedLoad(type, address_of(at_lane(at, 0)),
-                                                   alignment_of(at), mask, rest)
+                                                   alignment_of(at_lane(at, 0)), mask, rest)
                        : builder_.CreateMaskedGather(type, widen(address_of(at)), alignment_of(at),
                                                      mask, rest);
   }
@@ -154,7 +162,7 @@ llvm::Value* Emitter::load_lanes(const Access& at, llvm::Value* mask, llvm::Valu
     value = widen(load_scalar(at));
   } else if (stride == 1) {
     value = builder_.CreateAlignedLoad(llvm::FixedVectorType::get(type->getScalarType(), *prefix),
-                                       address_of(at_lane(at, 0)), alignment_of(at));
+                                       address_of(at_lane(at, 0)), alignment_of(at_lane(at, 0)));
     if (*prefix < width_) value = builder_.CreateShuffleVector(value, first_lanes(*prefix, width_));
   } else {
     for (int lane = 0; lane < *prefix; ++lane) {
@@ -186,7 +194,7 @@ llvm::Value* Emitter::load_pairs(const Access& at) {
   const int count = varies(at.index) ? 2 * width_ : 2;
   llvm::Value* value =
       builder_.CreateAlignedLoad(llvm_type(module_.getContext(), dtype_of(at), count),
-                                 address_of(at_lane(at, 0)), alignment_of(at));
+                                 address_of(at_lane(at, 0)), alignment_of(at_lane(at, 0)));
   value = emit_cast(builder_, target_, value, dtype_of(at), DType::i16);
   if (count > 2) return value;
   return builder_.CreateBitCast(widen(builder_.CreateBitCast(value, builder_.getInt32Ty())),
@@ -213,7 +221,7 @@ void Emitter::store(const Access& at, llvm::Value* value) {
   } else if (dense) {
     if (*prefix < width_)
       value = builder_.CreateShuffleVector(value, first_lanes(*prefix, *prefix));
-    builder_.CreateAlignedStore(value, address_of(at_lane(at, 0)), alignment);
+    builder_.CreateAlignedStore(value, address_of(at_lane(at, 0)), alignment_of(at_lane(at, 0)));
   } else {
     for (int lane = 0; lane < *prefix; ++lane) {
       builder_.CreateAlignedStore(builder_.CreateExtractElement(value, lane),

@@ -40,7 +40,10 @@ void Emitter::operator()(const Assign& assign) {
   for (const Operand& operand : assign.operands) {
     const Read* read = std::get_if<Read>(&operand);
     types.push_back(read != nullptr ? dtype_of(read->at) : DType::i64);
-    inputs.push_back(read != nullptr ? load(*read) : widen(value_of(std::get<Index>(operand))));
+    inputs.push_back(
+        read != nullptr ? load(*read)
+                        : builder_.CreateSExt(widen(value_of(std::get<Index>(operand))),
+                                              llvm_type(module_.getContext(), DType::i64, width_)));
   }
   store(assign.target, emit_expr(builder_, target_, assign.expr, assign.lanes,
                                  {inputs, types, dtype_of(assign.target), width_}));

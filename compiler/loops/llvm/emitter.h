@@ -20,7 +20,10 @@ class Emitter {
   void operator()(const MultiplyAdd& step);
   void operator()(const Let& let);
   void operator()(const Prefetch& prefetch);
-  void operator()(const Fail& fail) { emit_fail(value_of(fail.value)); }
+  void operator()(const Fail& fail) {
+    emit_fail(builder_.CreateSExt(value_of(fail.value), builder_.getInt64Ty()));
+  }
+  void operator()(const Collective& collective) { emit_collective(collective); }
   void operator()(const Loop& loop);
   void operator()(const If& branch);
 
@@ -29,7 +32,13 @@ class Emitter {
 
   // Where a buffer starts. It is asked at the function's entry, of all but registers.
   virtual llvm::Value* buffer_address(BufferId id) = 0;
+  // What is known of that address.
+  virtual int64_t base_alignment_bytes(const Buffer& buffer) const {
+    return size_bytes(buffer.dtype);
+  }
+  // Or a thread loop.
   virtual void emit_parallel(const Loop& loop) = 0;
+  virtual void emit_collective(const Collective& /*collective*/) { SYSTOLA_ASSERT(false); }
   // Leaves the builder in an open block.
   virtual void emit_fail(llvm::Value* value) = 0;
 
@@ -54,6 +63,7 @@ class Emitter {
   const Function& function_;
   ScalarTarget target_;
   llvm::IRBuilder<> builder_;
+  llvm::IntegerType* index_type_ = builder_.getInt64Ty();
 
  private:
   struct Binding {

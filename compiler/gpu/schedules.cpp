@@ -1,0 +1,94 @@
+// The schedule of any plain nest.
+#include "compiler/gpu/schedules.h"
+
+#include <algorithm>
+
+#include "compiler/loops/llvm/scalar.h"
+#include "compiler/loops/transforms.h"
+#include "core/arithmetic.h"
+
+namespace systola::gpu {
+
+using namespace loops;
+
+namespace {
+
+constexpr int64_t kBlockThreads = 256;
+// Fewer threads than this leave a large GPU partly idle.
+constexpr int64_t kBusyThreads = 1 << 14;
+
+int64_t count_points(Nest& nest, bool reduces) {
+  int64_t points = 1;
+  for (const Var var : nest.vars(reduces))
+    points = checked_mul(points, nest.loop(var).extent.constant());
+  return points;
+}
+
+// The threads of a warp take neighbouring terms of one point.
+void reduce_by_warps(Nest& nest) {
+  const auto [rest, lane] = split(nest, fuse(nest, nest.vars(true)), kWarpThreads, Tail::guard);
+  nest.loop(lane).reduces = false;
+  reorder(nest, {lane, rest});
+  nest.finish = {If{{Index(lane) * -1}, std::move(nest.finish)}};
+  combine_across_warp(nest);
+}
+
+}  // namespace
+
+void give_to_threads(Nest& nest) {
+  std::vector<Var> outer;
+  for (const NestLoop& loop : nest.loops) {
+    if (loop.reduces || loop.kind != LoopKind::serial) break;
+    outer.push_back(loop.var);
+  }
+  const Var all = fuse(nest, outer);
+  const int64_t count = nest.loop(all).extent.constant();
+  const int64_t threads = std::min(round_up(count, kWarpThreads),
+                                   count < 4 * kBusyThreads ? kBlockThreads / 2 : kBlockThreads);
+  const auto [block, thread] = split(nest, all, threads, Tail::guard);
+  parallelize(nest, block);
+  bind_to_threads(nest, thread);
+}
+
+void combine_across_warp(Nest& nest) {
+  Block steps;
+  for (const Accumulator& sum : nest.accumulators) {
+    const Access own{sum.buffer};
+    const Access theirs = nest.add_temporary(sum.combine.type());
+    for (int mask = kWarpThreads / 2; mask > 0; mask /= 2) {
+      steps.emplace_back(Collective(Shuffle{theirs, own, mask}));
+      steps.emplace_back(sum.merge(own, theirs));
+    }
+  }
+  append(steps, std::move(nest.finish));
+  nest.finish = std::move(steps);
+}
+
+void Schedules::schedule(Nest& nest, std::optional<Var> along) {
+  constexpr int64_t kVectorElements = 4;
+  const int64_t points = count_points(nest, false);
+  const int64_t terms = count_points(nest, true);
+  const bool is_row = along && nest.loop(*along).reduces;
+  if (terms >= (is_row ? kWarpThreads / 2 : 8 * kWarpThreads) &&
+      (is_row || points < kBusyThreads / 4)) {
+    reduce_by_warps(nest);
+  } else if (along && !is_row && nest.loop(*along).extent.constant() % kVectorElements == 0 &&
+             points >= kBusyThreads) {
+    const Var lane = split(nest, *along, kVectorElements, Tail::guard).inner;
+    if (nest.loops.back().var != lane) move_inside(nest, lane, nest.loops.back().var);
+    vectorize(nest, lane);
+  }
+  give_to_threads(nest);
+}
+
+bool Schedules::is_external(const External& primitive) {
+  const graph::Map* map = primitive.node.as<graph::Map>();
+  if (map == nullptr || map->lanes || is_self_contained(map->expr)) return false;
+  if (options_.no_host) {
+    refuse("{}: --no-host is given, but the GPU has no kernel for {}",
+           graph::describe(primitive.node), to_text(map->expr));
+  }
+  return true;
+}
+
+}  // namespace systola::gpu
