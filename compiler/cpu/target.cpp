@@ -100,6 +100,11 @@ std::optional<std::string> why_not_runnable(const Target& target) {
   if (llvm::Triple(target.triple).getArch() != here.getArch()) {
     return fmt::format("it is compiled for {}, and this machine is {}", target.triple, here.str());
   }
+  // A newer LLVM's processor name would stand for features that this one cannot list.
+  if (!loops::subtarget(here.str(), "", "")->isCPUStringValid(target.cpu)) {
+    return fmt::format("it is compiled for the processor '{}', which this LLVM does not know",
+                       target.cpu);
+  }
   const auto needed = loops::subtarget(here.str(), target.cpu, target.features);
   std::vector<std::string> missing;
   for (const std::string& feature : host_features()) {

@@ -128,6 +128,10 @@ void add_gather(BackEnd& back_end, const graph::Node& node, Value data, const Va
   nest.finish = {Let{index, kernel.at(indices, picked)},
                  checked(index, {indices.dtype == DType::u64 ? 0 : -size, size - 1},
                          {If{{index}, take(index), take(index + Index(size))}})};
+  // Of the data, it reads only what it takes.
+  kernel.launch.bytes =
+      element_count(result.shape()) * (size_bytes(data.dtype) + size_bytes(result.dtype)) +
+      element_count(indices.shape()) * size_bytes(indices.dtype);
   back_end.launch(kernel, nest, slice > 1 ? last_point_loop(nest) : std::nullopt);
 }
 
