@@ -53,10 +53,12 @@ foreach(folder ${systola_data_folders})
 endforeach()
 
 systola_sources(cli_sources cli)
+list(FILTER cli_sources EXCLUDE REGEX "/cli/launcher/[^/]*$")
 add_executable(systola ${cli_sources})
 target_compile_definitions(systola PRIVATE SYSTOLA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(systola PRIVATE systola_explore CLI11::CLI11 nlohmann_json::nlohmann_json)
 
+include(cmake/launcher.cmake)
 include(cmake/install.cmake)
 
 if(SYSTOLA_TESTS)

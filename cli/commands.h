@@ -24,11 +24,6 @@ struct Arguments {
   std::optional<std::filesystem::path> program;
 };
 
-// Devices that should agree do not.
-struct ComparisonFailure : std::runtime_error {
-  using std::runtime_error::runtime_error;
-};
-
 void inspect(const Arguments& arguments);
 void compile(const Arguments& arguments);
 void run(const Arguments& arguments);

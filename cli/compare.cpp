@@ -4,6 +4,7 @@
 #include <algorithm>
 
 #include "cli/commands.h"
+#include "cli/exit_status.h"
 #include "cli/report.h"
 #include "cli/terminal.h"
 #include "core/files.h"
@@ -49,10 +50,24 @@ void print_devices(const Comparison& comparison, bool with_errors) {
     if (with_errors && !is_baseline)
       std::ranges::move(error_cells(figures.error), std::back_inserter(row));
   }
-  for (const auto& [device, reason] : comparison.absent) {
-    rows.push_back({std::string(name_of(device)), reason, "absent"});
+  for (const explore::AbsentDevice& absent : comparison.absent) {
+    rows.push_back({std::string(name_of(absent.device)), "", "absent"});
   }
   print_table(rows, 3);
+  for (const auto& [device, reason] : comparison.absent) {
+    fmt::print("\n'{}' is absent: {}\n", name_of(device), printable(reason));
+  }
+}
+
+void print_gpu_note(const Comparison& comparison) {
+  const auto gpu = std::ranges::find(comparison.devices, DeviceKind::gpu, &DeviceFigures::device);
+  if (gpu != comparison.devices.end()) {
+    fmt::print("\nThe GPU's latency leaves out transfers: {}.\n", transfers_text(*gpu->gpu_times));
+  } else if (std::ranges::any_of(comparison.devices, runtime::runs_ptx, &DeviceFigures::device) ||
+             std::ranges::count(comparison.absent, DeviceKind::gpu,
+                                &explore::AbsentDevice::device) > 0) {
+    fmt::print("\nNo GPU was timed: here its path is checked by simulation alone, on ptx-sim.\n");
+  }
 }
 
 void print_agreement(const Comparison& comparison, bool quantized) {
@@ -75,6 +90,7 @@ void compare(const Arguments& arguments) {
   if (arguments.json) write_file(*arguments.json, comparison_json(comparison));
 
   print_devices(comparison, !arguments.options.timing_only);
+  print_gpu_note(comparison);
   if (!comparison.host.stages.empty()) {
     fmt::print("\nCycles are the NPU's only; {}.\n", printable(host_text(comparison.host)));
     if (std::ranges::any_of(comparison.devices,

@@ -3,8 +3,8 @@
 #include "cli/terminal.h"
 #include "isa/generate/package.h"
 #include "isa/program_file.h"
-#include "runtime/cpu/program_file.h"
 #include "runtime/export.h"
+#include "runtime/staged_file.h"
 
 namespace systola::cli {
 namespace {
@@ -32,7 +32,7 @@ void export_hardware(const fs::path& folder, const runtime::Options& options) {
 }
 
 void check_exportable(const fs::path& file, const runtime::Options& options) {
-  runtime::refuse_cpu_program(file);
+  runtime::refuse_kernel_program(file);
   const isa::Program program = isa::load_program(file);
   if (program.timing_only) {
     refuse("{}: it was compiled for timing only, so it has no memory image", file.string());

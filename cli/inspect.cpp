@@ -1,5 +1,6 @@
 // systola inspect
 #include <algorithm>
+#include <array>
 #include <map>
 #include <utility>
 
@@ -73,10 +74,10 @@ void inspect_program(const runtime::StagedProgram& loaded) {
   print_placement(stages, true);
 }
 
-void inspect_program(const runtime::CpuProgram& program) {
-  const auto& [target, objects, plan] = program.code;
-  Rows rows{{"processor", runtime::target_text(target)},
-            {"arithmetic", arithmetic_text(program.quantized, program.float16)}};
+Rows plan_rows(const std::string& processor, const runtime::Arithmetic& arithmetic,
+               const loops::Plan& plan) {
+  Rows rows{{"processor", processor},
+            {"arithmetic", arithmetic_text(arithmetic.quantized, arithmetic.float16)}};
   for (const auto& [name, type] : plan.inputs) rows.push_back({"input", name + "  " + type.text()});
   for (const auto& [name, type] : plan.outputs)
     rows.push_back({"output", name + "  " + type.text()});
@@ -85,8 +86,21 @@ void inspect_program(const runtime::CpuProgram& program) {
   add_counts(rows, "kernels", kernels);
   rows.push_back({"MACs", with_commas(runtime::plan_macs(plan))});
   rows.push_back({"memory", memory_text({&plan})});
+  const auto nodes = runtime::external_nodes(std::array{&plan});
+  if (!nodes.empty()) rows.push_back({"on the host", join(nodes)});
+  return rows;
+}
+
+void inspect_program(const runtime::CpuProgram& program) {
+  const auto& [target, objects, plan] = program.code;
+  Rows rows = plan_rows(runtime::target_text(target), program.arithmetic, plan);
   if (const auto reason = cpu::why_not_runnable(target)) rows.push_back({"cannot run", *reason});
   print_table(rows, 2);
+}
+
+void inspect_program(const runtime::GpuProgram& program) {
+  const auto& [code, arithmetic] = program;
+  print_table(plan_rows(runtime::target_text(code), arithmetic, code.plan), 2);
 }
 
 // Empty if there is none.
@@ -146,6 +160,8 @@ void inspect(const Arguments& arguments) {
   }
   if (device == runtime::DeviceKind::cpu)
     return inspect_program(runtime::load_cpu_program(arguments.file));
+  if (device == runtime::DeviceKind::gpu)
+    return inspect_program(runtime::load_gpu_program(arguments.file));
   inspect_program(runtime::load_staged(arguments.file));
 }
 

@@ -2,18 +2,15 @@
 #include <CLI/CLI.hpp>
 #include <charconv>
 #include <cmath>
-#include <csignal>
-#include <cstdio>
 
 #include "cli/commands.h"
+#include "cli/exit_status.h"
 #include "cli/terminal.h"
 #include "core/text.h"
 #include "runtime/cpu/thread_pool.h"
 
 namespace systola::cli {
 namespace {
-
-enum ExitStatus { kDone = 0, kFault = 1, kBadInput = 2, kBug = 70 };
 
 struct Assignment {
   std::string name;
@@ -151,7 +148,6 @@ void add_count(CLI::App& command, const std::string& name, std::optional<int>& v
 }
 
 void add_cpu_options(CLI::App& command, runtime::Options& options) {
-  command.add_flag("--float16", options.float16, "On the CPU, store weights as float16");
   add_value(command, "--triple", options.triple, "TRIPLE",
             "The CPU's architecture, such as aarch64-linux-gnu");
   add_value(command, "--cpu", options.cpu, "NAME",
@@ -182,7 +178,10 @@ void add_compiler_options(CLI::App& command, runtime::Options& options) {
            "Make this tensor an output, and compute only what the outputs need",
            [&](const std::string& text) { options.fetch.push_back(text); });
   command.add_flag("--quantized", options.quantized,
-                   "On the reference or the CPU, run the NPU's quantised graph");
+                   "On the reference, the CPU or the GPU, run the NPU's quantised graph");
+  command.add_flag("--float16", options.float16, "On the CPU or the GPU, store weights as float16");
+  add_value(command, "--gpu-arch", options.gpu_arch, "sm_NN",
+            "The oldest GPU to run on; by default this one with --on gpu, or else sm_75");
   add_cpu_options(command, options);
   add_value(command, "--emit", options.emit, "DIR", "Write every stage of the compiler");
 }
@@ -198,7 +197,7 @@ void add_device_options(CLI::App& command, Arguments& arguments) {
 
 void add_compare_options(CLI::App& command, Arguments& arguments) {
   add_list(command, "--on", "A,B,...",
-           "Two or more of reference, functional, systemc, rtl, cpu and gpu",
+           "Two or more of reference, functional, systemc, rtl, cpu, gpu and ptx-sim",
            [&](const std::string& names) {
              for (const std::string& name : CLI::detail::split(names, ',')) {
                arguments.devices.push_back(runtime::device_named(name));
@@ -223,7 +222,7 @@ void add_run_options(CLI::App& command, Arguments& arguments) {
   command
       .add_option_function<std::string>(
           "--on", [&](const std::string& name) { arguments.device = runtime::device_named(name); },
-          "reference, functional, systemc (the default), rtl or cpu")
+          "reference, functional, systemc (the default), rtl, cpu, gpu or ptx-sim")
       ->type_name("DEVICE");
   add_device_options(command, arguments);
   command.add_flag("--summaries", options.summaries,
@@ -283,7 +282,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
             if (name != "npu") arguments.options.device = runtime::device_named(name);
           },
           "What to compile for; npu is the default")
-      ->check(CLI::IsMember({"npu", "cpu"}));
+      ->check(CLI::IsMember({"npu", "cpu", "gpu"}));
   add_compiler_options(compiler, arguments.options);
   add_value(compiler, "--export-c", arguments.options.export_c, "DIR",
             "For the CPU, also write an object, a header and weights for a C program");
@@ -324,7 +323,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   refuse("{}\nSee 'systola {} --help'.", cause, command.get_name());
 }
 
-int parse_and_run(int argc, char** argv) {
+void parse_and_run(int argc, char** argv) {
   Terminal terminal;
   Arguments arguments;
   arguments.options.notify = [&](const std::string& text) { terminal.note(text); };
@@ -340,43 +339,15 @@ int parse_and_run(int argc, char** argv) {
   try {
     app.parse(argc, argv);
   } catch (const CLI::Success& request) {
-    return app.exit(request);
+    app.exit(request);
   } catch (const CLI::ParseError& error) {
     refuse_usage(app, error);
   }
-  if (std::fflush(stdout) != 0 && errno != EPIPE) refuse("cannot write to standard output");
-  return kDone;
-}
-
-int fail(ExitStatus status, const char* kind, std::string_view message) {
-  std::fprintf(stderr, "systola: %s: %s\n", kind, printable(message).c_str());
-  return status;
 }
 
 }  // namespace
 }  // namespace systola::cli
 
 int main(int argc, char** argv) {
-  using namespace systola;
-  using namespace systola::cli;
-  // A closed pipe or a size limit must show as a failed write, and never as a signal.
-  std::signal(SIGPIPE, SIG_IGN);
-  std::signal(SIGXFSZ, SIG_IGN);
-  try {
-    return parse_and_run(argc, argv);
-  } catch (const InputError& error) {
-    return fail(kBadInput, "error", error.what());
-  } catch (const ProgramFault& error) {
-    return fail(kFault, "fault", error.what());
-  } catch (const ComparisonFailure& error) {
-    return fail(kFault, "difference", error.what());
-  } catch (const std::bad_alloc&) {
-    return fail(kBadInput, "error", "there is not enough memory for this work");
-  } catch (const std::system_error& error) {
-    // Whoever read our output, such as `head`, has seen enough.
-    if (error.code() == std::errc::broken_pipe) return kDone;
-    return fail(kBadInput, "error", error.what());
-  } catch (const std::exception& error) {
-    return fail(kBug, "internal error", error.what());
-  }
+  return systola::cli::exit_status_of("systola", [&] { systola::cli::parse_and_run(argc, argv); });
 }

@@ -5,7 +5,6 @@
 #include "core/text.h"
 #include "isa/program_file.h"
 #include "runtime/cpu/export_c.h"
-#include "runtime/cpu/program_file.h"
 #include "runtime/staged_file.h"
 
 namespace systola::cli {
@@ -24,11 +23,15 @@ void print_written(const isa::Program& program, const std::vector<runtime::Stage
   print_host_work(stages);
 }
 
-void print_written(const cpu::Program& program, const std::filesystem::path& path) {
-  fmt::print("{}\n", printable(fmt::format("{}: {} kernels and {} of weights for {}", path.string(),
-                                           program.plan.launches.size(),
-                                           bytes_text(program.plan.weights.size_bytes()),
-                                           runtime::target_text(program.target))));
+void print_written(const runtime::KernelFacts& facts, const std::filesystem::path& path) {
+  const loops::Plan& plan = *facts.plans.front();
+  fmt::print("{}\n",
+             printable(fmt::format("{}: {} kernels and {} of weights for {}", path.string(),
+                                   plan.launches.size(), bytes_text(plan.weights.size_bytes()),
+                                   facts.processor)));
+  if (const auto nodes = runtime::external_nodes(facts.plans); !nodes.empty()) {
+    fmt::print("interpreted on the host: {}\n", printable(join(nodes)));
+  }
 }
 
 void export_c(const cpu::Program& program, const Arguments& arguments) {
@@ -50,18 +53,20 @@ void compile(const Arguments& arguments) {
   if (runtime::device_of_program(arguments.file)) {
     refuse("{}: it is already a compiled program", arguments.file.string());
   }
-  const runtime::Workload workload(arguments.file, arguments.options);
+  runtime::Options options = arguments.options;
+  options.compile_only = true;
+  const runtime::Workload workload(arguments.file, options);
   write_file(arguments.output, workload.backend().program_bytes());
-  if (const cpu::Program* program = workload.backend().cpu_program()) {
-    print_written(*program, arguments.output);
-    if (arguments.options.export_c) export_c(*program, arguments);
+  if (const auto facts = workload.backend().kernel_facts()) {
+    print_written(*facts, arguments.output);
+    if (options.export_c) export_c(*workload.backend().cpu_program(), arguments);
   } else {
     print_written(*workload.program(), workload.stages(), arguments.output);
   }
 }
 
 void assemble(const Arguments& arguments) {
-  runtime::refuse_cpu_program(arguments.file);
+  runtime::refuse_kernel_program(arguments.file);
   if (isa::is_program_file(arguments.file)) {
     refuse("{}: it is already a compiled program, which 'systola disasm' turns into text",
            arguments.file.string());

@@ -1,6 +1,7 @@
 // A run's figures, as text for people and as JSON for scripts.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <string>
 
@@ -17,15 +18,25 @@ struct Report {
   std::vector<runtime::TensorSummary> summaries;
 };
 
-struct TimedLaunch {
-  const loops::Launch& launch;
-  double seconds = 0;
+std::vector<const loops::Launch*> launches_of(const runtime::KernelFacts& facts);
+// Times on the CPU and a GPU, and counts on the PTX simulator.
+void print_kernels(const runtime::KernelFacts& facts, const runtime::RunResult& result);
+sim::ptx::Counts total_counts(const runtime::RunResult& result);
+
+struct CountKey {
+  const char* key;
+  int64_t sim::ptx::Counts::* count;
 };
-std::vector<TimedLaunch> timed_launches(const runtime::KernelFacts& facts,
-                                        const runtime::RunResult& result);
-// Those that have no generated code.
-std::vector<std::string> interpreted_nodes(const runtime::KernelFacts& facts);
-void print_kernels(const std::vector<TimedLaunch>& launches);
+constexpr std::array<CountKey, 8> kCountKeys{{
+    {"warp_instructions", &sim::ptx::Counts::warp_instructions},
+    {"thread_instructions", &sim::ptx::Counts::thread_instructions},
+    {"mma_instructions", &sim::ptx::Counts::mma_instructions},
+    {"global_read_bytes", &sim::ptx::Counts::global_read_bytes},
+    {"global_write_bytes", &sim::ptx::Counts::global_write_bytes},
+    {"global_sectors", &sim::ptx::Counts::global_sectors},
+    {"shared_read_bytes", &sim::ptx::Counts::shared_read_bytes},
+    {"shared_write_bytes", &sim::ptx::Counts::shared_write_bytes},
+}};
 
 void print_report(const Report& report);
 // A table of the host's stages. Transfers are known only once the NPU's stages are compiled.

@@ -1,14 +1,9 @@
 // The file that `--json` writes. Scripts rely on its keys: add to them, and never rename one.
-#include <nlohmann/json.hpp>
-
+#include "cli/figures_json.h"
 #include "cli/report.h"
 
 namespace systola::cli {
 namespace {
-
-using Json = nlohmann::ordered_json;
-
-constexpr int kFormatVersion = 1;
 
 Json engine_json(const sim::EngineProfile& engine) {
   Json stalls;
@@ -56,20 +51,25 @@ void add_placement(Json& json, const runtime::Workload& workload) {
   if (with_transfers) json["transfers"] = transfers_json(host.transfers);
 }
 
+void add_counts(Json& json, const sim::ptx::Counts& counts) {
+  for (const auto& [key, count] : kCountKeys) json[key] = counts.*count;
+}
+
 void add_kernels(Json& json, const runtime::KernelFacts& facts, const runtime::RunResult& result) {
   json["processor"] = facts.processor;
-  json["threads"] = facts.threads;
+  if (facts.threads) json["threads"] = *facts.threads;
   json["quantized"] = facts.quantized;
   json["float16"] = facts.float16;
-  for (const std::string& name : interpreted_nodes(facts)) json["host_ops"].push_back(name);
+  for (const auto& name : runtime::external_nodes(facts.plans)) json["host_ops"].push_back(name);
+  if (result.gpu_times) add_gpu_times(json, *result.gpu_times);
+  if (!result.launch_counts.empty()) add_counts(json, total_counts(result));
   json["layers"] = Json::array();
-  for (const auto& [launch, seconds] : timed_launches(facts, result)) {
-    json["layers"].push_back({{"name", launch.name},
-                              {"kind", launch.kind},
-                              {"macs", launch.model_macs},
-                              {"executed_macs", launch.executed_macs},
-                              {"bytes", launch.bytes},
-                              {"seconds", seconds}});
+  const std::vector<const loops::Launch*> launches = launches_of(facts);
+  for (size_t i = 0; i < launches.size(); ++i) {
+    Json entry = launch_json(*launches[i]);
+    if (!result.launch_seconds.empty()) entry["seconds"] = result.launch_seconds.at(i);
+    if (!result.launch_counts.empty()) add_counts(entry, result.launch_counts.at(i));
+    json["layers"].push_back(std::move(entry));
   }
 }
 
@@ -118,7 +118,7 @@ std::string report_json(const Report& report) {
       json["layers"].push_back(std::move(entry));
     }
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text(json);
 }
 
 std::string comparison_json(const explore::Comparison& comparison) {
@@ -138,6 +138,7 @@ std::string comparison_json(const explore::Comparison& comparison) {
       entry["latency_ms"] = 1000 * figures.latency->seconds;
       entry["timing"] = timing_text(*figures.latency);
     }
+    if (figures.gpu_times) add_gpu_times(entry, *figures.gpu_times);
     if (figures.speed_up) entry["speed_up"] = *figures.speed_up;
     json["devices"].push_back(std::move(entry));
   }
@@ -145,7 +146,7 @@ std::string comparison_json(const explore::Comparison& comparison) {
   for (const auto& [device, reason] : comparison.absent) {
     json["absent"].push_back({{"device", name_of(device)}, {"reason", reason}});
   }
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text(json);
 }
 
 }  // namespace systola::cli

@@ -1,5 +1,5 @@
 // The table of kernels that `systola run` prints for a device that launches them.
-#include <algorithm>
+#include <numeric>
 
 #include "cli/report.h"
 #include "cli/terminal.h"
@@ -8,40 +8,21 @@
 namespace systola::cli {
 namespace {
 
+using Rows = std::vector<std::vector<std::string>>;
+using Launches = std::vector<const loops::Launch*>;
+
+constexpr int64_t kSectorBytes = 32;
+
 std::string rate_text(double amount, double seconds) {
   return amount > 0 && seconds > 0 ? fmt::format("{:.1f}", amount / seconds / 1e9) : "-";
 }
 
-}  // namespace
-
-std::vector<TimedLaunch> timed_launches(const runtime::KernelFacts& facts,
-                                        const runtime::RunResult& result) {
-  std::vector<TimedLaunch> launches;
-  for (const loops::Plan* plan : facts.plans) {
-    for (const loops::Launch& launch : plan->launches) {
-      launches.push_back({launch, result.launch_seconds.at(launches.size())});
-    }
-  }
-  return launches;
-}
-
-std::vector<std::string> interpreted_nodes(const runtime::KernelFacts& facts) {
-  std::vector<std::string> names;
-  for (const loops::Plan* plan : facts.plans) {
-    for (const loops::Launch& launch : plan->launches) {
-      if (launch.external && std::ranges::count(names, launch.name) == 0)
-        names.push_back(launch.name);
-    }
-  }
-  return names;
-}
-
-void print_kernels(const std::vector<TimedLaunch>& launches) {
-  std::vector<std::vector<std::string>> rows{
-      {"kernel", "kind", "MACs", "microseconds", "share", "GFLOP/s", "executed", "GB/s"}};
-  double total_seconds = 0;
-  for (const TimedLaunch& timed : launches) total_seconds += timed.seconds;
-  for (const auto& [launch, seconds] : launches) {
+void print_times(const Launches& launches, const std::vector<double>& launch_seconds) {
+  Rows rows{{"kernel", "kind", "MACs", "microseconds", "share", "GFLOP/s", "executed", "GB/s"}};
+  const double total_seconds = std::accumulate(launch_seconds.begin(), launch_seconds.end(), 0.0);
+  for (size_t i = 0; i < launches.size(); ++i) {
+    const loops::Launch& launch = *launches[i];
+    const double seconds = launch_seconds.at(i);
     rows.push_back({short_name(launch.name), launch.kind, with_commas(launch.model_macs),
                     fmt::format("{:.1f}", seconds * 1e6),
                     total_seconds > 0 ? percent(seconds / total_seconds) : "-",
@@ -50,6 +31,50 @@ void print_kernels(const std::vector<TimedLaunch>& launches) {
                     rate_text(static_cast<double>(launch.bytes), seconds)});
   }
   print_table(rows, 2);
+}
+
+void print_counts(const Launches& launches, const std::vector<sim::ptx::Counts>& launch_counts) {
+  Rows rows{{"kernel", "kind", "MACs", "warp instructions", "mma", "global read", "written",
+             "in sectors", "shared read", "written"}};
+  for (size_t i = 0; i < launches.size(); ++i) {
+    const loops::Launch& launch = *launches[i];
+    const sim::ptx::Counts& counts = launch_counts.at(i);
+    auto& row = rows.emplace_back(
+        Rows::value_type{short_name(launch.name), launch.kind, with_commas(launch.model_macs)});
+    if (launch.external) {
+      row.emplace_back("on the host");
+      continue;
+    }
+    row.insert(row.end(),
+               {with_commas(counts.warp_instructions), with_commas(counts.mma_instructions),
+                bytes_text(counts.global_read_bytes), bytes_text(counts.global_write_bytes),
+                bytes_text(kSectorBytes * counts.global_sectors),
+                bytes_text(counts.shared_read_bytes), bytes_text(counts.shared_write_bytes)});
+  }
+  print_table(rows, 2);
+}
+
+}  // namespace
+
+Launches launches_of(const runtime::KernelFacts& facts) {
+  Launches launches;
+  for (const loops::Plan* plan : facts.plans) {
+    for (const loops::Launch& launch : plan->launches) launches.push_back(&launch);
+  }
+  return launches;
+}
+
+void print_kernels(const runtime::KernelFacts& facts, const runtime::RunResult& result) {
+  if (!result.launch_counts.empty()) print_counts(launches_of(facts), result.launch_counts);
+  if (!result.launch_seconds.empty()) print_times(launches_of(facts), result.launch_seconds);
+}
+
+sim::ptx::Counts total_counts(const runtime::RunResult& result) {
+  sim::ptx::Counts total;
+  for (const sim::ptx::Counts& counts : result.launch_counts) {
+    for (const auto& [key, count] : kCountKeys) total.*count += counts.*count;
+  }
+  return total;
 }
 
 }  // namespace systola::cli

@@ -73,10 +73,25 @@ std::string device_text(const runtime::Options& options) {
 }
 
 Rows kernel_summary(const runtime::Options& options, const runtime::KernelFacts& facts) {
-  return {{"device", fmt::format("{}, {}, {}", name_of(options.device), threads_text(facts),
-                                 arithmetic_text(facts.quantized, facts.float16))},
-          {"processor", facts.processor},
-          {"memory", memory_text(facts.plans)}};
+  std::vector<std::string> device{std::string(name_of(options.device))};
+  if (facts.threads) device.push_back(runtime::threads_text(*facts.threads));
+  device.push_back(arithmetic_text(facts.quantized, facts.float16));
+  Rows rows{{"device", join(device)},
+            {"processor", facts.processor},
+            {"memory", memory_text(facts.plans)}};
+  if (const auto nodes = runtime::external_nodes(facts.plans); !nodes.empty()) {
+    rows.push_back({"interpreted", join(nodes) + ", on the host"});
+  }
+  return rows;
+}
+
+Rows simulated_ptx_rows(const sim::ptx::Counts& total) {
+  return {{"instructions",
+           fmt::format("{} by warp, of which {} are mma", with_commas(total.warp_instructions),
+                       with_commas(total.mma_instructions))},
+          {"global memory", fmt::format("{} read, {} written", bytes_text(total.global_read_bytes),
+                                        bytes_text(total.global_write_bytes))},
+          {"GPU time", "none: the PTX was simulated, and the simulator has no clock"}};
 }
 
 void add_placement(Rows& summary, const runtime::Workload& workload,
@@ -136,14 +151,17 @@ void print_report(const Report& report) {
   Rows summary =
       kernels ? kernel_summary(options, *kernels) : Rows{{"device", device_text(options)}};
   if (kernels) {
-    print_kernels(timed_launches(*kernels, result));
+    print_kernels(*kernels, result);
     fmt::print("\n");
-    if (const std::vector<std::string> names = interpreted_nodes(*kernels); !names.empty()) {
-      summary.push_back({"interpreted", join(names)});
-    }
   }
   if (program != nullptr) summary.push_back({"hardware", hardware_text(program->hardware)});
   summary.push_back({"MACs", with_commas(report.workload.macs())});
+  const bool simulated_ptx = options.device == runtime::DeviceKind::ptx_sim;
+  if (simulated_ptx) {
+    std::ranges::move(simulated_ptx_rows(total_counts(result)), std::back_inserter(summary));
+  } else if (result.gpu_times) {
+    std::ranges::move(gpu_time_rows(*result.gpu_times), std::back_inserter(summary));
+  }
   const runtime::HostWork host = host_work(report.workload.stages());
   if (result.profile) {
     print_layers(*program, *result.profile);
@@ -179,9 +197,9 @@ void print_report(const Report& report) {
   const double compiling = report.workload.compile_seconds();
   summary.push_back(
       {"host time",
-       fmt::format("{}{:.3g} s an inference",
+       fmt::format("{}{:.3g} s {}an inference",
                    compiling > 0 ? fmt::format("{:.3f} s to compile, ", compiling) : "",
-                   result.run_seconds)});
+                   result.run_seconds, simulated_ptx ? "to simulate " : "")});
   print_table(summary, 2);
 }
 

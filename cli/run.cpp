@@ -2,10 +2,10 @@
 #include "runtime/run.h"
 
 #include "cli/commands.h"
+#include "cli/outputs.h"
 #include "cli/report.h"
 #include "cli/summaries.h"
 #include "core/files.h"
-#include "core/npy.h"
 #include "simulator/trace.h"
 
 namespace systola::cli {
@@ -29,13 +29,7 @@ void run(const Arguments& arguments) {
   runtime::Workload workload(arguments.file, options);
   const runtime::RunResult result = runtime::run(workload, arguments.repeats);
 
-  if (arguments.output_dir) {
-    make_directory(*arguments.output_dir);
-    for (size_t i = 0; i < result.outputs.size(); ++i) {
-      write_file(*arguments.output_dir / fmt::format("output_{}.npy", i),
-                 to_npy(result.outputs[i]));
-    }
-  }
+  if (arguments.output_dir) write_outputs(*arguments.output_dir, result.outputs);
   Report report{workload, result};
   if (arguments.labels) {
     report.accuracy = within(arguments.labels->string(), [&] {

@@ -61,6 +61,19 @@ std::string bytes_text(int64_t bytes) {
   return fmt::format("{:.1f} MiB", static_cast<double>(bytes) / (1 << 20));
 }
 
+std::string transfers_text(const runtime::GpuTimes& times) {
+  return fmt::format("{:.3g} ms up, {:.3g} ms down", 1000 * times.upload_seconds,
+                     1000 * times.download_seconds);
+}
+
+std::vector<std::vector<std::string>> gpu_time_rows(const runtime::GpuTimes& times) {
+  std::string time = fmt::format("{:.4g} ms of kernels", 1000 * times.kernel_seconds);
+  if (times.host_seconds > 0) {
+    time += fmt::format(", and {:.4g} ms of the host's operators", 1000 * times.host_seconds);
+  }
+  return {{"GPU time", time}, {"transfers", transfers_text(times) + ", not counted above"}};
+}
+
 // Exporters put what tells layers apart at the end.
 std::string short_name(const std::string& name) {
   constexpr size_t kLongestName = 44;

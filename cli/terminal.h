@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "runtime/stopwatch.h"
+#include "runtime/timings.h"
 
 namespace systola::cli {
 
@@ -35,6 +36,10 @@ class Terminal {
 
 std::string percent(double share);
 std::string bytes_text(int64_t bytes);
+// "0.12 ms up, 0.03 ms down"
+std::string transfers_text(const runtime::GpuTimes& times);
+// Rows of a summary.
+std::vector<std::vector<std::string>> gpu_time_rows(const runtime::GpuTimes& times);
 // Cut to fit a column.
 std::string short_name(const std::string& name);
 

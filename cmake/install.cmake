@@ -1,9 +1,9 @@
-# What `cmake --install` gives: the program, its data, the library, its header and a CMake package.
+# What `cmake --install` gives: the programs, their data, the library, its header and its package.
 include(GNUInstallDirs)
 include(CMakePackageConfigHelpers)
 
 # The program and the library look for share/ beside their own folder, wherever the prefix moves.
-install(TARGETS systola RUNTIME DESTINATION bin)
+install(TARGETS systola systola-gpu-run RUNTIME DESTINATION bin)
 foreach(folder ${systola_data_folders})
   # isa/ also holds the sources of its library.
   set(filter)

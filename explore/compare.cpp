@@ -14,7 +14,8 @@ namespace {
 
 using runtime::DeviceKind;
 
-// The CPU is timed again after its first run: so many times, or fewer once that has taken so long.
+// The CPU and a GPU are timed again after a first run: so many times, or fewer once that has taken
+// so long.
 constexpr size_t kMostTimedRuns = 101;
 constexpr size_t kFewestTimedRuns = 3;
 constexpr double kTimingSeconds = 1;
@@ -126,8 +127,9 @@ std::vector<DeviceKind> default_devices(const std::filesystem::path& file,
 
 void settle_devices(const std::filesystem::path& file, std::vector<DeviceKind>& devices,
                     const runtime::Options& options) {
-  if (runtime::device_of_program(file) == DeviceKind::cpu) {
-    refuse("{}: it is a program for the CPU alone, and 'compare' needs the model", file.string());
+  if (const auto own = runtime::device_of_program(file); own && !is_npu(*own)) {
+    refuse("{}: it is a program for the {} alone, and 'compare' needs the model", file.string(),
+           family_name(*own));
   }
   if (devices.empty()) devices = default_devices(file, options);
   if (devices.size() < 2) refuse("--on needs two devices or more, as in --on systemc,rtl");
@@ -165,27 +167,33 @@ std::vector<std::string> run_samples(std::vector<Entrant>& entrants, size_t samp
 }
 
 // A cold run, or one between two simulations, would flatter every other device's speed-up.
-double warm_seconds(const Entrant& entrant) {
+void time_warm_runs(const Entrant& entrant, DeviceFigures& figures) {
   std::vector<double> seconds;
+  std::vector<runtime::GpuTimes> gpu_times;
   const runtime::Stopwatch all;
   while (seconds.size() < (all.seconds() < kTimingSeconds ? kMostTimedRuns : kFewestTimedRuns)) {
     const runtime::Stopwatch stopwatch;
-    run_sample(entrant, *entrant.device, 0);
+    const auto times = run_sample(entrant, *entrant.device, 0).gpu_times;
     seconds.push_back(stopwatch.seconds());
+    if (times) gpu_times.push_back(*times);
   }
-  return runtime::median(seconds);
+  figures.run_seconds = runtime::median(seconds);
+  if (!gpu_times.empty()) figures.gpu_times = median(gpu_times);
 }
 
 DeviceFigures figures_of(const Entrant& entrant) {
   DeviceFigures figures{
       .device = entrant.kind, .run_seconds = entrant.seconds, .error = entrant.meter.result()};
   if (const auto facts = entrant.workload->backend().kernel_facts()) {
-    figures.description = runtime::threads_text(*facts);
-    figures.run_seconds = warm_seconds(entrant);
+    figures.description =
+        facts->threads ? runtime::threads_text(*facts->threads) : facts->processor;
+    if (entrant.kind == DeviceKind::ptx_sim) return figures;
+    time_warm_runs(entrant, figures);
   }
   const isa::Program* program = entrant.workload->program();
   if (program == nullptr) {
-    figures.latency = {figures.run_seconds};
+    const auto& gpu = figures.gpu_times;
+    figures.latency = {gpu ? gpu->kernel_seconds + gpu->host_seconds : figures.run_seconds};
     return figures;
   }
   figures.description = program->hardware.name();
@@ -213,6 +221,7 @@ Comparison compare(const std::filesystem::path& file, std::vector<DeviceKind> de
                    const runtime::Options& options) {
   settle_devices(file, devices, options);
   Comparison comparison;
+  const std::vector<DeviceKind> named = devices;
   std::erase_if(devices, [&](DeviceKind kind) {
     const std::optional<std::string> reason = runtime::why_absent(kind);
     if (reason) comparison.absent.push_back({kind, *reason});
@@ -224,7 +233,7 @@ Comparison compare(const std::filesystem::path& file, std::vector<DeviceKind> de
   for (const DeviceKind kind : devices) {
     const DeviceKind family = is_npu(kind) ? DeviceKind::systemc : kind;
     runtime::Workload& workload =
-        workloads.try_emplace(family, file, options_for(kind, devices, options)).first->second;
+        workloads.try_emplace(family, file, options_for(kind, named, options)).first->second;
     entrants.push_back({kind, &workload, is_npu(kind) || options.quantized,
                         workload.open_device(kind, {.enabled = true})});
     if (entrants.back().quantized) comparison.host = host_work(workload.stages());

@@ -25,11 +25,13 @@ struct Latency {
 
 struct DeviceFigures {
   runtime::DeviceKind device;
-  std::string description;  // its configuration, or its threads
+  std::string description;  // its configuration, its threads, or its processor
   std::optional<int64_t> cycles;
   double run_seconds = 0;  // the host's time for one inference
   OutputError error;
-  std::optional<Latency> latency;  // the functional model has none
+  std::optional<Latency> latency;  // the functional model and the PTX simulator have none
+  // A GPU's latency is that of its kernels and the host's operators, without the transfers.
+  std::optional<runtime::GpuTimes> gpu_times;
   // Over the CPU. There is none for an NPU whose latency leaves out the host's stages.
   std::optional<double> speed_up;
 };

@@ -2,6 +2,9 @@
 
 #include <algorithm>
 
+#include "runtime/cpu/thread_pool.h"
+#include "runtime/plan_bytes.h"
+
 namespace systola::runtime {
 namespace {
 
@@ -29,8 +32,20 @@ Outline outline_of(const graph::Graph& graph) {
   return outline;
 }
 
-std::string threads_text(const KernelFacts& facts) {
-  return fmt::format("{} thread{}", facts.threads, facts.threads == 1 ? "" : "s");
+Outline outline_of(const loops::Plan& plan) {
+  Outline outline{.macs = plan_macs(plan)};
+  for (const loops::PlanPort& port : plan.inputs) outline.inputs.push_back({port.name, port.type});
+  for (const loops::PlanPort& port : plan.outputs) outline.output_names.push_back(port.name);
+  return outline;
+}
+
+std::string threads_text(int threads) {
+  return fmt::format("{} thread{}", threads, threads == 1 ? "" : "s");
+}
+
+int compile_jobs() {
+  constexpr int kMostJobs = 4;  // more would save little: the rest of a compilation is serial
+  return std::min(available_cores(), kMostJobs);
 }
 
 std::unique_ptr<Device> Backend::open_staged(DeviceKind kind,

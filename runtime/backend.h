@@ -7,6 +7,7 @@
 
 #include "compiler/cpu/compile.h"
 #include "runtime/cpu/program_file.h"
+#include "runtime/gpu/program_file.h"
 #include "runtime/options.h"
 #include "runtime/samples.h"
 #include "runtime/stage_writer.h"
@@ -28,17 +29,20 @@ struct Outline {
   int64_t macs = 0;
 };
 Outline outline_of(const graph::Graph& graph);
+Outline outline_of(const loops::Plan& plan);
 
 // What the reports say of a device that launches generated kernels.
 struct KernelFacts {
   std::string processor;
-  int threads = 1;
+  std::optional<int> threads;  // of the CPU
   bool quantized = false;
   bool float16 = false;
   std::vector<const loops::Plan*> plans;  // in the order in which they run
 };
 // "2 threads"
-std::string threads_text(const KernelFacts& facts);
+std::string threads_text(int threads);
+// The threads that generate code.
+int compile_jobs();
 
 class Backend {
  public:
@@ -83,6 +87,13 @@ int64_t program_macs(const isa::Program& program);
 std::unique_ptr<Backend> compile_for_cpu(PlacedGraph model, const cpu::Target& target,
                                          const Options& options, StageWriter& writer);
 std::unique_ptr<Backend> load_for_cpu(CpuProgram program, const std::string& name,
+                                      const Options& options);
+
+// gpu/backend.cpp
+int find_gpu_arch(const Options& options);
+std::unique_ptr<Backend> compile_for_gpu(PlacedGraph model, int arch, const Options& options,
+                                         StageWriter& writer);
+std::unique_ptr<Backend> load_for_gpu(GpuProgram program, const std::string& name,
                                       const Options& options);
 
 }  // namespace systola::runtime

@@ -6,6 +6,7 @@
 #include "compiler/graph/interpreter.h"
 #include "core/text.h"
 #include "runtime/driver.h"
+#include "runtime/gpu/machine.h"
 #include "simulator/functional/functional.h"
 #include "simulator/systemc/systemc_model.h"
 #include "simulator/verilator/rtl_model.h"
@@ -92,8 +93,8 @@ class Simulator : public Device {
 };
 
 const std::vector<std::string>& device_names() {
-  static const std::vector<std::string> names{"reference", "functional", "systemc",
-                                              "rtl",       "cpu",        "gpu"};
+  static const std::vector<std::string> names{"reference", "functional", "systemc", "rtl",
+                                              "cpu",       "gpu",        "ptx-sim"};
   return names;
 }
 
@@ -117,9 +118,21 @@ bool is_npu(DeviceKind kind) {
   return kind == DeviceKind::functional || kind == DeviceKind::systemc || kind == DeviceKind::rtl;
 }
 
+bool runs_ptx(DeviceKind kind) {
+  return kind == DeviceKind::gpu || kind == DeviceKind::ptx_sim;
+}
+
+std::string_view family_name(DeviceKind kind) {
+  return is_npu(kind) ? "NPU" : runs_ptx(kind) ? "GPU" : "CPU";
+}
+
 std::optional<std::string> why_absent(DeviceKind kind) {
-  if (kind == DeviceKind::gpu) return "no GPU path in this version";
-  return std::nullopt;
+  try {
+    if (kind == DeviceKind::gpu) find_gpu();
+    return std::nullopt;
+  } catch (const InputError& error) {
+    return error.what();
+  }
 }
 
 void require_cycles(DeviceKind kind, std::string_view option) {

@@ -11,16 +11,22 @@
 #include "compiler/graph/graph.h"
 #include "core/progress.h"
 #include "isa/program.h"
+#include "runtime/timings.h"
+#include "simulator/ptx/ptx.h"
 #include "simulator/timeline.h"
 #include "simulator/verilator/library.h"
 #include "simulator/write_log.h"
 
 namespace systola::runtime {
 
-enum class DeviceKind : uint8_t { reference, functional, systemc, rtl, cpu, gpu };
+enum class DeviceKind : uint8_t { reference, functional, systemc, rtl, cpu, gpu, ptx_sim };
 std::string_view name_of(DeviceKind kind);
 DeviceKind device_named(const std::string& name);
 bool is_npu(DeviceKind kind);
+// The GPU or its simulator.
+bool runs_ptx(DeviceKind kind);
+// "NPU", "CPU" or "GPU", of any device but the reference.
+std::string_view family_name(DeviceKind kind);
 // Why this machine lacks the device, or nothing if it has it.
 std::optional<std::string> why_absent(DeviceKind kind);
 // Refuses `option` on a device that does not count cycles.
@@ -28,9 +34,11 @@ void require_cycles(DeviceKind kind, std::string_view option);
 
 struct Inference {
   std::vector<Tensor> outputs;
-  std::optional<sim::Timeline> timeline;  // from a device that has cycles
-  std::optional<sim::Writes> writes;      // from a simulator that was asked to log them
-  std::vector<double> launch_seconds;     // from a device that launches kernels
+  std::optional<sim::Timeline> timeline;        // from a device that has cycles
+  std::optional<sim::Writes> writes;            // from a simulator that was asked to log them
+  std::vector<double> launch_seconds;           // from the CPU, and from a GPU with `time_kernels`
+  std::vector<sim::ptx::Counts> launch_counts;  // from the PTX simulator
+  std::optional<GpuTimes> gpu_times;            // from a GPU, and never from its simulator
 };
 
 struct WriteLogging {
@@ -39,7 +47,8 @@ struct WriteLogging {
 };
 
 struct SimulatorOptions {
-  bool timing_only = false;  // it takes no inputs and gives no outputs
+  bool timing_only = false;   // it takes no inputs and gives no outputs
+  bool time_kernels = false;  // on a GPU, where that slows the whole
   WriteLogging logging;
   std::optional<std::filesystem::path> waves;  // of the RTL's latest inference
   sim::Announce announce;

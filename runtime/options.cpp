@@ -18,7 +18,6 @@ const char* first_given(std::initializer_list<Use> uses) {
 
 const char* first_cpu_option(const Options& options) {
   return first_given({{options.threads.has_value(), "--threads"},
-                      {options.float16, "--float16"},
                       {options.export_c.has_value(), "--export-c"},
                       {options.triple.has_value(), "--triple"},
                       {options.cpu.has_value(), "--cpu"}});
@@ -33,7 +32,12 @@ const char* first_npu_option(const Options& options) {
 }
 
 const char* first_quantizer_option(const Options& options) {
-  return first_given({{options.has_calibration(), "--calibrate"}, {options.no_host, "--no-host"}});
+  return first_given({{options.has_calibration(), "--calibrate"},
+                      {options.no_host && !runs_ptx(options.device), "--no-host"}});
+}
+
+bool has_kernels(DeviceKind device) {
+  return device == DeviceKind::cpu || runs_ptx(device);
 }
 
 }  // namespace
@@ -43,7 +47,13 @@ void refuse_idle_options(const Options& options) {
   if (options.timing_only) require_cycles(options.device, "--timing-only");
   const char* option = options.device == DeviceKind::cpu ? nullptr : first_cpu_option(options);
   if (option != nullptr) refuse("{} is for the CPU, and does nothing on '{}'", option, device);
-  if (options.device == DeviceKind::reference || is_npu(options.device)) return;
+  if (options.gpu_arch && !runs_ptx(options.device)) {
+    refuse("--gpu-arch is for the GPU, and does nothing on '{}'", device);
+  }
+  if (options.float16 && !has_kernels(options.device)) {
+    refuse("--float16 is for the CPU and the GPU, and does nothing on '{}'", device);
+  }
+  if (!has_kernels(options.device)) return;
   option = first_npu_option(options);
   if (option != nullptr) refuse("{} is for the NPU, and does nothing on '{}'", option, device);
   option = options.quantized ? nullptr : first_quantizer_option(options);
@@ -66,6 +76,7 @@ void refuse_compiler_options(const Options& options) {
                                     {options.float16, "--float16"},
                                     {options.triple.has_value(), "--triple"},
                                     {options.cpu.has_value(), "--cpu"},
+                                    {options.gpu_arch.has_value(), "--gpu-arch"},
                                     {!is_npu(options.device) && options.quantized, "--quantized"},
                                     {!is_npu(options.device) && options.emit, "--emit"}});
   if (option != nullptr) refuse("it is a compiled program, and {} needs the model", option);
@@ -77,7 +88,11 @@ Options options_for(DeviceKind device, const std::vector<DeviceKind>& all, Optio
     options.threads.reset();
     options.triple.reset();
     options.cpu.reset();
-    options.float16 = false;
+  }
+  if (!has_kernels(device) && std::ranges::any_of(all, has_kernels)) options.float16 = false;
+  if (!runs_ptx(device) && std::ranges::any_of(all, runs_ptx)) {
+    options.gpu_arch.reset();
+    if (!is_npu(device) && !options.quantized) options.no_host = false;
   }
   if (!is_npu(device) && std::ranges::any_of(all, is_npu)) {
     options.config.reset();
@@ -86,7 +101,7 @@ Options options_for(DeviceKind device, const std::vector<DeviceKind>& all, Optio
     options.no_fusion = false;
     if (!options.quantized) {
       options.calibrate.reset();
-      options.no_host = false;
+      options.no_host &= runs_ptx(device);
     }
   }
   return options;

@@ -34,6 +34,7 @@ struct Options {
   std::optional<std::filesystem::path> waves;
   std::optional<std::string> triple;
   std::optional<std::string> cpu;
+  std::optional<std::string> gpu_arch;
   std::optional<int> threads;
   bool float16 = false;
   bool no_fusion = false;
@@ -42,6 +43,8 @@ struct Options {
   bool random_weights = false;
   bool summaries = false;
   bool timing_only = false;
+
+  bool compile_only = false;  // no device is opened, so the GPU may be absent
 
   Notify notify = [](const std::string&) {};
   sim::Announce announce;

@@ -8,41 +8,43 @@
 namespace systola::runtime {
 namespace {
 
-// Of so many runs, the time of each launch is kept.
-constexpr int64_t kProfiledRuns = 1001;
+std::vector<double> gpu_launch_seconds(const Workload& workload, const Sample& sample,
+                                       int repeats) {
+  const auto device = workload.backend().open(DeviceKind::gpu, {.time_kernels = true});
+  return median_launch_seconds(repeats, [&] { return device->run(sample, {}).launch_seconds; });
+}
 
 }  // namespace
-
-double median(std::vector<double> values) {
-  std::ranges::sort(values);
-  return (values[(values.size() - 1) / 2] + values[values.size() / 2]) / 2;
-}
 
 RunResult run(Workload& workload, std::optional<int> repeats) {
   const auto& [samples, is_set] = workload.samples();
   const std::unique_ptr<Device> device = workload.open_device();
   const Progress& progress = workload.options().progress;
   const int64_t runs = std::ssize(samples) * repeats.value_or(1);
-  if (repeats) device->run(samples.front(), {});
+  const bool on_gpu = workload.options().device == DeviceKind::gpu;
+  if (repeats || on_gpu) device->run(samples.front(), {});
 
   RunResult result{.samples = std::ssize(samples)};
   std::vector<std::vector<Tensor>> outputs(samples.size());
   std::vector<double> seconds;
   std::vector<std::vector<double>> launch_seconds;
+  std::vector<GpuTimes> gpu_times;
   for (int64_t i = 0; i < runs; ++i) {
     const Stopwatch stopwatch;
     Inference inference = device->run(samples[i % result.samples], runs == 1 ? progress : nullptr);
     seconds.push_back(stopwatch.seconds());
-    launch_seconds.resize(inference.launch_seconds.size());
-    for (size_t k = 0; k < launch_seconds.size() && i < kProfiledRuns; ++k) {
-      launch_seconds[k].push_back(inference.launch_seconds[k]);
-    }
+    if (i < kProfiledRuns) launch_seconds.push_back(std::move(inference.launch_seconds));
+    if (inference.gpu_times) gpu_times.push_back(*inference.gpu_times);
+    result.launch_counts = std::move(inference.launch_counts);
     outputs[i % result.samples] = std::move(inference.outputs);
     result.timeline = std::move(inference.timeline);
     if (progress && runs > 1) progress("running", i + 1, runs);
   }
   result.run_seconds = median(seconds);
-  std::ranges::transform(launch_seconds, std::back_inserter(result.launch_seconds), median);
+  result.launch_seconds = on_gpu
+                              ? gpu_launch_seconds(workload, samples.front(), repeats.value_or(1))
+                              : median(launch_seconds);
+  if (on_gpu) result.gpu_times = median(gpu_times);
   result.outputs = is_set ? stack_outputs(outputs) : std::move(outputs.front());
   if (result.timeline) result.profile = sim::profile(*workload.program(), *result.timeline);
   return result;

@@ -17,17 +17,18 @@ struct Accuracy {
 struct RunResult {
   std::vector<Tensor> outputs;  // stacked, if the samples were a set
   int64_t samples = 0;
-  double run_seconds = 0;              // the median for one inference
-  std::vector<double> launch_seconds;  // the median for each launch, on a device that has any
+  double run_seconds = 0;                       // the median for one inference
+  std::vector<double> launch_seconds;           // the median for each launch, on the CPU and a GPU
+  std::vector<sim::ptx::Counts> launch_counts;  // of the last inference, on the PTX simulator
+  std::optional<GpuTimes> gpu_times;            // medians
   // Of one inference: no sample takes other cycles than any other.
   std::optional<sim::Timeline> timeline;
   std::optional<sim::Profile> profile;
 };
 
-// With `repeats`, each sample is timed that many times, after one run to warm up.
+// With `repeats`, each sample is timed that many times, after one run to warm up. A GPU is always
+// warmed up, and has its launches timed in a pass of their own.
 RunResult run(Workload& workload, std::optional<int> repeats = {});
-
-double median(std::vector<double> values);
 
 // `scores` holds a row of classes for each label.
 Accuracy top1_accuracy(const Tensor& scores, const Dims& labels);

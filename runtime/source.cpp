@@ -17,21 +17,29 @@ std::vector<ValueInfo> declarations_of(const std::vector<Port>& ports) {
   return declared;
 }
 
+const loops::Plan& plan_of(const Source& source) {
+  const auto* cpu = std::get_if<CpuProgram>(&source.contents);
+  return cpu != nullptr ? cpu->code.plan : std::get<GpuProgram>(source.contents).code.plan;
+}
+
 }  // namespace
 
 Source Source::load(const std::filesystem::path& file) {
   if (isa::is_program_file(file)) return {file, load_staged(file)};
   if (is_cpu_program_file(file)) return {file, load_cpu_program(file)};
+  if (is_gpu_program_file(file)) return {file, load_gpu_program(file)};
   return {file, onnx_import::OnnxModel::load(file)};
 }
 
 Source Source::parse(std::string_view bytes, const std::string& name) {
   if (isa::is_program(bytes)) return {name, parse_staged(bytes, name)};
   if (is_cpu_program(bytes)) return {name, within(name, [&] { return parse_cpu_program(bytes); })};
+  if (is_gpu_program(bytes)) return {name, within(name, [&] { return parse_gpu_program(bytes); })};
   return {name, onnx_import::OnnxModel::parse(bytes, name)};
 }
 
 DeviceKind Source::device() const {
+  if (std::holds_alternative<GpuProgram>(contents)) return DeviceKind::gpu;
   return std::holds_alternative<CpuProgram>(contents) ? DeviceKind::cpu : DeviceKind::systemc;
 }
 
@@ -39,14 +47,14 @@ std::vector<ValueInfo> Source::inputs() const {
   if (model() != nullptr) return model()->inputs();
   const auto* npu = std::get_if<StagedProgram>(&contents);
   return npu != nullptr ? declarations_of(npu->whole.inputs)
-                        : declarations_of(std::get<CpuProgram>(contents).code.plan.inputs);
+                        : declarations_of(plan_of(*this).inputs);
 }
 
 std::vector<ValueInfo> Source::outputs() const {
   if (model() != nullptr) return model()->outputs();
   const auto* npu = std::get_if<StagedProgram>(&contents);
   return npu != nullptr ? declarations_of(npu->whole.outputs)
-                        : declarations_of(std::get<CpuProgram>(contents).code.plan.outputs);
+                        : declarations_of(plan_of(*this).outputs);
 }
 
 }  // namespace systola::runtime

@@ -5,6 +5,7 @@
 #include <variant>
 
 #include "runtime/cpu/program_file.h"
+#include "runtime/gpu/program_file.h"
 #include "runtime/input_files.h"
 #include "runtime/stages.h"
 
@@ -12,7 +13,7 @@ namespace systola::runtime {
 
 struct Source {
   std::string name;  // for messages
-  std::variant<onnx_import::OnnxModel, StagedProgram, CpuProgram> contents;
+  std::variant<onnx_import::OnnxModel, StagedProgram, CpuProgram, GpuProgram> contents;
 
   static Source load(const std::filesystem::path& file);
   static Source parse(std::string_view bytes, const std::string& name);

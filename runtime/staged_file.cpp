@@ -9,6 +9,7 @@
 #include "isa/program_file.h"
 #include "isa/statement.h"
 #include "runtime/cpu/program_file.h"
+#include "runtime/gpu/program_file.h"
 #include "runtime/graph_bytes.h"
 
 namespace systola::runtime {
@@ -150,8 +151,15 @@ std::string staged_bytes(const isa::Program& whole, const std::vector<Stage>& st
   return isa::file_of(out.bytes());
 }
 
+void refuse_kernel_program(const std::filesystem::path& path) {
+  if (is_cpu_program_file(path) || is_gpu_program_file(path)) {
+    refuse("{}: it is a program for the {}, and this needs one for the NPU", path.string(),
+           is_cpu_program_file(path) ? "CPU" : "GPU");
+  }
+}
+
 StagedProgram load_staged(const std::filesystem::path& path) {
-  refuse_cpu_program(path);
+  refuse_kernel_program(path);
   if (!isa::is_staged_file(path)) return {isa::load_program(path)};
   return parse_staged(read_file(path), path.string());
 }

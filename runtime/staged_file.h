@@ -20,4 +20,7 @@ std::string disassemble_staged(const isa::Program& whole, const std::vector<Stag
                                bool with_contents = true);
 StagedProgram assemble_staged(std::string_view text, const std::string& file_name);
 
+// For commands that take only the NPU's programs.
+void refuse_kernel_program(const std::filesystem::path& path);
+
 }  // namespace systola::runtime

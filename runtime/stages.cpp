@@ -8,6 +8,7 @@
 #include "core/text.h"
 #include "isa/checker.h"
 #include "isa/hardware_state.h"
+#include "runtime/stopwatch.h"
 
 namespace systola::runtime {
 namespace {
@@ -89,14 +90,20 @@ class StagedDevice : public Device {
   Inference run(std::span<const Tensor> inputs, const Progress& progress) override {
     Inference whole;
     if (kind_ == DeviceKind::systemc || kind_ == DeviceKind::rtl) whole.timeline.emplace();
+    if (kind_ == DeviceKind::gpu) whole.gpu_times.emplace();
     if (logging_) whole.writes.emplace();
     std::map<std::string, Tensor> tensors;
     for (size_t i = 0; i < inputs.size(); ++i) tensors[input_names_[i]] = inputs[i];
     for (size_t s = 0; s < links_.size(); ++s) {
       if (timing_only_ && links_[s].on_host) continue;
+      const Stopwatch stopwatch;
       Inference part = within_stage(s, [&] { return run_stage(s, tensors, progress); });
       if (part.timeline) append(*whole.timeline, *part.timeline);
       std::ranges::copy(part.launch_seconds, std::back_inserter(whole.launch_seconds));
+      std::ranges::copy(part.launch_counts, std::back_inserter(whole.launch_counts));
+      if (whole.gpu_times) {
+        *whole.gpu_times += part.gpu_times.value_or(GpuTimes{.host_seconds = stopwatch.seconds()});
+      }
       if (!part.writes) continue;
       std::ranges::copy(part.writes->digests, std::back_inserter(whole.writes->digests));
       whole.writes->kept.merge(part.writes->kept);

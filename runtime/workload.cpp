@@ -44,6 +44,7 @@ std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options
 std::optional<DeviceKind> device_of_program(const fs::path& file) {
   if (isa::is_program_file(file)) return DeviceKind::systemc;
   if (is_cpu_program_file(file)) return DeviceKind::cpu;
+  if (is_gpu_program_file(file)) return DeviceKind::gpu;
   return std::nullopt;
 }
 

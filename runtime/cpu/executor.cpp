@@ -4,7 +4,6 @@
 #include <mutex>
 #include <utility>
 
-#include "compiler/graph/interpreter.h"
 #include "runtime/cpu/jit.h"
 #include "runtime/cpu/thread_pool.h"
 #include "runtime/stopwatch.h"
@@ -50,30 +49,7 @@ class OutputMemory {
   std::shared_ptr<Spare> spare_ = std::make_shared<Spare>();
 };
 
-void check_inputs(const loops::Plan& plan, std::span<const Tensor> inputs) {
-  if (inputs.size() != plan.inputs.size()) {
-    refuse("the model takes {} inputs, but got {}", plan.inputs.size(), inputs.size());
-  }
-  for (size_t i = 0; i < inputs.size(); ++i) {
-    if (inputs[i].type() != plan.inputs[i].type) {
-      refuse("input '{}' is {}, but the model takes {}", plan.inputs[i].name,
-             inputs[i].type().text(), plan.inputs[i].type.text());
-    }
-  }
-}
-
 }  // namespace
-
-void interpret(const loops::External& external, std::span<void* const> arguments) {
-  std::vector<Tensor> operands;
-  for (const TensorType& type : external.operands) {
-    const auto* source = static_cast<const std::byte*>(arguments[operands.size()]);
-    Tensor& operand = operands.emplace_back(Tensor::uninitialized(type.dtype, type.shape));
-    std::copy_n(source, operand.size_bytes(), operand.data());
-  }
-  const Tensor result = graph::evaluate(external.node, operands);
-  std::copy_n(result.data(), result.size_bytes(), static_cast<std::byte*>(arguments.back()));
-}
 
 struct CpuExecutor::State {
   State(const cpu::Program& program, ExecutorOptions options)

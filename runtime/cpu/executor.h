@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/cpu/compile.h"
+#include "runtime/kernel_program.h"
 
 namespace systola::runtime {
 
@@ -16,9 +17,6 @@ struct ExecutorOptions {
   // reference interpreter does.
   std::function<void(const loops::External&, std::span<void* const> arguments)> external;
 };
-
-// Computes such a launch on the reference interpreter.
-void interpret(const loops::External& external, std::span<void* const> arguments);
 
 // Safe from any thread: calls run side by side, each in an arena of its own.
 class CpuExecutor {

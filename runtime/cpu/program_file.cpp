@@ -1,7 +1,6 @@
 #include "runtime/cpu/program_file.h"
 
 #include "isa/envelope.h"
-#include "runtime/graph_bytes.h"
 #include "runtime/plan_bytes.h"
 
 namespace systola::runtime {
@@ -40,19 +39,10 @@ bool is_cpu_program(std::string_view bytes) {
   return bytes.starts_with(kEnvelope.magic);
 }
 
-void refuse_cpu_program(const std::filesystem::path& path) {
-  if (is_cpu_program_file(path)) {
-    refuse("{}: it is a program for the CPU, and this needs one for the NPU", path.string());
-  }
-}
-
 std::string cpu_program_bytes(const CpuProgram& program) {
   isa::ByteWriter out = kEnvelope.start();
   write_target(out, program.code.target);
-  out.flag(program.quantized);
-  out.flag(program.float16);
-  out.count(program.stored_inputs.size());
-  for (const DType type : program.stored_inputs) write_dtype(out, type);
+  write_arithmetic(out, program.arithmetic);
   out.count(program.code.objects.size());
   for (const std::string& object : program.code.objects) out.text(object);
   write_plan(out, program.code.plan);
@@ -61,15 +51,11 @@ std::string cpu_program_bytes(const CpuProgram& program) {
 
 CpuProgram parse_cpu_program(std::string_view bytes) {
   isa::ByteReader in(kEnvelope.contents(bytes));
-  CpuProgram program{.code = {read_target(in)}, .quantized = in.flag(), .float16 = in.flag()};
-  for (size_t left = in.count(); left > 0; --left) program.stored_inputs.push_back(read_dtype(in));
+  CpuProgram program{{read_target(in)}, read_arithmetic(in)};
   for (size_t left = in.count(); left > 0; --left) program.code.objects.emplace_back(in.text());
   program.code.plan = read_plan(in);
   if (!in.done()) refuse("the program has bytes to spare");
-  if (program.stored_inputs.size() != (program.quantized ? program.code.plan.inputs.size() : 0)) {
-    refuse("the program has {} inputs, and stored types for {}", program.code.plan.inputs.size(),
-           program.stored_inputs.size());
-  }
+  check_arithmetic(program.arithmetic, program.code.plan);
   return program;
 }
 

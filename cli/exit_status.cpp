@@ -1,0 +1,46 @@
+#include "cli/exit_status.h"
+
+#include <csignal>
+#include <cstdio>
+#include <system_error>
+
+#include "cli/terminal.h"
+#include "core/error.h"
+
+namespace systola::cli {
+namespace {
+
+enum ExitStatus { kDone = 0, kFault = 1, kBadInput = 2, kBug = 70 };
+
+}  // namespace
+
+int exit_status_of(const char* program, const std::function<void()>& work) {
+  const auto fail = [&](ExitStatus status, const char* kind, std::string_view message) {
+    std::fprintf(stderr, "%s: %s: %s\n", program, kind, printable(message).c_str());
+    return status;
+  };
+  // A closed pipe or a size limit must show as a failed write, and never as a signal.
+  std::signal(SIGPIPE, SIG_IGN);
+  std::signal(SIGXFSZ, SIG_IGN);
+  try {
+    work();
+    if (std::fflush(stdout) != 0 && errno != EPIPE) refuse("cannot write to standard output");
+    return kDone;
+  } catch (const InputError& error) {
+    return fail(kBadInput, "error", error.what());
+  } catch (const ProgramFault& error) {
+    return fail(kFault, "fault", error.what());
+  } catch (const ComparisonFailure& error) {
+    return fail(kFault, "difference", error.what());
+  } catch (const std::bad_alloc&) {
+    return fail(kBadInput, "error", "there is not enough memory for this work");
+  } catch (const std::system_error& error) {
+    // Whoever read our output, such as `head`, has seen enough.
+    if (error.code() == std::errc::broken_pipe) return kDone;
+    return fail(kBadInput, "error", error.what());
+  } catch (const std::exception& error) {
+    return fail(kBug, "internal error", error.what());
+  }
+}
+
+}  // namespace systola::cli

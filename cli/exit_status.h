@@ -1,0 +1,17 @@
+// How a program of ours ends: failures become a message and an exit status.
+#pragma once
+
+#include <functional>
+#include <stdexcept>
+
+namespace systola::cli {
+
+// Devices that should agree do not.
+struct ComparisonFailure : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
+// Runs the whole of `program`'s work.
+int exit_status_of(const char* program, const std::function<void()>& work);
+
+}  // namespace systola::cli

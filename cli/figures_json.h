@@ -1,0 +1,35 @@
+// JSON that `systola` and the GPU's launcher both write. Scripts rely on its keys.
+#pragma once
+
+#include <nlohmann/json.hpp>
+
+#include "compiler/loops/plan.h"
+#include "runtime/timings.h"
+
+namespace systola::cli {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kFormatVersion = 1;
+
+inline Json launch_json(const loops::Launch& launch) {
+  return {{"name", launch.name},
+          {"kind", launch.kind},
+          {"macs", launch.model_macs},
+          {"executed_macs", launch.executed_macs},
+          {"bytes", launch.bytes}};
+}
+
+inline void add_gpu_times(Json& json, const runtime::GpuTimes& times) {
+  json["gpu_seconds"] = times.kernel_seconds;
+  json["host_ops_seconds"] = times.host_seconds;
+  json["upload_seconds"] = times.upload_seconds;
+  json["download_seconds"] = times.download_seconds;
+}
+
+// Names from a model need not be UTF-8.
+inline std::string json_text(const Json& json) {
+  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+}
+
+}  // namespace systola::cli

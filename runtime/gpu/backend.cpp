@@ -1,0 +1,93 @@
+// Programs for the GPU, compiled or loaded, and the device that runs one there or in the simulator.
+#include "compiler/gpu/compile.h"
+#include "runtime/gpu/executor.h"
+#include "runtime/kernel_backend.h"
+
+namespace systola::runtime {
+namespace {
+
+class GpuDevice : public Device {
+ public:
+  GpuDevice(GpuExecutor& executor, bool time_kernels)
+      : executor_(executor), time_kernels_(time_kernels) {}
+
+  Inference run(std::span<const Tensor> inputs, const Progress& /*progress*/) override {
+    return executor_.run(inputs, time_kernels_);
+  }
+
+ private:
+  GpuExecutor& executor_;
+  bool time_kernels_;
+};
+
+class GpuBackend : public KernelBackend<gpu::Program> {
+ public:
+  GpuBackend(KernelModel<gpu::Program> model, const Options& options)
+      : KernelBackend(std::move(model)) {
+    if (options.compile_only) return;
+    if (options.device == DeviceKind::gpu) gpu_ = find_gpu();
+    for (const GpuProgram& program : programs()) {
+      const gpu::Program& code = program.code;
+      executors_.push_back(
+          std::make_unique<GpuExecutor>(program, gpu_ ? open_cuda_machine(code.ptx, code.arch)
+                                                      : open_simulated_machine(code.ptx)));
+    }
+  }
+
+  std::string program_bytes() const override { return gpu_program_bytes(only_program("GPU")); }
+
+ private:
+  std::unique_ptr<Device> open_program(size_t index,
+                                       const SimulatorOptions& options) const override {
+    return std::make_unique<GpuDevice>(*executors_.at(index), options.time_kernels);
+  }
+
+  void describe(KernelFacts& facts) const override {
+    if (programs().empty()) return;
+    facts.processor = target_text(programs().front().code);
+    if (gpu_) facts.processor += " on " + gpu_text(*gpu_);
+  }
+
+  std::optional<GpuFacts> gpu_;
+  std::vector<std::unique_ptr<GpuExecutor>> executors_;
+};
+
+// PTX runs on any later GPU, so one that the compiler does not know gets the nearest that it does.
+int known_arch_up_to(int arch) {
+  try {
+    return gpu::arch_named(std::to_string(arch));
+  } catch (const InputError&) {
+    return arch > gpu::kOldestArch ? known_arch_up_to(arch - 1) : gpu::kOldestArch;
+  }
+}
+
+}  // namespace
+
+int find_gpu_arch(const Options& options) {
+  if (options.gpu_arch) return gpu::arch_named(*options.gpu_arch);
+  const bool on_gpu = options.device == DeviceKind::gpu && !options.compile_only;
+  return on_gpu ? known_arch_up_to(find_gpu().arch) : gpu::kOldestArch;
+}
+
+std::unique_ptr<Backend> compile_for_gpu(PlacedGraph model, int arch, const Options& options,
+                                         StageWriter& writer) {
+  gpu::CompileOptions compile{
+      .arch = arch, .float16 = options.float16, .no_host = options.no_host, .jobs = compile_jobs()};
+  if (writer.enabled()) compile.observer = std::bind_front(&StageWriter::write, &writer);
+  return std::make_unique<GpuBackend>(
+      compile_kernels(std::move(model), options.quantized, gpu::compile, compile), options);
+}
+
+std::unique_ptr<Backend> load_for_gpu(GpuProgram program, const std::string& name,
+                                      const Options& options) {
+  return within(name, [&] {
+    const loops::Plan* plan = &program.code.plan;
+    const std::vector<std::string> nodes = external_nodes({&plan, 1});
+    if (options.no_host && !nodes.empty()) {
+      refuse("--no-host is given, but '{}' runs on the host", nodes.front());
+    }
+    return std::make_unique<GpuBackend>(model_of(std::move(program)), options);
+  });
+}
+
+}  // namespace systola::runtime
