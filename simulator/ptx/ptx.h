@@ -26,15 +26,18 @@ struct Counts {
 // One thread uses it at a time.
 class Machine {
  public:
-  // Refuses, by its line, any instruction or directive that it does not know.
-  explicit Machine(std::string_view ptx);
+  // Refuses, by its line, any instruction or directive that it does not know. A block that runs
+  // more warp instructions than its budget is taken to hang.
+  explicit Machine(std::string_view ptx, int64_t block_budget_instructions = int64_t{1} << 31);
   ~Machine();
 
-  // Global memory, at a multiple of 256 and apart from all other allocations.
+  // Global memory, at a multiple of 256 and apart from all other allocations. It starts as a
+  // pattern that is a NaN in every float type.
   uint64_t allocate(int64_t size_bytes);
   // The range must lie within one allocation.
   std::span<std::byte> memory(uint64_t address, int64_t size_bytes);
 
+  // Refuses a launch that a GPU would refuse.
   // A ProgramFault names the kernel, the line, the block, the thread and the rule that it broke.
   Counts launch(const std::string& kernel, int64_t blocks, int threads,
                 std::span<const uint64_t> parameters);
