@@ -90,6 +90,11 @@ void compare(const Arguments& arguments) {
   if (arguments.json) write_file(*arguments.json, comparison_json(comparison));
 
   print_devices(comparison, !arguments.options.timing_only);
+  for (const DeviceFigures& figures : comparison.devices) {
+    if (figures.interpreted.empty()) continue;
+    fmt::print("\n'{}' leaves to the host's interpreter: {}\n", name_of(figures.device),
+               printable(join(figures.interpreted)));
+  }
   print_gpu_note(comparison);
   if (!comparison.host.stages.empty()) {
     fmt::print("\nCycles are the NPU's only; {}.\n", printable(host_text(comparison.host)));

@@ -138,6 +138,7 @@ std::string comparison_json(const explore::Comparison& comparison) {
       entry["latency_ms"] = 1000 * figures.latency->seconds;
       entry["timing"] = timing_text(*figures.latency);
     }
+    if (!figures.interpreted.empty()) entry["host_ops"] = figures.interpreted;
     if (figures.gpu_times) add_gpu_times(entry, *figures.gpu_times);
     if (figures.speed_up) entry["speed_up"] = *figures.speed_up;
     json["devices"].push_back(std::move(entry));

@@ -187,6 +187,7 @@ DeviceFigures figures_of(const Entrant& entrant) {
   if (const auto facts = entrant.workload->backend().kernel_facts()) {
     figures.description =
         facts->threads ? runtime::threads_text(*facts->threads) : facts->processor;
+    figures.interpreted = runtime::external_nodes(facts->plans);
     if (entrant.kind == DeviceKind::ptx_sim) return figures;
     time_warm_runs(entrant, figures);
   }

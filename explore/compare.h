@@ -25,7 +25,8 @@ struct Latency {
 
 struct DeviceFigures {
   runtime::DeviceKind device;
-  std::string description;  // its configuration, its threads, or its processor
+  std::string description;               // its configuration, its threads, or its processor
+  std::vector<std::string> interpreted;  // nodes for which the CPU or the GPU has no kernel
   std::optional<int64_t> cycles;
   double run_seconds = 0;  // the host's time for one inference
   OutputError error;

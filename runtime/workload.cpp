@@ -19,13 +19,34 @@ namespace {
 
 namespace fs = std::filesystem;
 
+void require_device(const Options& options) {
+  if (options.compile_only) return;
+  if (const auto reason = why_absent(options.device)) {
+    refuse("the device '{}' is absent: {}; 'ptx-sim' runs the same code without one",
+           name_of(options.device), *reason);
+  }
+}
+
+std::unique_ptr<Backend> load(const Source& source, const Options& options) {
+  if (const auto* program = std::get_if<CpuProgram>(&source.contents)) {
+    return load_for_cpu(*program, source.name, options);
+  }
+  if (const auto* program = std::get_if<GpuProgram>(&source.contents)) {
+    return load_for_gpu(*program, source.name, options);
+  }
+  return load_for_npu(std::get<StagedProgram>(source.contents), source.name, options);
+}
+
 // The hardware or the processor is settled at once, so that a slip in it costs no wait.
 std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options& options,
                                                                    StageWriter& writer) {
-  if (const auto reason = why_absent(options.device)) {
-    refuse("the device '{}' is absent: {}", name_of(options.device), *reason);
-  }
   refuse_idle_options(options);
+  require_device(options);
+  if (runs_ptx(options.device)) {
+    return [&, arch = find_gpu_arch(options)](PlacedGraph model) {
+      return compile_for_gpu(std::move(model), arch, options, writer);
+    };
+  }
   if (options.device == DeviceKind::cpu) {
     return [&, target = cpu::find_target(options.triple, options.cpu)](PlacedGraph model) {
       return compile_for_cpu(std::move(model), target, options, writer);
@@ -90,18 +111,17 @@ void Workload::announce_placement() const {
 }
 
 void Workload::load_program(const Source& source) {
-  const DeviceKind own_device = source.device();
-  const bool for_npu = is_npu(own_device);
   within(source.name, [&] {
     refuse_compiler_options(options_);
-    if (for_npu ? !is_npu(options_.device) : options_.device != own_device) {
-      refuse("it is a program for the {}, and '{}' needs the model", for_npu ? "NPU" : "CPU",
+    const std::string_view family = family_name(source.device());
+    if (family != family_name(options_.device)) {
+      refuse("it is a program for the {}, and '{}' needs the model", family,
              name_of(options_.device));
     }
   });
   refuse_idle_options(options_);
-  backend_ = for_npu ? load_for_npu(std::get<StagedProgram>(source.contents), source.name, options_)
-                     : load_for_cpu(std::get<CpuProgram>(source.contents), source.name, options_);
+  require_device(options_);
+  backend_ = load(source, options_);
   inputs_ = backend_->outline().inputs;
   onnx_import::ImportOptions unused;
   read_inputs(source.inputs(), unused);
