@@ -25,6 +25,7 @@ systola_test(quantize compiler/quantize systola_quantize)
 systola_test(npu compiler/npu systola_runtime)
 systola_test(loops compiler/loops systola_runtime systola_llvm)
 systola_test(cpu compiler/cpu systola_runtime)
+systola_test(gpu compiler/gpu systola_runtime)
 # SystemC's library may be kept for a template that it happens to hold, and then needs this symbol.
 target_link_options(loops_tests PRIVATE LINKER:--undefined=sc_main)
 systola_test(simulator simulator systola_simulator nlohmann_json::nlohmann_json)
@@ -34,6 +35,25 @@ systola_test(runtime runtime systola_runtime)
 systola_test(cli cli systola_core systola_onnx_proto nlohmann_json::nlohmann_json)
 add_dependencies(cli_tests systola)
 target_compile_definitions(cli_tests PRIVATE SYSTOLA_PROGRAM="$<TARGET_FILE:systola>")
+
+# A stand-in for NVIDIA's driver, which tests find through LD_LIBRARY_PATH. It needs no SystemC.
+add_library(mock_cuda SHARED support/mock_cuda/driver.cpp support/mock_cuda/declarations.cpp)
+target_include_directories(mock_cuda PRIVATE ${PROJECT_SOURCE_DIR})
+target_link_libraries(mock_cuda PRIVATE $<TARGET_FILE:systola_simulator> systola_core)
+target_compile_options(mock_cuda PRIVATE $<$<CONFIG:Release>:-O1>)
+set_target_properties(mock_cuda PROPERTIES OUTPUT_NAME cuda SOVERSION 1
+  LIBRARY_OUTPUT_DIRECTORY mock_cuda)
+find_path(CUDA_HEADERS cudaTypedefs.h HINTS ENV CUDA_HOME /usr/local/cuda PATH_SUFFIXES include)
+if(CUDA_HEADERS)
+  target_include_directories(mock_cuda SYSTEM PRIVATE ${CUDA_HEADERS})
+else()
+  message(STATUS "No cuda.h, so our declarations of the NVIDIA driver's API are not checked")
+endif()
+foreach(target cli_tests runtime_tests)
+  add_dependencies(${target} mock_cuda)
+  target_compile_definitions(${target} PRIVATE SYSTOLA_MOCK_CUDA="$<TARGET_FILE:mock_cuda>")
+endforeach()
+add_dependencies(cli_tests systola-gpu-run)
 
 # These see only the public API and its shared library. The tsan preset builds threads_tests alone.
 systola_test(api api systola::systola)

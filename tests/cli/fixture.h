@@ -17,7 +17,10 @@ using Json = nlohmann::json;
 // Each test works in a folder of its own, which starts as a copy of the digits example.
 class Cli : public ::testing::Test {
  protected:
-  Cli() { std::filesystem::copy(SYSTOLA_SOURCE_DIR "/examples/digits", model_.folder()); }
+  Cli() {
+    std::filesystem::copy(SYSTOLA_SOURCE_DIR "/examples/digits", model_.folder());
+    ::setenv("CUDA_VISIBLE_DEVICES", "", 1);  // so that a machine's own GPU changes no test
+  }
 
   std::filesystem::path path(const std::string& name) const { return model_.folder() / name; }
   std::string text(const std::string& name) const { return read_file(path(name)); }

@@ -24,9 +24,10 @@ struct Outcome {
 
 // Works in `folder`, and leaves the files `stdout` and `stderr` there.
 inline Outcome run_systola(const std::filesystem::path& folder, std::vector<std::string> arguments,
-                           std::optional<rlim_t> largest_file_bytes = {}) {
+                           std::optional<rlim_t> largest_file_bytes = {},
+                           const std::string& program = SYSTOLA_PROGRAM) {
   constexpr unsigned kPatienceSeconds = 300;
-  arguments.insert(arguments.begin(), SYSTOLA_PROGRAM);
+  arguments.insert(arguments.begin(), program);
   std::vector<char*> argv;
   for (std::string& argument : arguments) argv.push_back(argument.data());
   argv.push_back(nullptr);
