@@ -15,6 +15,8 @@ namespace {
 
 // With the array idle for less than this share of the time, nothing is left to gain.
 constexpr double kNearlyIdeal = 1.015;
+// In instructions. Compiling such a program again costs milliseconds.
+constexpr size_t kShortProgram = 1000;
 
 std::string emit_kernel(Emitter& emitter, MatrixTiler& tiler, const Kernel& kernel) {
   if (const auto* matrix = std::get_if<MatrixKernel>(&kernel.work)) {
@@ -115,8 +117,9 @@ void try_residency(const KernelList& list, const Target& target, MatrixTiler& ti
   }
 }
 
-Draft best_draft(const graph::Graph& graph, const Target& target, const CompileOptions& options) {
-  MatrixTiler tiler(target, options.tiles);
+Draft best_draft(const graph::Graph& graph, const Target& target, const CompileOptions& options,
+                 int64_t most_positions) {
+  MatrixTiler tiler(target, options.tiles, most_positions);
   LowerOptions lowering{options.fusion, target.config.scratchpad_bytes / 16,
                         target.config.burst_bytes};
   while (true) {
@@ -136,7 +139,24 @@ Draft best_draft(const graph::Graph& graph, const Target& target, const CompileO
 
 isa::Program compile(const graph::Graph& graph, const isa::Hardware& hardware,
                      const CompileOptions& options) {
-  Draft draft = best_draft(graph, Target(hardware), options);
+  const Target target(hardware);
+  Draft draft = best_draft(graph, target, options, target.config.accumulator_bank_rows);
+  // Each layer's tiles are chosen for it alone. Where layers are short, smaller ones may win, by
+  // letting a layer start before the last has ended.
+  for (const int64_t times : {4, 2}) {
+    const int64_t positions = times * target.config.rows;
+    if (draft.program.instructions.size() > kShortProgram ||
+        draft.estimate.cycles < kNearlyIdeal * draft.estimate.array_cycles)
+      break;
+    if (positions >= target.config.accumulator_bank_rows) continue;
+    try {
+      Draft other = best_draft(graph, target, options, positions);
+      // The estimate flatters the longer program, whose fetches it never waits for.
+      if (other.estimate.cycles * kNearlyIdeal < draft.estimate.cycles) draft = std::move(other);
+    } catch (const InputError&) {
+      break;  // the longer program does not fit
+    }
+  }
   if (options.observer) {
     options.observer("kernels", draft.tilings);
     options.observer("memory", draft.memory_map);

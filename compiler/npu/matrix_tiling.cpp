@@ -44,13 +44,14 @@ struct Estimate {
 class Search {
  public:
   Search(const Target& target, const MatrixProblem& problem, const Epilogue& epilogue,
-         int64_t banks)
+         int64_t banks, int64_t most_positions)
       : target_(target),
         config_(target.config),
         problem_(problem),
         nest_(problem.nest),
         epilogue_(epilogue),
         banks_(banks),
+        most_positions_(most_positions),
         y_(nest_.rank() - 3) {
     repeats_ = problem.groups;
     for (int d = 0; d < y_; ++d) {
@@ -117,7 +118,8 @@ class Search {
     for (const int64_t channels : tile_sizes(
              problem_.group_channels,
              {std::min(limit, config_.accumulator_bank_rows * width), width, 1.4, cramped_})) {
-      const int64_t rows = config_.accumulator_bank_rows / ceil_div(channels, width);
+      const int64_t rows =
+          std::min(config_.accumulator_bank_rows / ceil_div(channels, width), most_positions_);
       for (const int64_t x :
            tile_sizes(nest_.shape()[y_ + 1], {std::min(limit, rows), 1, height > 1 ? 2 : 1.3})) {
         for (const int64_t y : tile_sizes(height, {std::min(limit, rows / x), 1, 1.4})) {
@@ -310,6 +312,7 @@ class Search {
   const Nest& nest_;
   const Epilogue& epilogue_;
   const int64_t banks_;
+  const int64_t most_positions_;
   const int y_;
   int64_t repeats_ = 1;
   int64_t outer_positions_ = 1;
@@ -352,12 +355,12 @@ Dims signature(const MatrixProblem& problem, const Epilogue& epilogue) {
 MatrixTiling MatrixTiler::choose(const MatrixProblem& problem, const Epilogue& epilogue,
                                  const std::string& layer, int64_t banks) {
   if (const auto chosen = choices_.find(layer); chosen != choices_.end()) {
-    return Search(target_, problem, epilogue, banks).run(chosen->second);
+    return Search(target_, problem, epilogue, banks, most_positions_).run(chosen->second);
   }
   Dims key = signature(problem, epilogue);
   key.push_back(banks);
   if (const auto found = known_.find(key); found != known_.end()) return found->second;
-  return known_[std::move(key)] = Search(target_, problem, epilogue, banks).run();
+  return known_[std::move(key)] = Search(target_, problem, epilogue, banks, most_positions_).run();
 }
 
 }  // namespace systola::npu

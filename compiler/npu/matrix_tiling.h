@@ -22,8 +22,10 @@ struct MatrixTiling {
 // Remembers its answers, since networks repeat their shapes.
 class MatrixTiler {
  public:
-  MatrixTiler(const Target& target, const std::map<std::string, TileChoice>& choices)
-      : target_(target), choices_(choices) {}
+  // No tile that it chooses has more than `most_positions` pixels or rows.
+  MatrixTiler(const Target& target, const std::map<std::string, TileChoice>& choices,
+              int64_t most_positions)
+      : target_(target), choices_(choices), most_positions_(most_positions) {}
 
   // `banks` of the scratchpad are free for its rings.
   MatrixTiling choose(const MatrixProblem& problem, const Epilogue& epilogue,
@@ -32,6 +34,7 @@ class MatrixTiler {
  private:
   const Target& target_;
   const std::map<std::string, TileChoice>& choices_;
+  int64_t most_positions_;
   std::map<Dims, MatrixTiling> known_;
 };
 

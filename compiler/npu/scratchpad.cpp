@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <array>
 #include <cmath>
+#include <tuple>
 #include <utility>
 
 #include "core/arithmetic.h"
@@ -121,10 +122,9 @@ double Scratchpad::conflict(Pool pool, int64_t address, int64_t size_bytes) cons
   return 1 / (1 + age * age / 36);
 }
 
-// Lays the pool's rings out from a bank, starts each at its idlest slot, and says how much that
+// Lays the pool's rings out from an address, starts each at its idlest slot, and says how much that
 // will keep the kernel waiting.
-double Scratchpad::place_pool(Pool pool, int64_t first_bank) {
-  int64_t address = first_bank * config_.bank_bytes;
+double Scratchpad::place_rings(Pool pool, int64_t address) {
   double total = 0;
   for (Ring& ring : rings_) {
     const RingRequest& request = ring.request;
@@ -143,9 +143,29 @@ double Scratchpad::place_pool(Pool pool, int64_t first_bank) {
         ring.next = slot;
       }
     }
+    // LOAD works in order, so a wait for any later slot also stops it from running ahead.
+    least += conflict(pool, ring.address,
+                      address - ring.address - slot_pitch(request) + request.slot_bytes) /
+             8;
     total += feeds_anchor(pool) ? least : least / 8;
   }
   return total;
+}
+
+// A pool that leaves most of its bank free may also lie further up, clear of the one before it.
+double Scratchpad::place_pool(Pool pool, int64_t size_bytes, int64_t first_bank) {
+  constexpr int64_t kMostPlaces = 4;
+  const int64_t places = std::clamp<int64_t>(
+      config_.bank_bytes / round_up(size_bytes, config_.line_bytes), 1, kMostPlaces);
+  const int64_t step = config_.bank_bytes / places / config_.line_bytes * config_.line_bytes;
+  const int64_t base = first_bank * config_.bank_bytes;
+  int64_t best = 0;
+  double least = HUGE_VAL;
+  for (int64_t place = 0; place < places; ++place) {
+    const double cost = place_rings(pool, base + place * step);
+    if (cost < least) std::tie(least, best) = std::pair(cost, place);
+  }
+  return best == places - 1 ? least : place_rings(pool, base + best * step);
 }
 
 // The cheapest arrangement, by dynamic programming over the pools placed and the banks used.
@@ -165,7 +185,7 @@ void Scratchpad::place_pools() {
     if (bytes[p] == 0) continue;
     Choice choice{static_cast<Pool>(p), ceil_div(bytes[p], config_.bank_bytes)};
     for (int64_t bank = 0; bank + choice.banks <= banks; ++bank) {
-      choice.cost.push_back(place_pool(choice.pool, bank));
+      choice.cost.push_back(place_pool(choice.pool, bytes[p], bank));
     }
     choices.push_back(std::move(choice));
   }
@@ -194,7 +214,7 @@ void Scratchpad::place_pools() {
   for (size_t left = sets - 1; left != 0;) {
     const int c = best[bank][left].choice;
     if (c >= 0) {
-      place_pool(choices[c].pool, bank);
+      place_pool(choices[c].pool, bytes[static_cast<size_t>(choices[c].pool)], bank);
       left ^= 1U << c;
     }
     bank += c >= 0 ? choices[c].banks : 1;

@@ -57,7 +57,8 @@ class Scratchpad {
   };
 
   double conflict(Pool pool, int64_t address, int64_t size_bytes) const;
-  double place_pool(Pool pool, int64_t first_bank);
+  double place_rings(Pool pool, int64_t address);
+  double place_pool(Pool pool, int64_t size_bytes, int64_t first_bank);
   void place_pools();
 
   const isa::Config& config_;
