@@ -20,7 +20,7 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
-from peer import Inputs, median_seconds, open_peer, seeded_inputs
+from peer import inputs_for, median_seconds, open_peer
 from resnet50 import write_resnet50
 
 MEAN_GOAL = 1.0
@@ -84,11 +84,6 @@ def measure_peak(folder: Path) -> float:
     compiler = os.environ.get("CC", "cc")
     call(compiler, "-O2", "-march=native", "-ffp-contract=fast", source, "-o", program)
     return float(subprocess.check_output([program]))
-
-
-def inputs_for(model: Path) -> Inputs:
-    given = {file.stem: np.load(file) for file in model.with_suffix(".inputs").glob("*.npy")}
-    return given or seeded_inputs(open_peer(model, 1))
 
 
 def worst_error(folder: Path, expected: list[NDArray[Any]]) -> float:

@@ -34,6 +34,11 @@ def seeded_inputs(session: Any) -> Inputs:
     return inputs
 
 
+def inputs_for(model: Path) -> Inputs:
+    given = {file.stem: np.load(file) for file in model.with_suffix(".inputs").glob("*.npy")}
+    return given or seeded_inputs(open_peer(model, 1))
+
+
 def median_seconds(session: Any, inputs: Inputs, repeat: int) -> float:
     """Of one inference, after one to warm up."""
     seconds = []
