@@ -51,7 +51,9 @@ std::string cpu_program_bytes(const CpuProgram& program) {
 
 CpuProgram parse_cpu_program(std::string_view bytes) {
   isa::ByteReader in(kEnvelope.contents(bytes));
-  CpuProgram program{{read_target(in)}, read_arithmetic(in)};
+  CpuProgram program;
+  program.code.target = read_target(in);
+  program.arithmetic = read_arithmetic(in);
   for (size_t left = in.count(); left > 0; --left) program.code.objects.emplace_back(in.text());
   program.code.plan = read_plan(in);
   if (!in.done()) refuse("the program has bytes to spare");

@@ -87,8 +87,10 @@ std::string gpu_program_bytes(const GpuProgram& program) {
 
 GpuProgram parse_gpu_program(std::string_view bytes) {
   isa::ByteReader in(kEnvelope.contents(bytes));
-  GpuProgram program{{.arch = in.get<int32_t>()}, read_arithmetic(in)};
+  GpuProgram program;
   gpu::Program& code = program.code;
+  code.arch = in.get<int32_t>();
+  program.arithmetic = read_arithmetic(in);
   code.ptx = in.text();
   for (size_t left = in.count(); left > 0; --left) code.threads.push_back(in.get<int32_t>());
   code.plan = read_plan(in);

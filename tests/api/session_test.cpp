@@ -1,4 +1,5 @@
 // The public API, through the shared library alone.
+#include <dlfcn.h>
 #include <gmock/gmock.h>
 #include <unistd.h>
 
@@ -127,8 +128,21 @@ TEST_F(Api, QuantisedDevicesGiveTheSameBits) {
   const std::vector<float> reference = run("reference");
   EXPECT_THAT(reference, Pointwise(FloatNear(4), net_.output(x_)));
   EXPECT_NE(reference, net_.output(x_));
-  for (const char* device : {"cpu", "functional", "systemc"}) EXPECT_EQ(run(device), reference);
+  for (const char* device : {"cpu", "functional", "systemc", "ptx-sim"}) {
+    EXPECT_EQ(run(device), reference) << device;
+  }
   EXPECT_THAT(warnings_, IsEmpty());
+}
+
+TEST_F(Api, TheGpuAndItsSimulatorAgree) {
+  // Once the mock is loaded, it answers to the driver's name.
+  ASSERT_NE(::dlopen(SYSTOLA_MOCK_CUDA, RTLD_NOW), nullptr);
+  for (const std::string device : {"gpu", "ptx-sim"}) {
+    const Result result = open(net_.model(4), {.device = device}).run({{"x", x_}});
+    EXPECT_THAT(floats(result.at("y")), Pointwise(FloatNear(1e-3), net_.output(x_)));
+    EXPECT_EQ(result.figures.device, device);
+    EXPECT_FALSE(result.figures.latency_ms || result.figures.layers.at(0).seconds);
+  }
 }
 
 TEST_F(Api, FiguresAreTheCommandLines) {
