@@ -1,0 +1,62 @@
+// Estimates of energy and area: what a configuration instantiates and what a run does, times a table
+// of a technology's figures.
+#pragma once
+
+#include <memory>
+#include <string>
+#include <vector>
+
+#include "isa/program.h"
+#include "simulator/profile.h"
+
+namespace systola::sim {
+
+// Immutable. Copies share their state.
+class Technology {
+ public:
+  // The name of a table in configs/technology/, or a file.
+  static Technology load(const std::string& table);
+  static Technology standard();
+
+  // "45nm", or the file's name.
+  const std::string& name() const;
+  // Changes with any figure, and with the way in which this file's functions use them.
+  std::string fingerprint() const;
+
+  struct State;
+  const State& state() const { return *state_; }
+
+ private:
+  std::shared_ptr<const State> state_;
+};
+
+struct Area {
+  double array_mm2 = 0;
+  double lanes_mm2 = 0;
+  double sram_mm2 = 0;
+  double control_mm2 = 0;  // fetch, queues, DMA and address generators
+
+  double total_mm2() const { return array_mm2 + lanes_mm2 + sram_mm2 + control_mm2; }
+};
+
+struct Energy {
+  double array_mj = 0;
+  double lanes_mj = 0;
+  double sram_mj = 0;
+  double dram_mj = 0;
+  double leakage_mj = 0;
+
+  double total_mj() const { return array_mj + lanes_mj + sram_mj + dram_mj + leakage_mj; }
+};
+
+struct Cost {
+  Area area;
+  Energy energy;               // of one inference
+  std::vector<Energy> layers;  // as in the program; they add up to `energy`
+};
+
+Area estimate_area(const isa::Hardware& hardware, const Technology& technology);
+Cost estimate_cost(const isa::Program& program, const Profile& profile,
+                   const Technology& technology);
+
+}  // namespace systola::sim
