@@ -1,0 +1,116 @@
+// What a sweep found, as plain values: the input of its table, its JSON and its report.
+#pragma once
+
+#include <cstdint>
+#include <optional>
+#include <string>
+#include <string_view>
+#include <vector>
+
+#include "simulator/cost/cost.h"
+
+namespace systola::explore {
+
+// A column of the table. Values are text, since `disable` takes names; the others are numbers.
+struct SweepParameter {
+  std::string key;
+  std::vector<std::string> values;
+  std::string tied_to;  // the parameter with which it moves, or empty
+};
+
+// Upper bounds. Those of a model hold for one inference of it.
+struct Limits {
+  std::optional<double> latency_ms;
+  std::optional<double> energy_mj;
+};
+
+struct SweepModel {
+  std::string name;
+  int64_t macs = 0;
+  std::vector<std::string> host_ops;  // they have no cycles and no energy
+  Limits limits;
+};
+
+struct LayerFigures {
+  std::string name;
+  std::string kind;
+  int64_t macs = 0;
+  int64_t cycles = 0;
+  int64_t dram_bytes = 0;  // read and written
+  double utilization = 0;
+  double energy_mj = 0;
+};
+
+struct Figures {
+  int64_t cycles = 0;
+  double latency_ms = 0;
+  double utilization = 0;
+  sim::Energy energy;
+  int64_t dram_read_bytes = 0;
+  int64_t dram_write_bytes = 0;
+  int64_t instructions = 0;
+  std::vector<LayerFigures> layers;  // a large sweep keeps them only for its best points
+};
+
+enum class Status : uint8_t {
+  ok,
+  over_limit,  // it has figures, and breaks a constraint
+  invalid,     // there is no such hardware
+  infeasible,  // the model cannot be compiled for it
+  failed,      // the worker died or met a fault of ours; the next run tries again
+  pending,     // not run yet, or in another shard
+};
+
+// One model on one point: a row of the table.
+struct Outcome {
+  Status status = Status::pending;
+  std::string reason;              // empty if `ok` or `pending`
+  std::optional<Figures> figures;  // if `ok` or `over_limit`
+  std::optional<int64_t> rtl_cycles;
+  bool pareto = false;  // on the front of this model alone, among the rows that are `ok`
+};
+
+struct ConfigEntry {
+  std::string key;
+  std::string value;
+};
+
+struct SweepPoint {
+  std::vector<std::string> values;  // one for each parameter
+  std::vector<ConfigEntry> config;  // every key, and `disable`; empty if invalid
+  std::optional<sim::Area> area;    // unless invalid
+  std::vector<Outcome> outcomes;    // one for each model
+
+  // Geometric means over the models, if each has figures. With one model, they are its own.
+  std::optional<double> latency_ms;
+  std::optional<double> energy_mj;
+  bool feasible = false;  // every outcome is `ok`
+  bool pareto = false;    // feasible, and on the front of the two means and the area
+};
+
+// A feasible point that is best by one measure, as "smallest", "fastest", "least energy" or
+// "balanced" (the least product of latency, energy and area).
+struct Winner {
+  std::string title;
+  size_t point = 0;
+};
+
+struct SweepResults {
+  std::string name;  // of the sweep file
+  std::string base;
+  std::string technology;
+  std::vector<SweepParameter> parameters;
+  std::vector<SweepModel> models;
+  std::optional<double> area_limit_mm2;
+  int64_t grid_points = 0;         // more than `points` if they are a sample
+  std::vector<SweepPoint> points;  // in the grid's order; users know a point by its index
+  std::vector<Winner> winners;     // the sweep's objective first; empty if no point is feasible
+};
+
+inline std::string_view name_of(Status status) {
+  constexpr std::string_view kNames[] = {"ok",         "over limit", "invalid",
+                                         "infeasible", "failed",     "pending"};
+  return kNames[static_cast<size_t>(status)];
+}
+
+}  // namespace systola::explore
