@@ -23,6 +23,7 @@ struct Options {
   DeviceKind device = DeviceKind::systemc;
   std::optional<std::string> config;
   std::vector<std::string> settings;
+  std::optional<std::string> technology;
   std::vector<std::string> inputs;
   std::map<std::string, Dims> shapes;
   std::map<std::string, int64_t> dims;

@@ -5,6 +5,7 @@
 #include <vector>
 
 #include "runtime/workload.h"
+#include "simulator/cost/cost.h"
 #include "simulator/profile.h"
 
 namespace systola::runtime {
@@ -24,6 +25,7 @@ struct RunResult {
   // Of one inference: no sample takes other cycles than any other.
   std::optional<sim::Timeline> timeline;
   std::optional<sim::Profile> profile;
+  std::optional<sim::Cost> cost;  // with the profile
 };
 
 // With `repeats`, each sample is timed that many times, after one run to warm up. A GPU is always

@@ -50,6 +50,7 @@ struct Energy {
 };
 
 struct Cost {
+  std::string technology;  // its name
   Area area;
   Energy energy;               // of one inference
   std::vector<Energy> layers;  // as in the program; they add up to `energy`
