@@ -12,9 +12,12 @@ using namespace loops;
 
 // The two halves of copying an operand's tile.
 struct Staging {
-  std::function<Block(const Index& step)> fetch;  // to registers
-  Block deliver;                                  // to shared memory
+  std::function<Block(const Index& step)> fetch;    // to registers, a step ahead
+  std::function<Block(const Index& step)> deliver;  // to shared memory
 };
+
+// Each takes registers for its address as well as its value.
+constexpr int64_t kMostLoadsInFlight = 8;
 
 class ProductKernel {
  public:
@@ -67,40 +70,52 @@ class ProductKernel {
     const int64_t run = operand.run;
     const int64_t lines = tile.lines / (operand.along_depth ? 1 : run);
     const int64_t depth = tile_.depth / (operand.along_depth ? run : 1);
-    const int64_t turns = ceil_div(lines * depth, tiling_.threads);
+    const int64_t loads = ceil_div(lines * depth, tiling_.threads);
+    const int64_t turns = std::min(loads, kMostLoadsInFlight);
     const BufferId held =
         function_.add_buffer({"held", operand.dtype, turns * run, Space::registers});
+    const Var round = function_.add_var("round");
     const Var turn = function_.add_var("turn");
     const Var lane = function_.add_var("l");
-    const Index item = Index(turn) * tiling_.threads + thread_;
+    const Index item =
+        (Index(round) * (loads > turns ? turns : 0) + turn) * tiling_.threads + thread_;
     const Index line = operand.along_depth ? item / depth : item % lines;
     const Index k = operand.along_depth ? item % depth : item / lines;
     const Access own{held, Index(turn) * run + lane};
-    const auto each = [=, this](const Assign& assign) -> Block {
+    const auto each = [=, this](const Assign& assign) -> Statement {
       Block block{Loop{lane, run, LoopKind::vector, {assign}}};
-      if (lines * depth % tiling_.threads != 0)
+      if (lines * depth % (turns * tiling_.threads) != 0)
         block = {If{{lines * depth - 1 - item}, std::move(block)}};
-      return {Loop{turn, turns, LoopKind::unrolled, std::move(block)}};
+      return Loop{turn, turns, LoopKind::unrolled, std::move(block)};
+    };
+    const auto load = [=, this, &operand](const Index& step) {
+      const Index first = (split_ * tiling_.split_steps + step) * depth;
+      const Read read = operand.read(kernel_, batch_, tile_index * lines + line, first + k, lane);
+      return each(copy(own, operand.dtype, read, operand.dtype));
     };
     const Access shared =
         operand.along_depth ? tile.at(line, k * run + lane) : tile.at(line * run + lane, k);
-    return {[=, this, &operand](const Index& step) {
-              const Read read =
-                  operand.read(kernel_, batch_, tile_index * lines + line, step * depth + k, lane);
-              return each(copy(own, operand.dtype, read, operand.dtype));
-            },
-            each(copy(shared, tile.dtype, {own}, operand.dtype))};
+    const Statement store = each(copy(shared, tile.dtype, {own}, operand.dtype));
+    if (loads == turns) {
+      return {[=](const Index& step) -> Block { return {load(step)}; },
+              [=](const Index& /*step*/) -> Block { return {store}; }};
+    }
+    // Narrow runs are too many to hold, so they go in rounds when they are needed.
+    return {[](const Index& /*step*/) { return Block(); },
+            [=](const Index& step) -> Block {
+              return {Loop{round, ceil_div(loads, turns), LoopKind::serial, {load(step), store}}};
+            }};
   }
 
   Block accumulate(const Staging& data, const Staging& weights) {
     const auto fetch = [&](const Index& step) {
-      Block block = data.fetch(split_ * tiling_.split_steps + step);
-      append(block, weights.fetch(split_ * tiling_.split_steps + step));
+      Block block = data.fetch(step);
+      append(block, weights.fetch(step));
       return block;
     };
     const Var step = function_.add_var("step");
-    Block round = data.deliver;
-    append(round, weights.deliver);
+    Block round = data.deliver(step);
+    append(round, weights.deliver(step));
     round.emplace_back(Collective(Barrier{}));
     if (tiling_.split_steps > 1)
       round.emplace_back(If{{tiling_.split_steps - 2 - Index(step)}, fetch(step + Index(1))});

@@ -116,6 +116,14 @@ TEST(GpuProducts, TensorCoresTakeEachPairOfTypesAndZeroPoints) {
   }
 }
 
+TEST(GpuProducts, ByteWideLoadsSpillNoRegisters) {
+  GraphMaker m(1);
+  const NodeId image = m.given(m.numbers(u8, {1, 224, 224, 3}));
+  const graph::WindowAxis window{.size = 7, .stride = 2, .pad_before = 3};
+  check(m.done({m.conv(image, m.constant(m.numbers(i8, {7, 7, 3, 64})), {},
+                       {{114}, {window, window}}, {112, 112})}));
+}
+
 TEST(GpuProducts, AFewDeepTilesSplitTheirDepth) {
   EXPECT_THAT(kinds_of(check(product({20, 2000, 40}))), ElementsAre("matmul", "reduce"));
 }
