@@ -26,7 +26,7 @@ systola_library(simulator FOLDERS simulator PUBLIC systola_isa
 systola_library(runtime FOLDERS runtime EXCEPT runtime/api
   PUBLIC systola_onnx systola_partition systola_npu systola_cpu systola_gpu systola_simulator
   PRIVATE systola_llvm)
-systola_library(explore FOLDERS explore PUBLIC systola_runtime)
+systola_library(explore FOLDERS explore PUBLIC systola_runtime PRIVATE nlohmann_json::nlohmann_json)
 
 # The public API: one shared library made of the static ones, so that users find none of theirs.
 systola_sources(api_sources runtime/api)
@@ -44,9 +44,11 @@ set_target_properties(systola_api PROPERTIES OUTPUT_NAME systola EXPORT_NAME sys
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports}
   CXX_VISIBILITY_PRESET hidden VISIBILITY_INLINES_HIDDEN ON)
 
-# The ISA, the presets, the RTL and its harness are read at run time, from share/ beside bin/.
-file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/systola/simulator/verilator)
-set(systola_data_folders isa configs rtl simulator/verilator/harness)
+# The ISA, the presets, the RTL, its harness and the reports' pages are read at run time, from share/
+# beside bin/.
+file(MAKE_DIRECTORY ${PROJECT_BINARY_DIR}/share/systola/simulator/verilator
+  ${PROJECT_BINARY_DIR}/share/systola/explore/report)
+set(systola_data_folders isa configs rtl simulator/verilator/harness explore/report/assets)
 foreach(folder ${systola_data_folders})
   file(CREATE_LINK ${PROJECT_SOURCE_DIR}/${folder} ${PROJECT_BINARY_DIR}/share/systola/${folder}
     SYMBOLIC)

@@ -1,0 +1,20 @@
+// The reports of a run and of a sweep, each one HTML file that needs nothing beside it.
+#pragma once
+
+#include <string>
+
+#include "explore/sweep/results.h"
+
+namespace systola::runtime {
+class Workload;
+struct RunResult;
+}  // namespace systola::runtime
+
+namespace systola::explore {
+
+// `result` must have a timeline. `name` is the model's or the program's, for the heading.
+std::string run_report(const std::string& name, const runtime::Workload& workload,
+                       const runtime::RunResult& result);
+std::string sweep_report(const SweepResults& results);
+
+}  // namespace systola::explore

@@ -1,0 +1,113 @@
+#include "explore/report/verdict.h"
+
+#include <algorithm>
+#include <map>
+#include <numeric>
+
+namespace systola::explore {
+namespace {
+
+// A second bottleneck below this share of the run is not worth a mention.
+constexpr double kNotableShare = 0.15;
+
+struct Words {
+  std::string_view name;
+  std::string_view subject;
+  std::string_view spent;  // what the cycles go to
+};
+constexpr std::array<Words, kBottleneckCount> kWords{{
+    {"Array at work", "The array's size limits", "the model's own multiplications"},
+    {"Array unfilled", "An unfilled array limits", "array cells that have nothing to multiply"},
+    {"Vector lanes", "The vector lanes limit", "waiting for the vector lanes"},
+    {"DRAM bandwidth", "DRAM bandwidth limits", "waiting for data to cross the DRAM bus"},
+    {"DRAM latency", "DRAM latency limits", "waiting for DRAM to answer"},
+    {"Fetch", "Instruction fetch limits", "waiting for instructions"},
+    {"Pipeline drain", "Pipeline latency limits", "waiting for the array or the lanes to drain"},
+}};
+
+// The kind of layer that leaves the array most unfilled.
+std::string emptiest_kind(const isa::Program& program, const CriticalPath& path) {
+  std::map<std::string, int64_t> cycles;
+  for (size_t l = 0; l < path.layers.size(); ++l) {
+    cycles[program.layers[l].kind] +=
+        path.layers[l][static_cast<size_t>(Bottleneck::unfilled_array)];
+  }
+  const auto most =
+      std::ranges::max_element(cycles, {}, [](const auto& entry) { return entry.second; });
+  return most == cycles.end() ? "" : most->first;
+}
+
+std::string unfilled_advice(const isa::Program& program, const CriticalPath& path) {
+  const isa::Config& config = program.hardware.config();
+  const std::string kind = emptiest_kind(program, path);
+  if (kind == "depthwise" && program.hardware.find(isa::Semantics::depthwise) == nullptr) {
+    return "The depthwise layers lose the most: take depthwise out of `disable`.";
+  }
+  return fmt::format(
+      "The {} layers lose the most. Sweep `array.rows` and `array.cols` (now {}×{}): a smaller "
+      "array costs less time than its size suggests, and a larger one gains less.",
+      kind, config.rows, config.cols);
+}
+
+std::string advice_on(Bottleneck bottleneck, const isa::Program& program,
+                      const CriticalPath& path) {
+  const isa::Config& config = program.hardware.config();
+  switch (bottleneck) {
+    case Bottleneck::array:
+      return fmt::format("To go faster, raise `array.rows` or `array.cols` (now {}×{}).",
+                         config.rows, config.cols);
+    case Bottleneck::unfilled_array: return unfilled_advice(program, path);
+    case Bottleneck::lanes:
+      return fmt::format("Raise `vector.lanes` (now {}){}.", config.lanes,
+                         config.lanes < config.cols ? "" : ", and `array.cols`, which caps them");
+    case Bottleneck::bandwidth:
+      return fmt::format(
+          "Raise `{}` (now {}). A larger `scratchpad.kib` helps only where data is loaded twice.",
+          config.bus_bytes < config.dram_bytes_per_cycle ? "dram.bus_bytes"
+                                                         : "dram.bytes_per_cycle",
+          dram_bytes_per_cycle(config));
+    case Bottleneck::latency:
+      return fmt::format(
+          "Lower `dram.latency` (now {}), or keep more in flight with `dram.max_bursts` ({}), "
+          "`dma.depth` ({}) and a larger `scratchpad.kib`.",
+          config.dram_latency_cycles, config.dram_max_bursts, config.dma_depth);
+    case Bottleneck::fetch:
+      return fmt::format("Raise `fetch.depth` (now {}), or lower `dram.latency` ({}).",
+                         config.fetch_depth, config.dram_latency_cycles);
+    case Bottleneck::pipeline:
+      return fmt::format(
+          "Instructions are too short to hide it. A smaller array than {}×{} drains sooner, and a "
+          "larger `accumulator.kib` or `accumulator.banks` lets more of them overlap.",
+          config.rows, config.cols);
+  }
+  fail_assertion("a known bottleneck", __FILE__, __LINE__);
+}
+
+}  // namespace
+
+std::string_view name_of(Bottleneck bottleneck) {
+  return kWords[static_cast<size_t>(bottleneck)].name;
+}
+
+Verdict verdict_of(const isa::Program& program, const CriticalPath& path) {
+  const auto cycles = static_cast<double>(std::reduce(path.total.begin(), path.total.end()));
+  if (cycles == 0) return {.finding = "Nothing runs on the NPU."};
+  std::array<size_t, kBottleneckCount> order{};
+  std::iota(order.begin(), order.end(), 0);
+  std::ranges::stable_sort(order, std::greater(), [&](size_t each) { return path.total[each]; });
+  const auto share = [&](size_t rank) {
+    return static_cast<double>(path.total[order[rank]]) / cycles;
+  };
+
+  const Words& first = kWords[order[0]];
+  std::string finding =
+      fmt::format("{} this design{}: {:.0f}% of the run goes to {}", first.subject,
+                  share(0) < 0.5 ? " most" : "", 100 * share(0), first.spent);
+  if (share(1) >= kNotableShare) {
+    finding += fmt::format(", and {:.0f}% to {}", 100 * share(1), kWords[order[1]].spent);
+  }
+  const auto bottleneck = static_cast<Bottleneck>(order[0]);
+  return {bottleneck, finding + ".", advice_on(bottleneck, program, path)};
+}
+
+}  // namespace systola::explore
