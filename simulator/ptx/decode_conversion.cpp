@@ -101,7 +101,7 @@ Handler whole_of_float(Type to) {
   }
   if (to != type_of<int32_t>()) return convert_slowly;
   return handler_of([](float a) -> int32_t {
-    const float x = a == a ? whole(a, kRounding) : 0;
+    const float x = std::isnan(a) ? 0 : whole(a, kRounding);
     const auto inside = static_cast<int32_t>(std::min(std::max(x, -0x1p31F), 0x1.fffffep30F));
     return x >= 0x1p31F ? std::numeric_limits<int32_t>::max() : inside;
   });

@@ -47,8 +47,8 @@ void extreme(Statement& s) {
       // Minus zero is the less of the zeros.
       const bool is_less = (x < y) | ((x == y) & (std::copysign(decltype(x){1}, x) < 0));
       auto chosen = is_less != kIsMax ? x : y;
-      chosen = x != x ? (kKeepsNan ? x : y) : chosen;
-      chosen = y != y ? (kKeepsNan ? y : x) : chosen;
+      chosen = std::isnan(x) ? (kKeepsNan ? x : y) : chosen;
+      chosen = std::isnan(y) ? (kKeepsNan ? y : x) : chosen;
       return rounded<T>(chosen);
     };
   });

@@ -27,16 +27,17 @@ auto real(T value) {
 template <class T, class From>
 T rounded(From value) {
   if constexpr (std::is_same_v<T, F16>) {
-    if (value != value) return F16{0x7fff};
+    if (std::isnan(value)) return F16{0x7fff};
     // Rounding to an odd float first keeps the second rounding from seeing a false tie.
     const auto single = static_cast<float>(value);
     auto bits = std::bit_cast<uint32_t>(single);
     if (single != value) bits = (bits - (std::fabs(single) > std::fabs(value) ? 1 : 0)) | 1;
     return F16{Half(std::bit_cast<float>(bits)).bits};
   } else if constexpr (std::is_same_v<T, float>) {
-    return value != value ? std::bit_cast<float>(0x7fffffff) : static_cast<float>(value);
+    return std::isnan(value) ? std::bit_cast<float>(0x7fffffff) : static_cast<float>(value);
   } else {
-    return value != value ? std::bit_cast<double>(0xfff8000000000000) : static_cast<double>(value);
+    return std::isnan(value) ? std::bit_cast<double>(0xfff8000000000000)
+                             : static_cast<double>(value);
   }
 }
 

@@ -144,7 +144,8 @@ class Parser {
                          count * element.bits / 8};
     if (space == Space::global || space == Space::constant) {
       const int64_t limit = space == Space::global ? kGlobalLimitBytes : kConstantLimitBytes;
-      if ((table_bytes_[space] += declared.size_bytes) > limit) {
+      table_bytes_[space] += declared.size_bytes;
+      if (table_bytes_[space] > limit) {
         refuse("the tables of this space take more than {} bytes", limit);
       }
       if (lexer_.accept("=")) initialise(declared, element, is_array);
