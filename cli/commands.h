@@ -9,6 +9,15 @@
 
 namespace systola::cli {
 
+struct SweepArguments {
+  std::optional<int> jobs;
+  std::optional<std::string> shard;
+  std::vector<std::filesystem::path> merge;
+  bool verify = false;
+  std::optional<int> finalists;
+  std::vector<size_t> points;
+};
+
 struct Arguments {
   std::filesystem::path file;
   std::filesystem::path output;
@@ -18,10 +27,12 @@ struct Arguments {
   std::optional<std::filesystem::path> output_dir;
   std::optional<std::filesystem::path> json;
   std::optional<std::filesystem::path> trace;
+  std::optional<std::filesystem::path> report;
   std::optional<int> repeats;
   std::optional<runtime::DeviceKind> device;
   std::vector<runtime::DeviceKind> devices;
   std::optional<std::filesystem::path> program;
+  SweepArguments sweep;
 };
 
 void inspect(const Arguments& arguments);
@@ -32,6 +43,7 @@ void write_quantized(const Arguments& arguments);
 void assemble(const Arguments& arguments);
 void disassemble(const Arguments& arguments);
 void check(const Arguments& arguments);
+void sweep(const Arguments& arguments);
 void export_rtl(const Arguments& arguments);
 
 }  // namespace systola::cli

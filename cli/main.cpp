@@ -232,7 +232,28 @@ void add_run_options(CLI::App& command, Arguments& arguments) {
   add_value(command, "--output-dir", arguments.output_dir, "DIR",
             "Write output_0.npy, output_1.npy, ...");
   add_value(command, "--trace", arguments.trace, "FILE", "Write a Chrome trace, for Perfetto");
+  add_value(command, "--report", arguments.report, "FILE", "Write a report, as one HTML page");
   add_count(command, "--repeat", arguments.repeats, 1'000'000, "Timed runs, after a warm-up");
+}
+
+void add_sweep_options(CLI::App& command, Arguments& arguments) {
+  SweepArguments& sweep = arguments.sweep;
+  add_value(command, "-o,--output", arguments.output, "DIR", "The folder to write, or to resume")
+      ->required();
+  add_count(command, "-j,--jobs", sweep.jobs, 1024,
+            "Worker processes; by default one for each core");
+  add_value(command, "--shard", sweep.shard, "I/N",
+            "Run one of N parts; I counts from 1 to N, or from 0 to N-1");
+  add_list(command, "--merge", "DIR", "First take the results in another sweep's folder",
+           [&](const std::string& folder) { sweep.merge.emplace_back(folder); });
+  add_choice(command, "--verify", sweep.verify, {{"rtl", true}},
+             "Run the finalists on the RTL too, and compare cycles");
+  add_count(command, "--finalists", sweep.finalists, 1000,
+            "How many points of the front to verify; by default 3");
+  command.add_option("--points", sweep.points, "Verify these points instead")
+      ->type_name("A,B,...")
+      ->delimiter(',')
+      ->allow_extra_args(false);
 }
 
 // A slip in one option must not cost users their model or their data.
@@ -246,7 +267,7 @@ void refuse_overwriting(const Arguments& arguments) {
   }
   for (const fs::path& written :
        {arguments.output, arguments.json.value_or(""), arguments.trace.value_or(""),
-        arguments.options.waves.value_or("")}) {
+        arguments.report.value_or(""), arguments.options.waves.value_or("")}) {
     for (const fs::path& path : read) {
       std::error_code ignored;
       if (fs::equivalent(path, written, ignored)) {
@@ -300,6 +321,8 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   with_output(add("disasm", "Write a program as text", "PROGRAM", disassemble));
   with_output(add("asm", "Assemble text into a program", "FILE", assemble));
   add("check", "Prove a program in bounds and free of races", "PROGRAM", check);
+  add_sweep_options(
+      add("sweep", "Run models on many configurations, and rank those", "FILE", sweep), arguments);
   add_export_command(app, arguments);
 }
 

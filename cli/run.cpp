@@ -6,6 +6,7 @@
 #include "cli/report.h"
 #include "cli/summaries.h"
 #include "core/files.h"
+#include "explore/report/report.h"
 #include "simulator/trace.h"
 
 namespace systola::cli {
@@ -24,6 +25,7 @@ void run(const Arguments& arguments) {
     refuse("--labels needs --input: random data has no accuracy");
   }
   if (arguments.trace) runtime::require_cycles(options.device, "--trace");
+  if (arguments.report) runtime::require_cycles(options.device, "--report");
   if (options.waves && options.device != runtime::DeviceKind::rtl) refuse("--waves needs --on rtl");
   const Dims labels = arguments.labels ? runtime::read_labels(*arguments.labels) : Dims{};
   runtime::Workload workload(arguments.file, options);
@@ -44,6 +46,10 @@ void run(const Arguments& arguments) {
   if (arguments.json) write_file(*arguments.json, report_json(report));
   if (arguments.trace)
     write_file(*arguments.trace, sim::chrome_trace(*workload.program(), *result.timeline));
+  if (arguments.report) {
+    write_file(*arguments.report,
+               explore::run_report(arguments.file.filename().string(), workload, result));
+  }
   if (options.summaries) {
     print_summaries(report.summaries);
     fmt::print("\n");

@@ -1,0 +1,82 @@
+// Fills in the page of a run.
+"use strict";
+
+// In the order of `explore::Bottleneck`.
+const kBottlenecks = partsOf(data.bottlenecks, ["blue", "sky", "green", "red", "orange", "purple", "grey"]);
+
+function readLayers() {
+  let now = 0;
+  return data.layers.map((layer, index) => ({
+    ...layer,
+    index,
+    start: now,
+    end: (now += layer.cycles),
+    share: layer.cycles / (data.total.cycles || 1),
+    energyMj: sum(layer.energy),
+    limit: layer.cycles > 0 ? kBottlenecks[layer.path.indexOf(largest(layer.path))]
+      : { name: "Nothing: it overlaps others", colour: kColours.pale },
+  }));
+}
+
+function showHeadline() {
+  const { hardware, total } = data;
+  setHeading(`${data.name} on ${hardware.name}`, [
+    `${hardware.rows}×${hardware.cols} array`, counted(hardware.lanes, "lane"),
+    `${exact(Math.round(hardware.scratchpadBytes / 1024))} KiB scratchpad`,
+    `DRAM ${hardware.bandwidth} B/cycle`, `${exact(hardware.clockMhz)} MHz`,
+    `simulated on ${data.device}${data.timingOnly ? ", timing only" : ""}`,
+  ]);
+  if (data.host) showNotice(`${data.host}. No figure here includes the host's time, its energy or the transfers.`);
+  const ms = total.cycles / hardware.clockMhz / 1000;
+  const cycles = total.cycles || 1;
+  const tile = (name, value, remark) =>
+    html("div", { class: "tile" }, html("span", {}, name), html("b", {}, value), html("span", {}, remark));
+  fill(byId("headline"),
+    tile(data.host ? "Latency on the NPU" : "Latency", timeText(ms), counted(total.cycles, "cycle")),
+    tile("Array utilisation", percent(total.utilization), `${whole(total.macs)} MACs`),
+    tile("DRAM traffic", bytesText(total.dram), `${percent(total.dram / hardware.bandwidth / cycles)} of the bandwidth`),
+    tile(["Energy ", estimateTag()], energyText(sum(total.energy)),
+      ms > 0 && `${inUnits((1e6 * sum(total.energy)) / ms, ["µW", "mW", "W"])} on average, with DRAM`),
+    tile(["Area ", estimateTag()], areaText(sum(data.area)), data.technology));
+}
+
+function showVerdict() {
+  const { path, cycles } = data.total;
+  fill(byId("finding"), data.finding);
+  fill(byId("advice"), data.advice.split("`").map((piece, i) => (i % 2 ? html("code", {}, piece) : piece)));
+  fill(byId("path"),
+    stack(kBottlenecks, path, { title: "Cycles of the critical path", text: whole, labelled: true }),
+    legend(kBottlenecks.map((part, i) => path[i] > 0 && { ...part, value: percent(path[i] / cycles) })));
+}
+
+function showRun() {
+  const layers = readLayers();
+  const timeline = new Timeline(byId("timeline"), byId("timeline-controls"), layers);
+  const pick = (layer) => timeline.showLayer(layer);
+  showHeadline();
+  showVerdict();
+  fill(byId("energy"), splitChart(kEnergyParts, data.total.energy, energyText));
+  fill(byId("area"), splitChart(kAreaParts, data.area, areaText));
+  fill(byId("technology"),
+    `Counts of events and of hardware, times the technology table ${data.technology}. Not measured.`);
+  fill(byId("timeline-note"),
+    `${counted(data.total.instructions, "instruction")}. Height is the share of time that an engine is busy. `,
+    "Double-click or Ctrl-scroll to zoom, and drag to pan.",
+    timeline.isMerged() && " Short instructions are grouped here; --trace has each one.");
+  showStalls(byId("stalls"), byId("stall-controls"), layers, kBottlenecks);
+  new Table(byId("layers"), { pick }).show([
+    ...kLayerColumns,
+    { title: "Share of time", value: (layer) => layer.share, text: percent },
+    {
+      title: "Limited by", value: (layer) => layer.limit.name, classes: "text",
+      text: (name, { limit }) => [html("i", { class: "swatch", style: `background:${limit.colour}` }), name],
+    },
+  ], layers);
+  fill(byId("configuration"), data.hardware.yaml);
+  drawNowAndOnResize(() => {
+    drawRoofline(byId("roofline"), layers, pick);
+    timeline.draw();
+  });
+}
+
+showRun();

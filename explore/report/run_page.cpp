@@ -1,0 +1,171 @@
+// The data of a run's page.
+#include "explore/report/page_data.h"
+#include "explore/report/report.h"
+#include "explore/report/verdict.h"
+#include "isa/hardware_state.h"
+#include "runtime/run.h"
+
+namespace systola::explore {
+namespace {
+
+using page::Json;
+using page::rounded;
+
+// An engine with more instructions than this has neighbours drawn as one span, of at most one slice
+// of the run. That bounds the file, whatever the program's length.
+constexpr int64_t kMostSeparateInstructions = 8000;
+constexpr int64_t kSlices = 4000;
+
+struct Span {
+  int64_t start = 0;
+  int64_t end = 0;
+  int64_t busy_cycles = 0;
+  int64_t instructions = 0;
+  int64_t opcode = 0;  // of the first
+  int64_t layer = -1;
+};
+
+// Busy as the profile counts it, so transfers that overlap are cut to follow one another.
+std::vector<Span> spans_of(isa::Engine engine, const isa::Program& program,
+                           const sim::Timeline& timeline, int64_t merge_cycles) {
+  const bool is_dma = engine == isa::Engine::load || engine == isa::Engine::store;
+  std::vector<Span> spans;
+  for (size_t i = 0; i < program.instructions.size(); ++i) {
+    if (program.hardware.spec(program.instructions[i]).engine != engine) continue;
+    const sim::InstructionTimes& times = timeline.instructions[i];
+    const int64_t start = std::max(times.start, spans.empty() ? 0 : spans.back().end);
+    const int64_t end = std::max(start, is_dma ? times.end : times.issued);
+    const auto known = sim::layer_of(program, i);
+    const int64_t layer = known ? static_cast<int64_t>(*known) : -1;
+    if (spans.empty() || end - spans.back().start >= merge_cycles) {
+      spans.push_back({.start = start, .opcode = program.instructions[i].opcode, .layer = layer});
+    }
+    Span& span = spans.back();
+    span.end = end;
+    span.busy_cycles += end - start;
+    ++span.instructions;
+    if (span.layer != layer) span.layer = -1;
+  }
+  return spans;
+}
+
+// Six numbers a span, each kept short.
+Json track_json(const std::vector<Span>& spans) {
+  std::vector<int64_t> numbers;
+  int64_t now = 0;
+  for (const Span& span : spans) {
+    const int64_t length = span.end - span.start;
+    numbers.insert(numbers.end(), {span.start - now, length, length - span.busy_cycles,
+                                   span.instructions, span.opcode, span.layer});
+    now = span.end;
+  }
+  return numbers;
+}
+
+Json tracks_json(const isa::Program& program, const sim::Timeline& timeline,
+                 const sim::LayerProfile& total) {
+  Json tracks;
+  for (int e = 0; e < isa::kEngineCount; ++e) {
+    const bool merged = total.engines[e].instructions > kMostSeparateInstructions;
+    tracks.push_back(track_json(spans_of(static_cast<isa::Engine>(e), program, timeline,
+                                         merged ? timeline.cycles / kSlices : 0)));
+  }
+  return tracks;
+}
+
+Json figures_json(const isa::Config& config, const sim::LayerProfile& profile,
+                  const BottleneckCycles& path, const sim::Energy& energy) {
+  Json engines;
+  for (const sim::EngineProfile& engine : profile.engines) {
+    Json& cycles = engines.emplace_back(engine.stall_cycles);
+    cycles.insert(cycles.begin(), engine.busy_cycles);
+  }
+  return {{"cycles", profile.cycles},
+          {"arrayCycles", profile.array_cycles},
+          {"macs", profile.macs},
+          {"utilization", rounded(runtime::utilization(config, profile))},
+          {"instructions", profile.instructions},
+          {"dram", profile.dram_read_bytes + profile.dram_write_bytes},
+          {"engines", engines},
+          {"path", path},
+          {"energy", page::energy_json(energy)}};
+}
+
+// A file for `--config`. It sets every key, so it needs no base.
+std::string configuration_yaml(const isa::Choices& choices) {
+  std::string yaml;
+  for (const auto& [key, setting] : choices.settings) {
+    yaml += fmt::format("{}: {}\n", key, setting.value);
+  }
+  if (choices.disabled.empty() && choices.added.empty()) return yaml;
+  const std::string carried = isa::choices_text(choices);
+  return yaml + carried.substr(carried.find("\ndisable:") + 1);
+}
+
+Json hardware_json(const isa::Hardware& hardware) {
+  const isa::Config& config = hardware.config();
+  Json opcodes = Json::object();
+  for (const isa::InstructionSpec& spec : hardware.instructions()) {
+    opcodes[std::to_string(spec.opcode)] = spec.name;
+  }
+  return {{"name", hardware.name()},
+          {"rows", config.rows},
+          {"cols", config.cols},
+          {"lanes", config.lanes},
+          {"scratchpadBytes", config.scratchpad_bytes},
+          {"clockMhz", config.clock_mhz},
+          {"bandwidth", dram_bytes_per_cycle(config)},
+          {"opcodes", opcodes},
+          {"yaml", configuration_yaml(hardware.state().choices)}};
+}
+
+std::vector<size_t> stage_starts(const std::vector<runtime::Stage>& stages) {
+  std::vector<size_t> starts;
+  size_t next = 0;
+  for (const runtime::Stage& stage : stages) {
+    if (!stage.program) continue;
+    starts.push_back(next);
+    next += stage.program->instructions.size();
+  }
+  return starts;
+}
+
+}  // namespace
+
+std::string run_report(const std::string& name, const runtime::Workload& workload,
+                       const runtime::RunResult& result) {
+  SYSTOLA_ASSERT(workload.program() != nullptr && result.timeline && result.profile && result.cost);
+  const isa::Program& program = *workload.program();
+  const isa::Config& config = program.hardware.config();
+  const sim::Profile& profile = *result.profile;
+  const sim::Cost& cost = *result.cost;
+  const CriticalPath path =
+      critical_path(program, *result.timeline, profile, stage_starts(workload.stages()));
+  const Verdict verdict = verdict_of(program, path);
+  const runtime::HostWork host = runtime::host_work(workload.stages());
+
+  Json data{{"name", name},
+            {"device", name_of(workload.options().device)},
+            {"timingOnly", workload.options().timing_only},
+            {"technology", cost.technology},
+            {"hardware", hardware_json(program.hardware)},
+            {"host", host.stages.empty() ? "" : runtime::host_text(host)},
+            {"finding", verdict.finding},
+            {"advice", verdict.advice},
+            {"area", page::area_json(cost.area)},
+            {"total", figures_json(config, profile.total, path.total, cost.energy)},
+            {"tracks", tracks_json(program, *result.timeline, profile.total)},
+            {"layers", Json::array()}};
+  for (size_t b = 0; b < kBottleneckCount; ++b) {
+    data["bottlenecks"].push_back(name_of(static_cast<Bottleneck>(b)));
+  }
+  for (size_t l = 0; l < program.layers.size(); ++l) {
+    Json& layer = data["layers"].emplace_back(
+        figures_json(config, profile.layers[l], path.layers[l], cost.layers[l]));
+    layer["name"] = program.layers[l].name;
+    layer["kind"] = program.layers[l].kind;
+  }
+  return page::assemble("run.html", data);
+}
+
+}  // namespace systola::explore
