@@ -1,0 +1,73 @@
+// The selected point: its figures, its neighbours, its layers and its configuration.
+"use strict";
+
+const textCell = (...children) => html("td", { class: "text" }, children);
+
+// The first `textColumns` titles are aligned left.
+function plainTable(titles, textColumns, rows) {
+  return html("div", { class: "scroll" }, html("table", {},
+    html("thead", {}, html("tr", {}, titles.map((title, i) => html("th", { class: i < textColumns && "text" }, title)))),
+    html("tbody", {}, rows)));
+}
+
+function outcomeRow(point, m) {
+  const outcome = point.outcomes[m];
+  const name = html("td", { class: "text", title: models[m].name }, shortName(models[m].name, 22));
+  if (outcome.cycles === undefined) return html("tr", {}, name, html("td", { class: "bad", colspan: 3 }, outcome.status));
+  const within = (value, limit, text) => html("td", { class: limit !== null && value > limit && "bad" },
+    text(value), limit !== null && html("span", { class: "note" }, ` / ${text(limit)}`));
+  return html("tr", {}, name,
+    within(outcome.latency, models[m].latencyLimit, timeText),
+    within(sum(outcome.energy), models[m].energyLimit, energyText),
+    html("td", {}, percent(outcome.utilization)));
+}
+
+function showFigures(container, point) {
+  const view = viewOf(point);
+  fill(container,
+    html("p", { style: "margin:4px 0" }, settingsOf(point).map((setting) => [html("code", {}, setting), " "])),
+    !view.ok && html("p", { class: "note bad" }, reasonOf(point)),
+    plainTable(["Model", "Latency", "Energy (est.)", "Utilisation"], 1, shownModels().map((m) => outcomeRow(point, m))),
+    point.area && [
+      legend([{ name: "Area (est.)", value: areaText(point.areaMm2), shape: "none" },
+        ...kAreaParts.map((part, i) => ({ ...part, value: `${Math.round((100 * point.area[i]) / point.areaMm2)}%` }))]),
+      stack(kAreaParts, point.area, { title: "Area, an estimate", text: areaText }),
+    ]);
+}
+
+function showNeighbours(container, point, compareWith) {
+  const own = viewOf(point);
+  const rows = neighboursOf(point).map(({ knob, step, point: other }) => {
+    const view = viewOf(other);
+    return html("tr", {
+      class: other === choice.rival ? "pick selected" : "pick",
+      click: () => compareWith(other),
+      ...tooltip(() => [`${pointName(other)}: ${knob.name} at ${knob.labels[step]}`, reasonOf(other)]),
+    },
+    textCell(`${knob.key} → ${shortName(knob.labels[step], 12)}`), textCell(statusLabel(view)),
+    kObjectives.map((key) => html("td", {}, changeLabel(own[key], view[key]))));
+  });
+  fill(container, rows.length === 0 ? note("The sweep has no such point.")
+    : plainTable(["Change", "Status", ...kObjectives.map((key) => kMetrics[key].name)], 2, rows));
+}
+
+function showLayers(table, point) {
+  const layers = shownModels().flatMap((m) => layersOf(point, m));
+  if (layers.length === 0) {
+    return fill(table.container, note(shownModels().every((m) => point.outcomes[m].cycles === undefined)
+      ? "This point has no figures."
+      : "A large sweep keeps the layers of its best points only. Run this configuration with --report to see them."));
+  }
+  const model = { title: "Model", value: (layer) => models[layer.model].name, classes: "text" };
+  table.show([choice.model === null && model, ...kLayerColumns], layers);
+}
+
+// The base stays, for the instructions that it may add. A JSON string is a YAML string.
+function configurationYaml(point) {
+  const lines = point.config.map((number) => {
+    const [, key, value] = data.texts[number].match(/^([^=]*)=(.*)$/s);
+    return key === "disable" ? `disable: [${value}]` : `${key}: ${value}`;
+  });
+  if (lines.length === 0) return `# ${reasonOf(point)}`;
+  return [`base: ${JSON.stringify(data.base)}`, ...lines, ""].join("\n");
+}
