@@ -1,7 +1,8 @@
-// Estimates of energy and area: what a configuration instantiates and what a run does, times a table
-// of a technology's figures.
+// Estimates of energy and area: what a configuration instantiates and what a run does, times a
+// table of a technology's figures.
 #pragma once
 
+#include <array>
 #include <memory>
 #include <string>
 #include <vector>
@@ -34,7 +35,7 @@ struct Area {
   double array_mm2 = 0;
   double lanes_mm2 = 0;
   double sram_mm2 = 0;
-  double control_mm2 = 0;  // fetch, queues, DMA and address generators
+  double control_mm2 = 0;  // fetch, queues, DMA, sequencers and the SRAM's ports
 
   double total_mm2() const { return array_mm2 + lanes_mm2 + sram_mm2 + control_mm2; }
 };
@@ -48,6 +49,25 @@ struct Energy {
 
   double total_mj() const { return array_mj + lanes_mj + sram_mj + dram_mj + leakage_mj; }
 };
+
+// The parts, under the names that summaries and JSON give them.
+struct AreaPart {
+  const char* name;
+  double Area::* mm2;
+};
+constexpr std::array<AreaPart, 4> kAreaParts{{{"array", &Area::array_mm2},
+                                              {"lanes", &Area::lanes_mm2},
+                                              {"sram", &Area::sram_mm2},
+                                              {"control", &Area::control_mm2}}};
+struct EnergyPart {
+  const char* name;
+  double Energy::* mj;
+};
+constexpr std::array<EnergyPart, 5> kEnergyParts{{{"array", &Energy::array_mj},
+                                                  {"lanes", &Energy::lanes_mj},
+                                                  {"sram", &Energy::sram_mj},
+                                                  {"dram", &Energy::dram_mj},
+                                                  {"leakage", &Energy::leakage_mj}}};
 
 struct Cost {
   std::string technology;  // its name

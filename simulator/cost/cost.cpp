@@ -1,0 +1,70 @@
+#include "simulator/cost/cost.h"
+
+#include "simulator/cost/energy.h"
+#include "simulator/cost/logic.h"
+#include "simulator/cost/technology.h"
+
+namespace systola::sim {
+namespace {
+
+constexpr double kMm2PerUm2 = 1e-6;
+
+Area area_of(const isa::Hardware& hardware, const isa::LanePlan& plan,
+             const Technology::State& table) {
+  const auto mm2 = [&](const Logic& logic) {
+    return kMm2PerUm2 *
+           (logic.register_bits * table.register_bit_um2 + logic.gates * table.gate_um2);
+  };
+  const isa::Config& config = hardware.config();
+  const int64_t sram_bytes = config.scratchpad_bytes + config.accumulator_rows() * config.cols * 4;
+  return {.array_mm2 = mm2(array_logic(hardware)),
+          .lanes_mm2 = mm2(lanes_logic(hardware, plan)),
+          .sram_mm2 = kMm2PerUm2 * 8 * static_cast<double>(sram_bytes) * table.sram_bit_um2,
+          .control_mm2 = mm2(control_logic(hardware))};
+}
+
+void add(Energy& sum, const Energy& part) {
+  for (const EnergyPart& each : kEnergyParts) sum.*each.mj += part.*each.mj;
+}
+
+}  // namespace
+
+Area estimate_area(const isa::Hardware& hardware, const Technology& technology) {
+  return area_of(hardware, isa::plan_lane(hardware), technology.state());
+}
+
+Cost estimate_cost(const isa::Program& program, const Profile& profile,
+                   const Technology& technology) {
+  const isa::Hardware& hardware = program.hardware;
+  const Technology::State& table = technology.state();
+  const isa::LanePlan plan = isa::plan_lane(hardware);
+  Cost cost{.technology = technology.name(), .area = area_of(hardware, plan, table)};
+
+  // The shadow weights are written only as a tile is loaded, which EnergyModel counts.
+  const double shadow_bits =
+      kArrayOperandBits * static_cast<double>(hardware.config().rows * hardware.config().cols);
+  const double array_cycle_pj =
+      (array_logic(hardware).register_bits - shadow_bits) * table.register_bit_pj;
+  const double cycle_seconds = 1e-6 / hardware.config().clock_mhz;
+  const auto from_profile = [&](const LayerProfile& layer) -> Energy {
+    const double dram_bits =
+        8 * static_cast<double>(layer.dram_read_bytes + layer.dram_write_bytes);
+    return {.array_mj =
+                kMillijoulesPerPicojoule * static_cast<double>(layer.array_cycles) * array_cycle_pj,
+            .dram_mj = kMillijoulesPerPicojoule * dram_bits * table.dram_bit_pj,
+            .leakage_mj = cost.area.total_mm2() * table.leakage_mw_per_mm2 *
+                          static_cast<double>(layer.cycles) * cycle_seconds};
+  };
+  cost.energy = from_profile(profile.total);
+  for (const LayerProfile& layer : profile.layers) cost.layers.push_back(from_profile(layer));
+
+  const EnergyModel model(hardware, plan, technology);
+  for (size_t i = 0; i < program.instructions.size(); ++i) {
+    const Energy energy = model.of(program.instructions[i]);
+    add(cost.energy, energy);
+    if (const auto layer = layer_of(program, i)) add(cost.layers.at(*layer), energy);
+  }
+  return cost;
+}
+
+}  // namespace systola::sim

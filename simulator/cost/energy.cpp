@@ -1,0 +1,125 @@
+#include "simulator/cost/energy.h"
+
+#include <algorithm>
+#include <cmath>
+#include <span>
+
+#include "core/arithmetic.h"
+#include "isa/hardware_state.h"
+#include "simulator/cost/logic.h"
+#include "simulator/sram_traffic.h"
+
+namespace systola::sim {
+namespace {
+
+using isa::Reduction;
+using isa::Source;
+using Table = Technology::State;
+
+template <class... Counts>
+double product(Counts... counts) {
+  return (static_cast<double>(counts) * ...);
+}
+
+// A power law between the table's sizes and beyond the largest. Nothing is known below the
+// smallest, so a smaller array gains nothing.
+double sram_byte_pj(const Table& table, int64_t array_bytes) {
+  const double kib = std::max(static_cast<double>(array_bytes) / 1024, 8.0);
+  const auto along = [&](double from_kib, double from_pj, double to_kib, double to_pj) {
+    return from_pj *
+           std::pow(to_pj / from_pj, std::log(kib / from_kib) / std::log(to_kib / from_kib));
+  };
+  const double word_pj = kib <= 32 ? along(8, table.sram_8kib_pj, 32, table.sram_32kib_pj)
+                                   : along(32, table.sram_32kib_pj, 1024, table.sram_1mib_pj);
+  return word_pj / 8;
+}
+
+double unit_pj(const Table& table, std::string_view kind) {
+  if (kind == "adder") return table.float32_add_pj;
+  if (kind == "multiplier") return table.float32_multiply_pj;
+  if (kind == "table") return table.float32_table_pj;
+  SYSTOLA_ASSERT(kind == "alu");
+  return table.float32_compare_pj;
+}
+
+bool reads(const isa::InstructionSpec& spec, const isa::Vector& vector, Source source) {
+  const auto operands = std::span(vector.operands).first(spec.operands.size());
+  return std::ranges::count(operands, source, &isa::Operand::source) > 0;
+}
+
+}  // namespace
+
+EnergyModel::EnergyModel(const isa::Hardware& hardware, const isa::LanePlan& plan,
+                         const Technology& technology)
+    : hardware_(hardware),
+      table_(technology.state()),
+      // A bank is two arrays, of even and of odd lines.
+      scratchpad_byte_pj_(sram_byte_pj(table_, hardware.config().bank_bytes / 2)),
+      accumulator_byte_pj_(sram_byte_pj(
+          table_, hardware.config().accumulator_bank_rows * hardware.config().cols * 4)),
+      expression_pj_(hardware.state().operations.size()) {
+  for (const isa::LaneRoute& route : plan.routes) {
+    for (const auto& [unit, setting] : route.settings) {
+      expression_pj_[route.spec->opcode] += unit_pj(table_, plan.units[unit].kind.name);
+    }
+  }
+}
+
+Energy EnergyModel::of(const isa::Instruction& instruction) const {
+  const isa::InstructionSpec& spec = hardware_.spec(instruction);
+  const SramTraffic traffic = sram_traffic(hardware_, instruction);
+  const double accumulator_bytes = product(traffic.accumulator_bytes);
+  const double scratchpad_bytes =
+      product(traffic.read_bytes) + product(traffic.write_bytes) - accumulator_bytes;
+  Energy energy{.sram_mj = kMillijoulesPerPicojoule * (scratchpad_bytes * scratchpad_byte_pj_ +
+                                                       accumulator_bytes * accumulator_byte_pj_)};
+  if (const auto* matrix = std::get_if<isa::Matrix>(&instruction.fields)) {
+    energy.array_mj = kMillijoulesPerPicojoule * array_pj(spec, *matrix);
+  } else if (const auto* vector = std::get_if<isa::Vector>(&instruction.fields)) {
+    energy.lanes_mj = kMillijoulesPerPicojoule * lanes_pj(spec, *vector);
+  }
+  return energy;
+}
+
+// Every cell multiplies and adds for every position of a tile, however little of it is filled.
+double EnergyModel::array_pj(const isa::InstructionSpec& spec, const isa::Matrix& matrix) const {
+  const isa::Config& config = hardware_.config();
+  const int64_t tile_channels = spec.semantics == isa::Semantics::depthwise
+                                    ? std::min(config.rows, config.cols)
+                                    : config.cols;
+  const double tiles =
+      product(matrix.batches, matrix.data.taps(), ceil_div(matrix.depth, config.rows),
+              ceil_div(matrix.channels, tile_channels));
+  const double cells = product(config.rows, config.cols);
+  const double position_pj = cells * (table_.int8_multiply_pj + table_.int32_add_pj) +
+                             product(config.cols, table_.int32_add_pj);
+  const double weights_pj = cells * kArrayOperandBits * table_.register_bit_pj;
+  return tiles * (product(matrix.data.rows(), position_pj) + weights_pj);
+}
+
+double EnergyModel::lanes_pj(const isa::InstructionSpec& spec, const isa::Vector& vector) const {
+  const DType first_type = vector.from_accumulator ? DType::i32 : vector.first_type;
+  const bool keeps_int32 = spec.reduction == Reduction::none && spec.expr.op() == ScalarOp::input &&
+                           vector.operands[spec.expr.input_index()].source == Source::first &&
+                           first_type == DType::i32 && vector.result.type == DType::i32;
+  const auto conversion_pj = [&](DType type) {
+    return type == DType::f32 || keeps_int32 ? 0 : table_.float32_convert_pj;
+  };
+
+  double term_pj = expression_pj_[spec.opcode];
+  double result_pj = conversion_pj(vector.result.type);
+  if (reads(spec, vector, Source::first)) term_pj += conversion_pj(first_type);
+  if (reads(spec, vector, Source::second)) term_pj += conversion_pj(vector.second.type);
+  if (vector.has_bias) term_pj += table_.int32_add_pj;
+  if (spec.reduction == Reduction::max) term_pj += table_.float32_compare_pj;
+  if (spec.reduction == Reduction::sum) {
+    // A sum is kept in 64 bits of fixed point.
+    term_pj += table_.float32_convert_pj + 2 * table_.int32_add_pj;
+    result_pj += table_.float32_convert_pj;
+  }
+  const int64_t results = vector.suspend ? 0 : vector.across_channels ? 1 : vector.channels;
+  return product(vector.first.rows(), product(vector.first.taps(), vector.channels, term_pj) +
+                                          product(results, result_pj));
+}
+
+}  // namespace systola::sim

@@ -1,0 +1,25 @@
+// Counts the registers and gates that rtl/ instantiates for a configuration. Registers follow from
+// its widths and depths; the gates of its operators are what Yosys gave for bench/area.py.
+#pragma once
+
+#include "isa/generate/lane_plan.h"
+#include "isa/hardware.h"
+
+namespace systola::sim {
+
+// An operand of the array: 8 bits less a zero point.
+constexpr double kArrayOperandBits = 9;
+
+struct Logic {
+  double register_bits = 0;
+  double gates = 0;  // of two-input NAND
+};
+
+// `systola_array`: the cells, and the registers that skew their operands and sums.
+Logic array_logic(const isa::Hardware& hardware);
+// `systola_vector_datapath`.
+Logic lanes_logic(const isa::Hardware& hardware, const isa::LanePlan& plan);
+// All the rest but the SRAM's arrays.
+Logic control_logic(const isa::Hardware& hardware);
+
+}  // namespace systola::sim
