@@ -52,7 +52,7 @@ class ParetoPlot {
         menu(`${axis}-axis`, axis.toUpperCase(), this.offered.map((key) => kMetrics[key].name),
           this.offered.indexOf(this.keys[axis]), setting((i) => (this.keys[axis] = this.offered[i]))),
         checkbox(`${axis}-log`, "log", this.log[axis], setting((on) => (this.log[axis] = on))))),
-      menu("colour", "Colour", ["Status", ...knobs.map(({ key }) => key)], knobs.indexOf(this.knob) + 1,
+      menu("colour", "Colour", ["Status", ...knobs.map(({ name }) => name)], knobs.indexOf(this.knob) + 1,
         setting((i) => (this.knob = knobs[i - 1] ?? null))),
     ];
   }

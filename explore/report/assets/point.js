@@ -29,8 +29,8 @@ function showFigures(container, point) {
     !view.ok && html("p", { class: "note bad" }, reasonOf(point)),
     plainTable(["Model", "Latency", "Energy (est.)", "Utilisation"], 1, shownModels().map((m) => outcomeRow(point, m))),
     point.area && [
-      legend([{ name: "Area (est.)", value: areaText(point.areaMm2), shape: "none" },
-        ...kAreaParts.map((part, i) => ({ ...part, value: `${Math.round((100 * point.area[i]) / point.areaMm2)}%` }))]),
+      html("div", { class: "bar", style: "margin:6px 0 0" },
+        html("h3", {}, areaText(point.areaMm2), " ", estimateTag()), legend(kAreaParts)),
       stack(kAreaParts, point.area, { title: "Area, an estimate", text: areaText }),
     ]);
 }
@@ -44,7 +44,7 @@ function showNeighbours(container, point, compareWith) {
       click: () => compareWith(other),
       ...tooltip(() => [`${pointName(other)}: ${knob.name} at ${knob.labels[step]}`, reasonOf(other)]),
     },
-    textCell(`${knob.key} → ${shortName(knob.labels[step], 12)}`), textCell(statusLabel(view)),
+    textCell(`${shortName(knob.name, 24)} → ${shortName(knob.labels[step], 12)}`), textCell(statusLabel(view)),
     kObjectives.map((key) => html("td", {}, changeLabel(own[key], view[key]))));
   });
   fill(container, rows.length === 0 ? note("The sweep has no such point.")
@@ -69,5 +69,6 @@ function configurationYaml(point) {
     return key === "disable" ? `disable: [${value}]` : `${key}: ${value}`;
   });
   if (lines.length === 0) return `# ${reasonOf(point)}`;
-  return [`base: ${JSON.stringify(data.base)}`, ...lines, ""].join("\n");
+  const base = point.values[parameters.findIndex(({ key }) => key === "base")] ?? data.base;
+  return [`base: ${JSON.stringify(base)}`, ...lines, ""].join("\n");
 }

@@ -25,7 +25,7 @@ function showHeadline() {
       ? `a sample of ${whole(points.length)} from ${counted(data.gridPoints, "point")}` : counted(points.length, "point"),
     `${count((point) => point.feasible)} feasible`, `${count((point) => point.pareto)} on the Pareto front`,
     models.length <= 4 ? models.map(({ name }) => name).join(", ") : counted(models.length, "model"),
-    `base ${data.base}`, `energy and area estimated for ${data.technology}`,
+    data.base && `base ${data.base}`, `energy and area estimated for ${data.technology}`,
   ]);
   const unfinished = points.filter(({ outcomes }) => outcomes.some(({ status }) => ["pending", "failed"].includes(status)));
   const notices = [
@@ -43,7 +43,8 @@ function winnerTile({ title, point: index }, place) {
   const name = `${title[0].toUpperCase()}${title.slice(1)}${place === 0 ? ": the objective" : ""}`;
   return html("button", { class: "tile", "aria-pressed": String(point === choice.point), click: (event) => pickPoint(point, event) },
     html("span", {}, name), html("b", {}, `Point ${pointName(point)}`),
-    html("span", {}, kObjectives.map((key) => kMetrics[key].text(viewOf(point)[key])).join(" · ")));
+    html("span", {}, kObjectives.map((key) => kMetrics[key].text(viewOf(point)[key])).join(" · "),
+      choice.model === null && " (means)"));
 }
 
 function showChoice() {

@@ -23,9 +23,10 @@ const knobs = parameters.flatMap((parameter, p) => {
   const steps = [...taken.values()].sort((a, b) => parameter.values.indexOf(a[0]) - parameter.values.indexOf(b[0]));
   const places = new Map(steps.map((values, step) => [JSON.stringify(values), step]));
   const alike = steps.every((values) => values.every((value) => value === values[0]));
+  const group = parameter.key.slice(0, parameter.key.indexOf(".") + 1);
+  const brief = (key) => (key !== parameter.key && key.startsWith(group) ? key.slice(group.length) : key);
   return [{
-    key: parameter.key,
-    name: members.map((q) => parameters[q].key).join(alike ? " = " : ", "),
+    name: members.map((q) => brief(parameters[q].key)).join(alike ? " = " : ", "),
     members,
     steps,
     labels: steps.map((values) => (alike ? values.slice(0, 1) : values).map(valueText).join(", ")),
