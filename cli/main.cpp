@@ -231,6 +231,8 @@ void add_run_options(CLI::App& command, Arguments& arguments) {
             "Classes of the samples, for top-1 accuracy");
   add_value(command, "--output-dir", arguments.output_dir, "DIR",
             "Write output_0.npy, output_1.npy, ...");
+  add_value(command, "--technology", options.technology, "NAME|FILE",
+            "For energy and area: 45nm (the default), 7nm, or a file");
   add_value(command, "--trace", arguments.trace, "FILE", "Write a Chrome trace, for Perfetto");
   add_value(command, "--report", arguments.report, "FILE", "Write a report, as one HTML page");
   add_count(command, "--repeat", arguments.repeats, 1'000'000, "Timed runs, after a warm-up");
@@ -259,9 +261,9 @@ void add_sweep_options(CLI::App& command, Arguments& arguments) {
 // A slip in one option must not cost users their model or their data.
 void refuse_overwriting(const Arguments& arguments) {
   namespace fs = std::filesystem;
-  std::vector<fs::path> read{arguments.file, arguments.labels.value_or(""),
-                             arguments.options.calibrate.value_or(""),
-                             arguments.options.config.value_or("")};
+  std::vector<fs::path> read{
+      arguments.file, arguments.labels.value_or(""), arguments.options.calibrate.value_or(""),
+      arguments.options.config.value_or(""), arguments.options.technology.value_or("")};
   for (const std::string& input : arguments.options.inputs) {
     read.insert(read.end(), {input, input.substr(input.find('=') + 1)});
   }

@@ -30,6 +30,18 @@ void add_profile(Json& json, const isa::Config& config, const sim::LayerProfile&
   }
 }
 
+void add_energy(Json& json, const sim::Energy& energy) {
+  json["energy_mj"] = energy.total_mj();
+  for (const auto& [name, mj] : sim::kEnergyParts) json["energy_breakdown_mj"][name] = energy.*mj;
+}
+
+void add_cost(Json& json, const sim::Cost& cost) {
+  json["technology"] = cost.technology;
+  add_energy(json, cost.energy);
+  json["area_mm2"] = cost.area.total_mm2();
+  for (const auto& [name, mm2] : sim::kAreaParts) json["area_breakdown_mm2"][name] = cost.area.*mm2;
+}
+
 Json transfers_json(const runtime::Transfers& transfers) {
   return {{"to_npu_bytes", transfers.to_npu_bytes}, {"from_npu_bytes", transfers.from_npu_bytes}};
 }
@@ -110,11 +122,13 @@ std::string report_json(const Report& report) {
     json["latency_ms"] = runtime::latency_ms(config, result.profile->total);
     add_profile(json, config, result.profile->total);
     json["macs"] = report.workload.macs();  // the profile has only the NPU's
+    add_cost(json, result.cost.value());
     json["layers"] = Json::array();
     for (size_t i = 0; i < program->layers.size(); ++i) {
       const isa::Layer& layer = program->layers[i];
       Json entry{{"name", layer.name}, {"kind", layer.kind}, {"nodes", layer.nodes}};
       add_profile(entry, config, result.profile->layers[i]);
+      add_energy(entry, result.cost->layers[i]);
       json["layers"].push_back(std::move(entry));
     }
   }

@@ -94,6 +94,26 @@ Rows simulated_ptx_rows(const sim::ptx::Counts& total) {
           {"GPU time", "none: the PTX was simulated, and the simulator has no clock"}};
 }
 
+void add_cost(Rows& summary, const sim::Cost& cost, bool has_host_stages) {
+  const auto split = [](const auto& whole, double total, const auto& parts) {
+    std::vector<std::string> shares;
+    for (const auto& [name, member] : parts) {
+      shares.push_back(
+          fmt::format("{} {}", name, total > 0 ? percent(whole.*member / total) : "-"));
+    }
+    return join(shares);
+  };
+  const double mj = cost.energy.total_mj();
+  const double mm2 = cost.area.total_mm2();
+  summary.push_back(
+      {"energy",
+       fmt::format("{:.3g} mJ, estimated: {}{}", mj, split(cost.energy, mj, sim::kEnergyParts),
+                   has_host_stages ? "; the host's energy is not included" : "")});
+  summary.push_back({"area", fmt::format("{:.3g} mm2, estimated: {}", mm2,
+                                         split(cost.area, mm2, sim::kAreaParts))});
+  summary.push_back({"technology", cost.technology});
+}
+
 void add_placement(Rows& summary, const runtime::Workload& workload,
                    const runtime::HostWork& host) {
   const bool skipped = workload.options().timing_only;
@@ -179,6 +199,7 @@ void print_report(const Report& report) {
     summary.push_back({"utilisation", percent(runtime::utilization(config, total))});
     summary.push_back({"DRAM", fmt::format("{} read, {} written", bytes_text(total.dram_read_bytes),
                                            bytes_text(total.dram_write_bytes))});
+    add_cost(summary, result.cost.value(), !host.stages.empty());
   }
   if (!host.stages.empty()) {
     print_host_stages(host, program != nullptr);

@@ -45,6 +45,7 @@ bool has_kernels(DeviceKind device) {
 void refuse_idle_options(const Options& options) {
   const std::string_view device = name_of(options.device);
   if (options.timing_only) require_cycles(options.device, "--timing-only");
+  if (options.technology) require_cycles(options.device, "--technology");
   const char* option = options.device == DeviceKind::cpu ? nullptr : first_cpu_option(options);
   if (option != nullptr) refuse("{} is for the CPU, and does nothing on '{}'", option, device);
   if (options.gpu_arch && !runs_ptx(options.device)) {

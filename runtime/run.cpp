@@ -17,6 +17,7 @@ std::vector<double> gpu_launch_seconds(const Workload& workload, const Sample& s
 }  // namespace
 
 RunResult run(Workload& workload, std::optional<int> repeats) {
+  const std::optional<sim::Technology> technology = technology_of(workload.options());
   const auto& [samples, is_set] = workload.samples();
   const std::unique_ptr<Device> device = workload.open_device();
   const Progress& progress = workload.options().progress;
@@ -46,8 +47,17 @@ RunResult run(Workload& workload, std::optional<int> repeats) {
                               : median(launch_seconds);
   if (on_gpu) result.gpu_times = median(gpu_times);
   result.outputs = is_set ? stack_outputs(outputs) : std::move(outputs.front());
-  if (result.timeline) result.profile = sim::profile(*workload.program(), *result.timeline);
+  if (result.timeline) {
+    result.profile = sim::profile(*workload.program(), *result.timeline);
+    result.cost = sim::estimate_cost(*workload.program(), *result.profile, technology.value());
+  }
   return result;
+}
+
+std::optional<sim::Technology> technology_of(const Options& options) {
+  if (options.device != DeviceKind::systemc && options.device != DeviceKind::rtl) return {};
+  return options.technology ? sim::Technology::load(*options.technology)
+                            : sim::Technology::standard();
 }
 
 Accuracy top1_accuracy(const Tensor& scores, const Dims& labels) {

@@ -32,6 +32,9 @@ struct RunResult {
 // warmed up, and has its launches timed in a pass of their own.
 RunResult run(Workload& workload, std::optional<int> repeats = {});
 
+// That of `--technology`, or the default. Nothing on a device that counts no cycles.
+std::optional<sim::Technology> technology_of(const Options& options);
+
 // `scores` holds a row of classes for each label.
 Accuracy top1_accuracy(const Tensor& scores, const Dims& labels);
 

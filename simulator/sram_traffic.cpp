@@ -47,8 +47,7 @@ SramTraffic traffic_of(const isa::Config& config, const isa::InstructionSpec& sp
   const int64_t pass_bytes = product({matrix.batches, tiles, rows, config.cols, kWordBytes});
   const int64_t reading_passes = matrix.accumulate ? passes : passes - 1;
   return {.read_bytes = sum({data, weights, product({reading_passes, pass_bytes})}),
-          .write_bytes = product({passes, pass_bytes}),
-          .accumulator_bytes = product({reading_passes + passes, pass_bytes})};
+          .write_bytes = product({passes, pass_bytes})};
 }
 
 SramTraffic traffic_of(const isa::Config& config, const isa::InstructionSpec& spec,
@@ -78,8 +77,7 @@ SramTraffic traffic_of(const isa::Config& config, const isa::InstructionSpec& sp
 
   const int64_t results = vector.suspend ? 0 : vector.across_channels ? 1 : channels;
   return {.read_bytes = sum({first, second, per_channel, per_row}),
-          .write_bytes = product({rows, results, size_bytes(vector.result.type)}),
-          .accumulator_bytes = vector.from_accumulator ? first : 0};
+          .write_bytes = product({rows, results, size_bytes(vector.result.type)})};
 }
 
 }  // namespace

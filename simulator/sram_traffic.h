@@ -10,7 +10,6 @@ namespace systola::sim {
 struct SramTraffic {
   int64_t read_bytes = 0;
   int64_t write_bytes = 0;
-  int64_t accumulator_bytes = 0;  // of both, those that are not the scratchpad's
 };
 
 // Counts every pass over an operand, and counts padding as if it were read.

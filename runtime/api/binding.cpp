@@ -94,6 +94,7 @@ runtime::Options bind_options(const v1::SessionOptions& options, const runtime::
   own.device = options.device.empty() ? source.device() : runtime::device_named(options.device);
   if (!options.config.empty()) own.config = options.config;
   own.settings = options.settings;
+  if (!options.technology.empty()) own.technology = options.technology;
   own.shapes = options.shapes;
   own.dims = options.dims;
   own.threads = options.threads;

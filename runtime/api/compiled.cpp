@@ -24,8 +24,7 @@ runtime::Options with_request(runtime::Options options, const Request& request) 
   return options;
 }
 
-void add_cycles(v1::Figures& figures, const isa::Program& program, const sim::Timeline& timeline) {
-  const sim::Profile profile = sim::profile(program, timeline);
+void add_cycles(v1::Figures& figures, const isa::Program& program, const sim::Profile& profile) {
   const isa::Config& config = program.hardware.config();
   figures.cycles = profile.total.cycles;
   figures.latency_ms = runtime::latency_ms(config, profile.total);
@@ -37,11 +36,24 @@ void add_cycles(v1::Figures& figures, const isa::Program& program, const sim::Ti
   }
 }
 
+void add_cost(v1::Figures& figures, const sim::Cost& cost) {
+  figures.technology = cost.technology;
+  figures.energy_mj = cost.energy.total_mj();
+  figures.area_mm2 = cost.area.total_mm2();
+  for (const auto& [name, mj] : sim::kEnergyParts)
+    figures.energy_breakdown_mj[name] = cost.energy.*mj;
+  for (const auto& [name, mm2] : sim::kAreaParts) figures.area_breakdown_mm2[name] = cost.area.*mm2;
+  for (size_t i = 0; i < figures.layers.size(); ++i) {
+    figures.layers[i].energy_mj = cost.layers[i].total_mj();
+  }
+}
+
 }  // namespace
 
 Compiled::Compiled(const runtime::Source& source, runtime::Options options, const Request& request,
                    const HandWritten::Provider& provider)
     : first_(request),
+      technology_(runtime::technology_of(options)),
       workload_(source, with_kernels(with_request(std::move(options), request), provider)),
       device_(workload_.open_device()),
       figures_(fixed_figures()) {
@@ -119,7 +131,12 @@ v1::Result Compiled::run(const Request& request) const {
   const runtime::Inference inference = device_->run(tensors, {});
   result.figures.run_seconds = stopwatch.seconds();
 
-  if (inference.timeline) add_cycles(result.figures, *workload_.program(), *inference.timeline);
+  if (inference.timeline) {
+    const isa::Program& program = *workload_.program();
+    const sim::Profile profile = sim::profile(program, *inference.timeline);
+    add_cycles(result.figures, program, profile);
+    add_cost(result.figures, sim::estimate_cost(program, profile, technology_.value()));
+  }
   for (size_t i = 0; i < inference.launch_seconds.size(); ++i) {
     result.figures.layers.at(i).seconds = inference.launch_seconds[i];
   }

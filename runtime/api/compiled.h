@@ -5,6 +5,7 @@
 
 #include "runtime/api/hand_written.h"
 #include "runtime/workload.h"
+#include "simulator/cost/cost.h"
 
 namespace systola::api {
 
@@ -31,6 +32,7 @@ class Compiled {
 
   HandWritten kernels_;
   Request first_;
+  std::optional<sim::Technology> technology_;
   runtime::Workload workload_;
   std::unique_ptr<runtime::Device> device_;
   systola_v1::Figures figures_;

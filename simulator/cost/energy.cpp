@@ -42,6 +42,20 @@ double unit_pj(const Table& table, std::string_view kind) {
   return table.float32_compare_pj;
 }
 
+// An instruction's tiles of weights. Those that lie `deep` add to the same sums.
+struct Tiles {
+  double side_by_side = 0;
+  double deep = 0;
+};
+
+Tiles tiles_of(const isa::Config& config, const isa::InstructionSpec& spec,
+               const isa::Matrix& matrix) {
+  const bool depthwise = spec.semantics == isa::Semantics::depthwise;
+  const int64_t channels = depthwise ? std::min(config.rows, config.cols) : config.cols;
+  return {product(matrix.batches, ceil_div(matrix.channels, channels)),
+          product(matrix.data.taps(), ceil_div(matrix.depth, config.rows))};
+}
+
 bool reads(const isa::InstructionSpec& spec, const isa::Vector& vector, Source source) {
   const auto operands = std::span(vector.operands).first(spec.operands.size());
   return std::ranges::count(operands, source, &isa::Operand::source) > 0;
@@ -66,35 +80,39 @@ EnergyModel::EnergyModel(const isa::Hardware& hardware, const isa::LanePlan& pla
 }
 
 Energy EnergyModel::of(const isa::Instruction& instruction) const {
+  const isa::Config& config = hardware_.config();
   const isa::InstructionSpec& spec = hardware_.spec(instruction);
-  const SramTraffic traffic = sram_traffic(hardware_, instruction);
-  const double accumulator_bytes = product(traffic.accumulator_bytes);
-  const double scratchpad_bytes =
-      product(traffic.read_bytes) + product(traffic.write_bytes) - accumulator_bytes;
-  Energy energy{.sram_mj = kMillijoulesPerPicojoule * (scratchpad_bytes * scratchpad_byte_pj_ +
-                                                       accumulator_bytes * accumulator_byte_pj_)};
+  Energy energy;
+  double accumulator_words = 0;
   if (const auto* matrix = std::get_if<isa::Matrix>(&instruction.fields)) {
-    energy.array_mj = kMillijoulesPerPicojoule * array_pj(spec, *matrix);
+    const Tiles tiles = tiles_of(config, spec, *matrix);
+    energy.array_mj = kMillijoulesPerPicojoule * tiles.side_by_side * tiles.deep * tile_pj(*matrix);
+    // Each tile reads and writes its rows, but for a first one that replaces them.
+    accumulator_words = product(tiles.side_by_side, 2 * tiles.deep - (matrix->accumulate ? 0 : 1),
+                                matrix->data.rows(), config.cols);
   } else if (const auto* vector = std::get_if<isa::Vector>(&instruction.fields)) {
     energy.lanes_mj = kMillijoulesPerPicojoule * lanes_pj(spec, *vector);
+    if (vector->from_accumulator && reads(spec, *vector, Source::first)) {
+      accumulator_words = product(vector->first.rows(), vector->channels);
+    }
   }
+  const SramTraffic traffic = sram_traffic(hardware_, instruction);
+  const double accumulator_bytes = 4 * accumulator_words;
+  const double scratchpad_bytes =
+      product(traffic.read_bytes) + product(traffic.write_bytes) - accumulator_bytes;
+  energy.sram_mj = kMillijoulesPerPicojoule * (scratchpad_bytes * scratchpad_byte_pj_ +
+                                               accumulator_bytes * accumulator_byte_pj_);
   return energy;
 }
 
 // Every cell multiplies and adds for every position of a tile, however little of it is filled.
-double EnergyModel::array_pj(const isa::InstructionSpec& spec, const isa::Matrix& matrix) const {
+double EnergyModel::tile_pj(const isa::Matrix& matrix) const {
   const isa::Config& config = hardware_.config();
-  const int64_t tile_channels = spec.semantics == isa::Semantics::depthwise
-                                    ? std::min(config.rows, config.cols)
-                                    : config.cols;
-  const double tiles =
-      product(matrix.batches, matrix.data.taps(), ceil_div(matrix.depth, config.rows),
-              ceil_div(matrix.channels, tile_channels));
   const double cells = product(config.rows, config.cols);
   const double position_pj = cells * (table_.int8_multiply_pj + table_.int32_add_pj) +
                              product(config.cols, table_.int32_add_pj);
   const double weights_pj = cells * kArrayOperandBits * table_.register_bit_pj;
-  return tiles * (product(matrix.data.rows(), position_pj) + weights_pj);
+  return product(matrix.data.rows(), position_pj) + weights_pj;
 }
 
 double EnergyModel::lanes_pj(const isa::InstructionSpec& spec, const isa::Vector& vector) const {

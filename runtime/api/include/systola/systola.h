@@ -258,6 +258,7 @@ struct SessionOptions {
   std::function<Kernel(const Operation&)> kernels{};
   // Gets each warning once, and one at a time. Without it, they go to standard error.
   std::function<void(const std::string&)> on_warning{};
+  std::string technology{};
 };
 
 // The figures of one inference. Each is absent on a device that does not give it.
@@ -269,6 +270,7 @@ struct Figures {
     std::optional<int64_t> cycles;
     std::optional<double> seconds;
     bool hand_written = false;  // a kernel from `SessionOptions::kernels` computed it
+    std::optional<double> energy_mj{};
   };
   std::string device;
   double compile_seconds = 0;
@@ -282,6 +284,12 @@ struct Figures {
   std::optional<int64_t> dram_write_bytes;
   std::vector<std::string> host_ops;  // ONNX nodes that the device left to the host's interpreter
   std::vector<Layer> layers;
+  // Estimates, of the NPU alone. The breakdowns have the keys that `--json` gives them.
+  std::optional<std::string> technology{};
+  std::optional<double> energy_mj{};
+  std::optional<double> area_mm2{};
+  std::map<std::string, double> energy_breakdown_mj{};
+  std::map<std::string, double> area_breakdown_mm2{};
 };
 
 struct Result {
