@@ -27,6 +27,8 @@ systola_library(runtime FOLDERS runtime EXCEPT runtime/api
   PUBLIC systola_onnx systola_partition systola_npu systola_cpu systola_gpu systola_simulator
   PRIVATE systola_llvm)
 systola_library(explore FOLDERS explore PUBLIC systola_runtime PRIVATE nlohmann_json::nlohmann_json)
+# A sweep tells builds apart by the linker's hash.
+target_link_options(systola_explore INTERFACE LINKER:--build-id)
 
 # The public API: one shared library made of the static ones, so that users find none of theirs.
 systola_sources(api_sources runtime/api)

@@ -10,7 +10,7 @@
 namespace systola::cli {
 namespace {
 
-enum ExitStatus { kDone = 0, kFault = 1, kBadInput = 2, kBug = 70 };
+enum ExitStatus { kDone = 0, kFault = 1, kBadInput = 2, kBug = 70, kInterrupted = 130 };
 
 }  // namespace
 
@@ -32,6 +32,8 @@ int exit_status_of(const char* program, const std::function<void()>& work) {
     return fail(kFault, "fault", error.what());
   } catch (const ComparisonFailure& error) {
     return fail(kFault, "difference", error.what());
+  } catch (const Interruption& error) {
+    return fail(kInterrupted, "interrupted", error.what());
   } catch (const std::bad_alloc&) {
     return fail(kBadInput, "error", "there is not enough memory for this work");
   } catch (const std::system_error& error) {

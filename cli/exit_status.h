@@ -11,6 +11,11 @@ struct ComparisonFailure : std::runtime_error {
   using std::runtime_error::runtime_error;
 };
 
+// The user or a scheduler stopped long work, which has kept what it had done.
+struct Interruption : std::runtime_error {
+  using std::runtime_error::runtime_error;
+};
+
 // Runs the whole of `program`'s work.
 int exit_status_of(const char* program, const std::function<void()>& work);
 

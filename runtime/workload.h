@@ -24,6 +24,9 @@ class Workload {
   Workload(const std::filesystem::path& file, Options options);
   Workload(const Source& source, Options options);
 
+  // A model as `compile_for_npu` takes it, which is the same for any hardware.
+  static PlacedGraph placed_graph(const std::filesystem::path& file, Options options);
+
   const Options& options() const { return options_; }
   const Backend& backend() const { return *backend_; }
   // Null but on the NPU's devices. With stages, it is their `whole`, which is only for reports.
@@ -46,6 +49,8 @@ class Workload {
   std::unique_ptr<Device> open_device(DeviceKind kind, WriteLogging logging) const;
 
  private:
+  explicit Workload(Options options) : options_(std::move(options)), writer_(options_.emit) {}
+
   void load_program(const Source& source);
   // `import` is called once the options are known to be good.
   void compile(const std::function<graph::Graph()>& import);

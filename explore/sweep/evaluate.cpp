@@ -1,0 +1,78 @@
+#include "explore/sweep/evaluate.h"
+
+#include "explore/sweep/fingerprints.h"
+#include "runtime/run.h"
+
+namespace systola::explore {
+namespace {
+
+Figures figures_of(const isa::Program& program, const sim::Timeline& timeline,
+                   const sim::Technology& technology) {
+  const isa::Config& config = program.hardware.config();
+  const sim::Profile profile = sim::profile(program, timeline);
+  const sim::Cost cost = sim::estimate_cost(program, profile, technology);
+  const sim::LayerProfile& total = profile.total;
+  Figures figures{.cycles = total.cycles,
+                  .latency_ms = runtime::latency_ms(config, total),
+                  .utilization = runtime::utilization(config, total),
+                  .energy = cost.energy,
+                  .dram_read_bytes = total.dram_read_bytes,
+                  .dram_write_bytes = total.dram_write_bytes,
+                  .instructions = total.instructions};
+  for (size_t i = 0; i < program.layers.size(); ++i) {
+    const sim::LayerProfile& layer = profile.layers[i];
+    figures.layers.push_back({.name = program.layers[i].name,
+                              .kind = program.layers[i].kind,
+                              .macs = layer.macs,
+                              .cycles = layer.cycles,
+                              .dram_bytes = layer.dram_read_bytes + layer.dram_write_bytes,
+                              .utilization = runtime::utilization(config, layer),
+                              .energy_mj = cost.layers[i].total_mj()});
+  }
+  return figures;
+}
+
+}  // namespace
+
+PreparedModel prepare_model(const ModelEntry& entry, const runtime::Notify& notify) {
+  return within(entry.place.text(), [&] {
+    const runtime::Notify named = [&](const std::string& text) {
+      notify(entry.name + ": " + text);
+    };
+    PreparedModel model{.facts = {.name = entry.name, .limits = entry.limits}};
+    model.graph = runtime::Workload::placed_graph(
+        entry.file,
+        {.shapes = entry.shapes, .dims = entry.dims, .timing_only = true, .notify = named});
+    model.fingerprint = model_fingerprint(entry);
+    model.facts.macs = runtime::outline_of(model.graph.graph).macs;
+    if (model.graph.stages.empty()) return model;
+
+    const runtime::HostWork host = runtime::host_work(model.graph.stages);
+    if (host.npu_stages == 0) refuse("nothing of '{}' runs on the NPU", entry.name);
+    named(runtime::host_text(host) + ", which no figure of the sweep includes");
+    model.facts.host_ops = host.nodes;
+    return model;
+  });
+}
+
+Outcome evaluate(const PreparedModel& model, const isa::Hardware& hardware,
+                 const sim::Technology& technology, runtime::DeviceKind device,
+                 const sim::Announce& announce) {
+  try {
+    runtime::StageWriter no_writer(std::nullopt);
+    const auto backend =
+        runtime::compile_for_npu(model.graph, hardware, {.timing_only = true}, no_writer);
+    const runtime::Inference inference =
+        backend->open(device, {.timing_only = true, .announce = announce})->run({}, {});
+    return {.status = Status::ok,
+            .figures = figures_of(*backend->npu_program(), inference.timeline.value(), technology)};
+  } catch (const InputError& error) {
+    return {Status::infeasible, error.what()};
+  } catch (const std::bad_alloc&) {
+    return {Status::failed, "there is not enough memory"};
+  } catch (const std::exception& error) {
+    return {Status::failed, error.what()};
+  }
+}
+
+}  // namespace systola::explore

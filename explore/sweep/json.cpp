@@ -1,0 +1,192 @@
+#include "explore/sweep/json.h"
+
+#include <nlohmann/json.hpp>
+
+#include "isa/literals.h"
+
+namespace systola::explore {
+namespace {
+
+using Json = nlohmann::ordered_json;
+
+constexpr int kVersion = 1;
+
+// Each struct's keys are listed once, for writing and for reading.
+void each_key(auto& energy, const auto& visit, std::type_identity<sim::Energy>) {
+  visit("array_mj", energy.array_mj);
+  visit("lanes_mj", energy.lanes_mj);
+  visit("sram_mj", energy.sram_mj);
+  visit("dram_mj", energy.dram_mj);
+  visit("leakage_mj", energy.leakage_mj);
+}
+
+void each_key(auto& layer, const auto& visit, std::type_identity<LayerFigures>) {
+  visit("name", layer.name);
+  visit("kind", layer.kind);
+  visit("macs", layer.macs);
+  visit("cycles", layer.cycles);
+  visit("dram_bytes", layer.dram_bytes);
+  visit("utilization", layer.utilization);
+  visit("energy_mj", layer.energy_mj);
+}
+
+void each_key(auto& figures, const auto& visit, std::type_identity<Figures>) {
+  visit("cycles", figures.cycles);
+  visit("latency_ms", figures.latency_ms);
+  visit("utilization", figures.utilization);
+  visit("dram_read_bytes", figures.dram_read_bytes);
+  visit("dram_write_bytes", figures.dram_write_bytes);
+  visit("instructions", figures.instructions);
+}
+
+template <class T>
+Json json_of(const T& value) {
+  Json json;
+  each_key(
+      value, [&](const char* key, const auto& member) { json[key] = member; },
+      std::type_identity<T>());
+  return json;
+}
+
+template <class T>
+T read_as(const Json& json) {
+  T value;
+  each_key(
+      value, [&](const char* key, auto& member) { json.at(key).get_to(member); },
+      std::type_identity<T>());
+  return value;
+}
+
+// Names from a model need not be UTF-8.
+std::string text_of(const Json& json) {
+  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
+}
+
+void add_if_known(Json& json, const char* key, const auto& value) {
+  if (value) json[key] = *value;
+}
+
+void add_outcome(Json& json, const Outcome& outcome) {
+  json["status"] = name_of(outcome.status);
+  if (!outcome.reason.empty()) json["reason"] = outcome.reason;
+  if (!outcome.figures) return;
+  json.update(json_of(*outcome.figures));
+  json["energy_mj"] = outcome.figures->energy.total_mj();
+  json["energy"] = json_of(outcome.figures->energy);
+  Json& layers = json["layers"] = Json::array();
+  for (const LayerFigures& layer : outcome.figures->layers) layers.push_back(json_of(layer));
+}
+
+Json value_json(const std::string& text) {
+  if (const auto integer = isa::parse_integer(text)) return *integer;
+  if (const auto number = isa::parse_number(text)) return *number;
+  return text;
+}
+
+Json point_json(const SweepResults& results, size_t index) {
+  const SweepPoint& point = results.points[index];
+  Json json{{"point", index},
+            {"parameters", Json::object()},
+            {"feasible", point.feasible},
+            {"pareto", point.pareto}};
+  for (size_t i = 0; i < point.values.size(); ++i) {
+    json["parameters"][results.parameters[i].key] = value_json(point.values[i]);
+  }
+  add_if_known(json, "latency_ms", point.latency_ms);
+  add_if_known(json, "energy_mj", point.energy_mj);
+  if (point.area) {
+    json["area_mm2"] = point.area->total_mm2();
+    json["area"] = {{"array_mm2", point.area->array_mm2},
+                    {"lanes_mm2", point.area->lanes_mm2},
+                    {"sram_mm2", point.area->sram_mm2},
+                    {"control_mm2", point.area->control_mm2}};
+  }
+  for (const ConfigEntry& entry : point.config) json["config"][entry.key] = value_json(entry.value);
+  for (size_t i = 0; i < point.outcomes.size(); ++i) {
+    Json row{{"model", results.models[i].name}, {"model_pareto", point.outcomes[i].pareto}};
+    add_if_known(row, "rtl_cycles", point.outcomes[i].rtl_cycles);
+    add_outcome(row, point.outcomes[i]);
+    json["results"].push_back(std::move(row));
+  }
+  return json;
+}
+
+Json heading_json(const SweepResults& results) {
+  Json json{{"version", kVersion},
+            {"name", results.name},
+            {"base", results.base},
+            {"technology", results.technology},
+            {"grid_points", results.grid_points},
+            {"constraints", Json::object()},
+            {"parameters", Json::array()},
+            {"models", Json::array()},
+            {"winners", Json::array()}};
+  add_if_known(json["constraints"], "area_mm2", results.area_limit_mm2);
+  for (const SweepParameter& parameter : results.parameters) {
+    Json entry{{"key", parameter.key}};
+    for (const std::string& value : parameter.values) entry["values"].push_back(value_json(value));
+    if (!parameter.tied_to.empty()) entry["tied_to"] = parameter.tied_to;
+    json["parameters"].push_back(std::move(entry));
+  }
+  for (const SweepModel& model : results.models) {
+    Json limits = Json::object();
+    add_if_known(limits, "latency_ms", model.limits.latency_ms);
+    add_if_known(limits, "energy_mj", model.limits.energy_mj);
+    json["models"].push_back({{"name", model.name},
+                              {"macs", model.macs},
+                              {"host_ops", model.host_ops},
+                              {"constraints", limits}});
+  }
+  for (const Winner& winner : results.winners) {
+    json["winners"].push_back({{"title", winner.title}, {"point", winner.point}});
+  }
+  return json;
+}
+
+}  // namespace
+
+std::string record_text(const Record& record) {
+  Json json{{"key", record.key}};
+  add_outcome(json, record.outcome);
+  return text_of(json) + "\n";
+}
+
+std::optional<Record> parse_record(std::string_view text) {
+  try {
+    const Json json = Json::parse(text);
+    Record record{json.at("key").get<std::string>()};
+    Outcome& outcome = record.outcome;
+    for (const Status status : {Status::ok, Status::infeasible, Status::failed}) {
+      if (json.at("status").get<std::string>() == name_of(status)) outcome.status = status;
+    }
+    if (outcome.status == Status::pending) return std::nullopt;
+    if (outcome.status != Status::ok) {
+      json.at("reason").get_to(outcome.reason);
+      return record;
+    }
+    outcome.figures = read_as<Figures>(json);
+    outcome.figures->energy = read_as<sim::Energy>(json.at("energy"));
+    for (const Json& layer : json.at("layers")) {
+      outcome.figures->layers.push_back(read_as<LayerFigures>(layer));
+    }
+    return record;
+  } catch (const Json::exception&) {
+    return std::nullopt;
+  }
+}
+
+// A line to a point, so that no tree of them all is ever in memory.
+std::string results_json(const SweepResults& results) {
+  std::string text = "{\n";
+  const Json heading = heading_json(results);
+  for (const auto& item : heading.items()) {
+    text += "  " + text_of(item.key()) + ": " + text_of(item.value()) + ",\n";
+  }
+  text += "  \"points\": [";
+  for (size_t i = 0; i < results.points.size(); ++i) {
+    text += (i == 0 ? "\n    " : ",\n    ") + text_of(point_json(results, i));
+  }
+  return text + "\n  ]\n}\n";
+}
+
+}  // namespace systola::explore

@@ -1,0 +1,23 @@
+// A sweep's JSON: results.json, and the record in which one outcome is stored or sent. Scripts rely
+// on the keys: add to them, and never rename one.
+#pragma once
+
+#include <optional>
+#include <string>
+#include <string_view>
+
+#include "explore/sweep/results.h"
+
+namespace systola::explore {
+
+struct Record {
+  std::string key;
+  Outcome outcome;  // only its status, reason and figures
+};
+std::string record_text(const Record& record);
+// Nothing if the text is damaged.
+std::optional<Record> parse_record(std::string_view text);
+
+std::string results_json(const SweepResults& results);
+
+}  // namespace systola::explore

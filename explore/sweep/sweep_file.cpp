@@ -1,0 +1,215 @@
+#include "explore/sweep/sweep_file.h"
+
+#include <algorithm>
+#include <set>
+
+#include "core/files.h"
+#include "core/text.h"
+#include "explore/sweep/parameter_list.h"
+#include "isa/choices.h"
+#include "isa/literals.h"
+#include "runtime/options.h"
+
+namespace systola::explore {
+namespace {
+
+namespace fs = std::filesystem;
+using isa::excerpt;
+using isa::Node;
+using isa::refuse_at;
+
+constexpr int kVersion = 1;
+
+fs::path beside(const isa::Place& place, const std::string& name) {
+  return fs::path(place.file).parent_path() / name;
+}
+
+bool is_file(const fs::path& path) {
+  std::error_code ignored;
+  return fs::is_regular_file(path, ignored);
+}
+
+int64_t positive(const Node& node) {
+  if (node.integer() < 1) refuse_at(node.place, "{} must be at least 1", excerpt(node.text()));
+  return node.integer();
+}
+
+void read_limit(const Node& constraints, std::string_view key, std::optional<double>& limit) {
+  const Node* node = constraints.find(key);
+  if (node == nullptr) return;
+  limit = node->number();
+  if (*limit <= 0) refuse_at(node->place, "{} must be above 0", key);
+}
+
+void read_limits(const Node& constraints, Limits& limits) {
+  read_limit(constraints, "latency_ms", limits.latency_ms);
+  read_limit(constraints, "energy_mj", limits.energy_mj);
+}
+
+// [1, 3, 224, 224], or 1x3x224x224 as on the command line.
+Dims read_shape(const Node& node) {
+  Dims shape;
+  if (node.kind != Node::Kind::scalar) {
+    for (const Node& size : node.items()) shape.push_back(positive(size));
+    return shape;
+  }
+  Node size = node;
+  for (size_t start = 0; start <= node.scalar.size(); start += size.scalar.size() + 1) {
+    size.scalar = node.scalar.substr(start, node.scalar.find('x', start) - start);
+    shape.push_back(positive(size));
+  }
+  return shape;
+}
+
+ModelEntry read_model(const Node& node, const Limits& limits) {
+  ModelEntry model{.limits = limits, .place = node.place};
+  const bool is_map = node.kind == Node::Kind::map;
+  if (is_map) {
+    node.allow_keys({"file", "name", "shapes", "dims", "constraints"});
+    model.name = node.text_at("name");
+    if (const Node* shapes = node.find("shapes")) {
+      for (const Node& input : shapes->entries()) model.shapes[input.key] = read_shape(input);
+    }
+    if (const Node* dims = node.find("dims")) {
+      for (const Node& dim : dims->entries()) model.dims[dim.key] = positive(dim);
+    }
+    if (const Node* constraints = node.find("constraints")) {
+      constraints->allow_keys({"latency_ms", "energy_mj"});
+      read_limits(*constraints, model.limits);
+    }
+  }
+  const Node& file = is_map ? node.at("file") : node;
+  model.file = beside(file.place, file.text());
+  if (!is_file(model.file)) {
+    refuse_at(file.place,
+              "there is no file '{}'; a model's path starts from the sweep file's folder",
+              model.file.string());
+  }
+  return model;
+}
+
+// A model is called after its file, or after its path if another file has the same name.
+void name_models(std::vector<ModelEntry>& models, const fs::path& folder) {
+  std::multiset<fs::path> stems;
+  for (const ModelEntry& model : models) {
+    if (model.name.empty()) stems.insert(model.file.stem());
+  }
+  std::set<std::string> names;
+  for (ModelEntry& model : models) {
+    if (model.name.empty()) {
+      const fs::path stem = model.file.stem();
+      model.name = stems.count(stem) == 1 ? stem : model.file.lexically_proximate(folder);
+    }
+    if (!names.insert(model.name).second) {
+      refuse_at(model.place, "two models are called {}; give each a 'name'", excerpt(model.name));
+    }
+  }
+}
+
+std::vector<ModelEntry> read_models(const Node& node, const Limits& limits) {
+  std::vector<ModelEntry> models;
+  if (node.kind == Node::Kind::scalar) {
+    models.push_back(read_model(node, limits));
+  } else {
+    for (const Node& item : node.items()) models.push_back(read_model(item, limits));
+  }
+  if (models.empty()) refuse_at(node.place, "there are no models");
+  name_models(models, fs::path(node.place.file).parent_path());
+  return models;
+}
+
+Reference base_named(const std::string& name, const isa::Place& place) {
+  const std::vector<std::string> presets = isa::preset_names();
+  if (std::ranges::count(presets, name) != 0) return {name, place};
+  if (!is_file(beside(place, name))) {
+    refuse_at(place, "the base {} is neither a file nor a preset ({}){}", excerpt(name),
+              join(presets), suggestion(name, presets));
+  }
+  return {beside(place, name), place};
+}
+
+void read_bases(const Node& root, SweepFile& file) {
+  const Node* base = root.find(kBaseKey);
+  const auto swept = std::ranges::find(file.parameters, kBaseKey, &SweepParameter::key);
+  if (swept == file.parameters.end()) {
+    const std::string name = base != nullptr ? base->text() : std::string(runtime::kDefaultConfig);
+    file.bases[name] = base_named(name, (base != nullptr ? *base : root).place);
+    return;
+  }
+  if (base != nullptr) refuse_at(base->place, "'base' is also among the parameters");
+  const isa::Place& place = root.at("parameters").at(kBaseKey).place;
+  for (const std::string& name : swept->values) file.bases[name] = base_named(name, place);
+}
+
+Objective read_objective(const Node& node) {
+  const std::vector<std::string> names{"area", "latency", "energy", "balanced"};
+  const auto found = std::ranges::find(names, node.text());
+  if (found == names.end()) {
+    refuse_at(node.place, "the objective is one of {}, not {}{}", join(names), excerpt(node.text()),
+              suggestion(node.text(), names));
+  }
+  return static_cast<Objective>(found - names.begin());
+}
+
+Sampling read_sample(const Node& node) {
+  if (node.kind == Node::Kind::scalar) return {positive(node)};
+  node.allow_keys({"points", "seed"});
+  const Node* seed = node.find("seed");
+  return {positive(node.at("points")),
+          seed != nullptr ? static_cast<uint64_t>(seed->integer()) : 0};
+}
+
+void count_points(const Node& root, SweepFile& file) {
+  const Node* sample = root.find("sample");
+  if (sample != nullptr) file.sample = read_sample(*sample);
+  for (const SweepParameter& parameter : file.parameters) {
+    if (parameter.tied_to.empty() &&
+        __builtin_mul_overflow(file.grid_points, parameter.values.size(), &file.grid_points)) {
+      refuse_at(file.parameters_place, "the grid has more than 2^63 points");
+    }
+  }
+  const int64_t points = std::min(file.grid_points, file.sample ? file.sample->points : INT64_MAX);
+  if (points > kMostPoints) {
+    refuse_at(sample != nullptr ? sample->place : file.parameters_place,
+              "these are {} points, and a sweep has at most {}{}", with_commas(points),
+              with_commas(kMostPoints),
+              sample != nullptr ? "" : "; 'sample: {points: 1000}' takes a random part of a grid");
+  }
+}
+
+}  // namespace
+
+SweepFile read_sweep_file(const fs::path& path) {
+  const Node root = isa::parse_document(read_file(path), path.string());
+  if (root.kind != Node::Kind::map) {
+    refuse("{}: a sweep file is YAML, with the keys 'models' and 'parameters'", path.string());
+  }
+  root.check_version(kVersion);
+  root.allow_keys({"version", "base", "models", "parameters", "sample", "constraints", "objective",
+                   "technology"});
+  const fs::path isa_path = data_directory() / "isa" / "npu.yaml";
+  SweepFile file{.name = path.filename(),
+                 .isa = isa::read_description(read_file(isa_path), isa_path.string())};
+  isa::check_base_set(*file.isa);
+
+  Limits limits;
+  if (const Node* constraints = root.find("constraints")) {
+    constraints->allow_keys({"area_mm2", "latency_ms", "energy_mj"});
+    read_limit(*constraints, "area_mm2", file.area_limit_mm2);
+    read_limits(*constraints, limits);
+  }
+  file.parameters = read_parameter_list(root.at("parameters"), *file.isa);
+  file.parameters_place = root.at("parameters").place;
+  count_points(root, file);
+  read_bases(root, file);
+  file.models = read_models(root.at("models"), limits);
+  if (const Node* objective = root.find("objective")) file.objective = read_objective(*objective);
+  if (const Node* table = root.find("technology")) {
+    const fs::path own = beside(table->place, table->text());
+    const bool is_path = is_file(own) || own.extension() == ".yaml";
+    file.technology = {is_path ? own.string() : table->text(), table->place};
+  }
+  return file;
+}
+
+}  // namespace systola::explore

@@ -1,0 +1,63 @@
+// A sweep file, read and checked: the models, the space of hardware and the constraints.
+#pragma once
+
+#include <filesystem>
+#include <map>
+#include <optional>
+#include <string>
+#include <vector>
+
+#include "core/shape.h"
+#include "explore/sweep/results.h"
+#include "isa/description.h"
+
+namespace systola::explore {
+
+constexpr int64_t kMostPoints = 100'000;
+// The two parameters whose values are names. The second is `kNothingDisabled`, or "a,b".
+constexpr std::string_view kBaseKey = "base";
+constexpr std::string_view kDisableKey = "disable";
+constexpr std::string_view kNothingDisabled = "none";
+
+struct ModelEntry {
+  std::string name;
+  std::filesystem::path file;
+  std::map<std::string, Dims> shapes;
+  std::map<std::string, int64_t> dims;
+  Limits limits;
+  isa::Place place;
+};
+
+enum class Objective : uint8_t { area, latency, energy, balanced };
+
+struct Sampling {
+  int64_t points = 0;
+  uint64_t seed = 0;
+};
+
+// A preset's or a table's name, or else a path that holds from the working folder.
+struct Reference {
+  std::string target;
+  isa::Place place;
+};
+
+struct SweepFile {
+  std::string name;
+  std::shared_ptr<const isa::Description> isa;
+  // By the name that the file gives: `base`, or each value of the parameter of that name.
+  std::map<std::string, Reference> bases;
+  std::optional<Reference> technology;
+  std::vector<ModelEntry> models;
+  // A tied parameter has as many values as the one that it moves with, which is not itself tied.
+  std::vector<SweepParameter> parameters;
+  isa::Place parameters_place;
+  int64_t grid_points = 1;
+  std::optional<Sampling> sample;
+  std::optional<double> area_limit_mm2;
+  Objective objective = Objective::balanced;
+};
+
+// Refuses, with the line, all that can be seen without opening a model or a configuration.
+SweepFile read_sweep_file(const std::filesystem::path& path);
+
+}  // namespace systola::explore
