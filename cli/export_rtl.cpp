@@ -1,7 +1,10 @@
 // The command that writes a self-contained hardware package.
+#include <algorithm>
+
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "isa/generate/package.h"
+#include "isa/hardware_state.h"
 #include "isa/program_file.h"
 #include "runtime/export.h"
 #include "runtime/staged_file.h"
@@ -23,6 +26,7 @@ void export_hardware(const fs::path& folder, const runtime::Options& options) {
   if (!options.inputs.empty()) refuse("--input needs a --program to run on it");
   const auto hardware = isa::Hardware::load(
       options.config.value_or(std::string(runtime::kDefaultConfig)), options.settings);
+  std::ranges::for_each(hardware.state().choices.notices, options.notify);
   save(runtime::hardware_package(hardware), folder, hardware);
   std::error_code ignored;
   if (fs::exists(folder / "program", ignored)) {

@@ -152,7 +152,9 @@ void inspect(const Arguments& arguments) {
   const runtime::Options& options = arguments.options;
   const std::optional<runtime::DeviceKind> device = runtime::device_of_program(arguments.file);
   if (!device) {
-    return inspect_model(onnx_import::OnnxModel::load(arguments.file), options);
+    const auto source = runtime::Source::load(arguments.file);
+    std::ranges::for_each(source.notices, options.notify);
+    return inspect_model(*source.model(), options);
   }
   if (!options.inputs.empty() || !options.shapes.empty() || !options.dims.empty()) {
     refuse("{}: it is a compiled program, and --input, --shape and --dim cannot change its shapes",

@@ -297,7 +297,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
       add("inspect", "Show a model's or program's inputs, outputs and operators", "FILE", inspect),
       arguments.options);
   CLI::App& compiler =
-      with_output(add("compile", "Compile an ONNX model to a program", "MODEL", compile));
+      with_output(add("compile", "Compile a model to a program", "MODEL", compile));
   compiler
       .add_option_function<std::string>(
           "--target",

@@ -8,6 +8,7 @@
 #include "core/files.h"
 #include "core/text.h"
 #include "isa/literals.h"
+#include "isa/scalesim_config.h"
 
 namespace systola::isa {
 namespace {
@@ -143,9 +144,13 @@ Choices read_choices(const std::string& config, const Description& description) 
   const fs::path default_preset = preset_path(kDefaultPreset);
   std::vector<fs::path> paths = {locate(config, nullptr)};
   std::vector<Node> files;
+  Choices choices;
   while (files.size() < paths.size()) {
     const fs::path path = paths.back();
-    const Node& root = files.emplace_back(parse_document(read_file(path), path.string()));
+    const std::string text = read_file(path);
+    const Node& root = files.emplace_back(
+        is_scalesim_config(text) ? translate_scalesim_config(text, path.string(), choices.notices)
+                                 : parse_document(text, path.string()));
     if (root.kind == Node::Kind::null) refuse("{}: the configuration is empty", path.string());
     root.check_version(kVersion);
     if (const Node* base = root.find("base")) {
@@ -159,7 +164,6 @@ Choices read_choices(const std::string& config, const Description& description) 
       paths.push_back(default_preset);
     }
   }
-  Choices choices;
   for (auto file = files.rbegin(); file != files.rend(); ++file) {
     read_layer(*file, description, choices);
   }

@@ -23,6 +23,7 @@ struct Choices {
   std::map<std::string, Place> disabled;
   std::vector<InstructionEntry> added;
   int layers = 0;
+  std::vector<std::string> notices;  // for the user: how a SCALE-Sim file was read
 };
 
 // In alphabetical order.

@@ -1,6 +1,8 @@
 #include "runtime/source.h"
 
+#include "core/files.h"
 #include "isa/program_file.h"
+#include "runtime/scalesim/model.h"
 #include "runtime/staged_file.h"
 
 namespace systola::runtime {
@@ -22,12 +24,18 @@ const loops::Plan& plan_of(const Source& source) {
   return cpu != nullptr ? cpu->code.plan : std::get<GpuProgram>(source.contents).code.plan;
 }
 
+Source topology_source(std::string_view text, const std::string& name) {
+  scalesim::Topology topology = scalesim::parse_topology(text, name);
+  return {name, scalesim::model_of(topology.layers, name), true, std::move(topology.notices)};
+}
+
 }  // namespace
 
 Source Source::load(const std::filesystem::path& file) {
   if (isa::is_program_file(file)) return {file, load_staged(file)};
   if (is_cpu_program_file(file)) return {file, load_cpu_program(file)};
   if (is_gpu_program_file(file)) return {file, load_gpu_program(file)};
+  if (scalesim::is_topology(file)) return topology_source(read_file(file), file);
   return {file, onnx_import::OnnxModel::load(file)};
 }
 
@@ -35,6 +43,7 @@ Source Source::parse(std::string_view bytes, const std::string& name) {
   if (isa::is_program(bytes)) return {name, parse_staged(bytes, name)};
   if (is_cpu_program(bytes)) return {name, within(name, [&] { return parse_cpu_program(bytes); })};
   if (is_gpu_program(bytes)) return {name, within(name, [&] { return parse_gpu_program(bytes); })};
+  if (scalesim::is_topology(name)) return topology_source(bytes, name);
   return {name, onnx_import::OnnxModel::parse(bytes, name)};
 }
 

@@ -1,4 +1,5 @@
-// An ONNX model or a compiled program, read into memory. Copies share its weights.
+// An ONNX model, a SCALE-Sim topology or a compiled program, read into memory. Copies share its
+// weights.
 #pragma once
 
 #include <filesystem>
@@ -14,6 +15,8 @@ namespace systola::runtime {
 struct Source {
   std::string name;  // for messages
   std::variant<onnx_import::OnnxModel, StagedProgram, CpuProgram, GpuProgram> contents;
+  bool is_topology = false;
+  std::vector<std::string> notices;  // for the user: how a topology was read
 
   static Source load(const std::filesystem::path& file);
   static Source parse(std::string_view bytes, const std::string& name);

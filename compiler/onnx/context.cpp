@@ -210,8 +210,9 @@ std::optional<Dims> Context::arg_or_attribute(int i, std::string_view name) {
 NodeId Context::stored(const StoredTensor& tensor, const std::string& name) {
   const TensorType type{element_type(tensor.onnx_type), tensor.shape};
   check_shape(type.shape);
-  LazyTensor data = options_.random_weights && is_absent(tensor) ? random_value(file_, name, type)
-                                                                 : stored_value(tensor);
+  const bool seeded = std::holds_alternative<SeededData>(tensor.data) ||
+                      (options_.random_weights && is_absent(tensor));
+  LazyTensor data = seeded ? random_value(file_, name, type) : stored_value(tensor);
   if (type.dtype == DType::f16) {
     data = {{DType::f32, type.shape}, [halves = data] { return halves.get().cast(DType::f32); }};
   }

@@ -25,13 +25,16 @@ struct ExternalData {
   std::filesystem::path path() const { return model.parent_path() / location; }
 };
 
+// Stands for values that are made up from the tensor's name when they are needed.
+struct SeededData {};
+
 // An initializer, or an attribute's tensor.
 struct StoredTensor {
   std::string name;
   int64_t onnx_type = 0;
   Dims shape;
   // Nothing, for an element type that we do not have.
-  std::variant<std::monostate, Tensor, ExternalData> data;
+  std::variant<std::monostate, Tensor, ExternalData, SeededData> data;
 };
 
 // Nothing, for a kind that no supported operator takes, such as a subgraph.
