@@ -89,8 +89,15 @@ function yAxis(box, y, title, text = tickText) {
 class Labeller {
   constructor(box, marks) {
     this.box = box;
-    this.marks = marks;
+    this.marks = [...marks];
     this.taken = [];
+  }
+
+  avoidLine(x0, y0, x1, y1, radius = 2) {
+    const steps = Math.ceil(Math.hypot(x1 - x0, y1 - y0) / 12) || 1;
+    for (let i = 0; i <= steps; ++i) {
+      this.marks.push({ x: x0 + ((x1 - x0) * i) / steps, y: y0 + ((y1 - y0) * i) / steps, radius });
+    }
   }
 
   reserve(left, baseline, text) {

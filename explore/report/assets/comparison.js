@@ -22,8 +22,8 @@ function comparisonSentence(own, other) {
     return ratio >= 2 ? `${figure(ratio)} times the ${words[key]}`
       : `${change.slice(1)} ${ratio < 1 ? "less" : "more"} ${words[key]}`;
   });
-  return phrases.length > 0 &&
-    `${pointName(own.point)} takes ${new Intl.ListFormat("en-GB").format(phrases)}.`;
+  const list = new Intl.ListFormat("en-GB").format(phrases);
+  return list && `${pointName(own.point)} takes ${list}${choice.model === null ? ", over all the models" : ""}.`;
 }
 
 function differenceTable(a, b) {
@@ -86,6 +86,9 @@ function layerChanges(a, b) {
 }
 
 function layerChangeChart(a, b) {
+  if (!shownModels().some((m) => a.outcomes[m].layers && b.outcomes[m].layers)) {
+    return note("The sweep did not keep the layers of both points.");
+  }
   const changes = layerChanges(a, b).slice(0, kComparedLayers);
   if (changes.length === 0) return null;
   const low = Math.min(0, ...changes.map(({ share }) => share));
@@ -112,7 +115,7 @@ function showComparison(container, a, b) {
   fill(container,
     html("p", { class: "finding" }, comparisonSentence(...views)),
     views.filter(({ ok }) => !ok).map(({ point, status }) =>
-      html("p", { class: "bad" }, `${pointName(point)} is out: ${reasonOf(point) || status}`)),
+      html("p", { class: "bad" }, `${pointName(point)} is not feasible (${reasonOf(point) || status}).`)),
     html("div", { class: "halves" },
       html("div", {}, differenceTable(a, b)),
       html("div", {},

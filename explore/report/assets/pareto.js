@@ -2,6 +2,7 @@
 "use strict";
 
 const kHoverReach = 12;  // in pixels
+const kOverColour = "#9aa5b1";
 // Viridis, without its palest end.
 const kRamp = [[68, 1, 84], [59, 82, 139], [33, 145, 140], [94, 201, 98], [228, 206, 30]];
 
@@ -75,11 +76,11 @@ class ParetoPlot {
     const zone = (left, bottom, d, text, textLeft, baseline) => {
       labeller.reserve(textLeft, baseline, text);
       return {
-        below: [
-          svg("path", { d: `M${left},${box.top}H${box.right}V${bottom}H${left}z`, fill: kColours.red, opacity: 0.05 }),
-          svg("path", { class: "limit", d, stroke: kColours.red, "stroke-dasharray": "5 4" }),
+        below: svg("path", { d: `M${left},${box.top}H${box.right}V${bottom}H${left}z`, fill: kColours.red, opacity: 0.05 }),
+        above: [
+          svg("path", { class: "limit", d, stroke: kColours.red, "stroke-width": 1.25, "stroke-dasharray": "5 4" }),
+          svg("text", { class: "label bad", x: textLeft, y: baseline }, text),
         ],
-        above: svg("text", { class: "label bad", x: textLeft, y: baseline }, text),
       };
     };
     const textOf = ({ key, metric, limit }) => (key === "deadline" ? "Deadline" : `Limit ${metric.text(limit)}`);
@@ -87,11 +88,13 @@ class ParetoPlot {
     const zones = [];
     if (x.limit > 0) {
       const at = x.scale(x.limit);
+      labeller.avoidLine(at, box.top, at, box.bottom);
       zones.push(zone(at, box.bottom, `M${at},${box.top}V${box.bottom}`, textOf(x),
         Math.min(at + 6, flushRight(textOf(x))), box.top + 13));
     }
     if (y.limit > 0) {
       const at = y.scale(y.limit);
+      labeller.avoidLine(box.left, at, box.right, at);
       zones.push(zone(box.left, at, `M${box.left},${at}H${box.right}`, textOf(y),
         flushRight(textOf(y)), at < box.top + 36 ? at + 15 : at - 6));
     }
@@ -119,12 +122,12 @@ class ParetoPlot {
     if (!knob) {
       return {
         paths: [
-          dots(over, radius - 0.5, { fill: "none", stroke: "#b4bdc7" }),
+          dots(over, radius - 0.5, { fill: "none", stroke: kOverColour }),
           dots(beaten, radius, { fill: kColours.orange }),
           dots(front, radius + 1, { id: "front", fill: kColours.blue, stroke: "#fff", "stroke-width": 0.75 }),
         ],
         items: [item(front, "Pareto front of latency, energy and area", kColours.blue, "dot"),
-          item(beaten, "Feasible", kColours.orange, "dot"), item(over, "Over a limit", "#b4bdc7", "ring")],
+          item(beaten, "Feasible", kColours.orange, "dot"), item(over, "Over a limit", kOverColour, "ring")],
       };
     }
     const colours = knob.steps.map((_, step) => rampColour(step / (knob.steps.length - 1)));
@@ -139,7 +142,7 @@ class ParetoPlot {
       ],
       items: [
         ...colours.map((colour, step) => step % stride === 0 && { name: knob.labels[step], colour, shape: "dot" }),
-        item(front, "Circled: Pareto front", kColours.ink, "ring"), item(over, "Hollow: over a limit", "#b4bdc7", "ring"),
+        item(front, "Circled: Pareto front", kColours.ink, "ring"), item(over, "Hollow: over a limit", kOverColour, "ring"),
       ],
     };
   }

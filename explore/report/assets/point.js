@@ -24,10 +24,12 @@ function outcomeRow(point, m) {
 
 function showFigures(container, point) {
   const view = viewOf(point);
+  const titled = (title, key) => (shownModels().some((m) => models[m][key] !== null) ? `${title} / limit` : title);
   fill(container,
     html("p", { style: "margin:4px 0" }, settingsOf(point).map((setting) => [html("code", {}, setting), " "])),
     !view.ok && html("p", { class: "note bad" }, reasonOf(point)),
-    plainTable(["Model", "Latency", "Energy (est.)", "Utilisation"], 1, shownModels().map((m) => outcomeRow(point, m))),
+    plainTable(["Model", titled("Latency", "latencyLimit"), titled("Energy (est.)", "energyLimit"), "Utilisation"], 1,
+      shownModels().map((m) => outcomeRow(point, m))),
     point.area && [
       html("div", { class: "bar", style: "margin:6px 0 0" },
         html("h3", {}, areaText(point.areaMm2), " ", estimateTag()), legend(kAreaParts)),

@@ -8,6 +8,8 @@ function roof(box, x, y, labeller) {
   const [x0, y0, x1, y1] = [x(start), y(start * bandwidth), x(peak / bandwidth), y(peak)];
   const peakText = `Array: ${whole(peak)} MACs/cycle`;
   labeller.reserve(box.right - peakText.length * kLetterWidth, box.top + 12, peakText);
+  labeller.avoidLine(x0, y0 - 5, x1, y1 - 5, 8);
+  labeller.avoidLine(x1, y1, box.right, y1);
   const degrees = (Math.atan2(y1 - y0, x1 - x0) * 180) / Math.PI;
   return [
     svg("path", { d: `M${x0},${y0}L${x1},${y1}H${box.right}V${box.bottom}H${x0}Z`, fill: kColours.blue, opacity: 0.04 }),
@@ -20,6 +22,16 @@ function roof(box, x, y, labeller) {
   ];
 }
 
+// The layers that lose most cycles against the peak, if far enough apart to tell whose name is whose.
+function worthNaming(marks) {
+  const lost = ({ layer }) => layer.cycles * (1 - layer.utilization);
+  const named = [];
+  for (const mark of [...marks].sort((a, b) => lost(b) - lost(a)).slice(0, 8)) {
+    if (named.every(({ x, y }) => Math.hypot(x - mark.x, y - mark.y) > 40)) named.push(mark);
+  }
+  return named.slice(0, 3);
+}
+
 function drawRoofline(container, layers, pick) {
   const { rows, cols, bandwidth } = data.hardware;
   const peak = rows * cols;
@@ -29,7 +41,7 @@ function drawRoofline(container, layers, pick) {
     .sort((a, b) => b.cycles - a.cycles);
   if (shown.length === 0) return fill(container, note("No layer of this program counts any MACs."));
 
-  const box = plotBox(container, 300, { top: 0 });
+  const box = plotBox(container, 310, { top: 4 });
   const all = [...shown, data.total];
   const ridge = peak / bandwidth;
   const x = makeScale([...all.map(intensity), ridge / 6, ridge * 4], box.left, box.right, { log: true });
@@ -40,8 +52,6 @@ function drawRoofline(container, layers, pick) {
   const labeller = new Labeller(box, marks);
   const describe = (name, layer) => tooltip(() => [name,
     `${figure(speed(layer))} MACs/cycle, ${figure(intensity(layer))} MACs/byte`, counted(layer.cycles, "cycle")]);
-  // The layers that fall furthest short of the peak, in cycles, are the ones to name.
-  const lost = ({ layer }) => layer.cycles * (1 - layer.utilization);
 
   fill(container, canvas(box, "Roofline", {},
     xAxis(box, x, "Arithmetic intensity (MACs per DRAM byte)"), yAxis(box, y, "MACs per cycle"),
@@ -55,6 +65,5 @@ function drawRoofline(container, layers, pick) {
       ...describe("Whole model", data.total),
     }),
     labeller.label(total, "Whole model", "strong"),
-    [...marks].sort((a, b) => lost(b) - lost(a)).slice(0, 3)
-      .map((mark) => labeller.label(mark, shortName(mark.layer.name, 24)))));
+    worthNaming(marks).map((mark) => labeller.label(mark, shortName(mark.layer.name, 24)))));
 }

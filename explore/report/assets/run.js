@@ -46,7 +46,7 @@ function showVerdict() {
   fill(byId("advice"), data.advice.split("`").map((piece, i) => (i % 2 ? html("code", {}, piece) : piece)));
   fill(byId("path"),
     stack(kBottlenecks, path, { title: "Cycles of the critical path", text: whole, labelled: true }),
-    legend(kBottlenecks.map((part, i) => path[i] > 0 && { ...part, value: percent(path[i] / cycles) })));
+    legend(kBottlenecks.map((part, i) => path[i] / cycles >= 0.0005 && { ...part, value: percent(path[i] / cycles) })));
 }
 
 function showRun() {
@@ -58,7 +58,7 @@ function showRun() {
   fill(byId("energy"), splitChart(kEnergyParts, data.total.energy, energyText));
   fill(byId("area"), splitChart(kAreaParts, data.area, areaText));
   fill(byId("technology"),
-    `Counts of events and of hardware, times the technology table ${data.technology}. Not measured.`);
+    `Counts of events and of parts, times the table for ${data.technology}.`);
   fill(byId("timeline-note"),
     `${counted(data.total.instructions, "instruction")}. Height is the share of time that an engine is busy. `,
     "Double-click or Ctrl-scroll to zoom, and drag to pan.",

@@ -43,8 +43,8 @@ function winnerTile({ title, point: index }, place) {
   const name = `${title[0].toUpperCase()}${title.slice(1)}${place === 0 ? ": the objective" : ""}`;
   return html("button", { class: "tile", "aria-pressed": String(point === choice.point), click: (event) => pickPoint(point, event) },
     html("span", {}, name), html("b", {}, `Point ${pointName(point)}`),
-    html("span", {}, kObjectives.map((key) => kMetrics[key].text(viewOf(point)[key])).join(" · "),
-      choice.model === null && " (means)"));
+    html("span", {}, kObjectives.map((key) =>
+      (kMetrics[key].mean && choice.model === null ? "mean " : "") + kMetrics[key].text(viewOf(point)[key])).join(" · ")));
 }
 
 function showChoice() {
