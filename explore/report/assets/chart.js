@@ -57,8 +57,9 @@ function canvas(box, description, attributes, ...children) {
 }
 
 function xAxis(box, x, title, text = tickText) {
+  const gap = Math.max(70, whole(x.high).length * kLetterWidth + 20);
   return [
-    x.ticks(80).map((tick) => [
+    x.ticks(gap).map((tick) => [
       svg("line", { class: "grid", x1: x(tick), x2: x(tick), y1: box.top, y2: box.bottom }),
       x(tick) + (text(tick).length * kLetterWidth) / 2 <= box.width &&
         svg("text", { x: x(tick), y: box.bottom + 17, "text-anchor": "middle" }, text(tick)),
@@ -84,7 +85,7 @@ function yAxis(box, y, title, text = tickText) {
   ];
 }
 
-// Puts labels beside points, within the box, clear of each other, and over as few of `marks`
+// Joins labels to points by short lines, within the box, clear of each other, and over as few of `marks`
 // ({x, y, radius}) as it can. A label that finds no room is left out.
 class Labeller {
   constructor(box, marks) {
@@ -122,7 +123,7 @@ class Labeller {
 
   label({ x, y, radius }, text, classes = "") {
     const width = text.length * kLetterWidth;
-    const places = [radius + 4, radius + 20, radius + 40].flatMap((reach) =>
+    const places = [radius + 12, radius + 26, radius + 44].flatMap((reach) =>
       [[-1, 0], [1, 0], [0, 1], [0, -1], [-1, 1], [1, 1], [-1, -1], [1, -1]].map(([across, down]) => ({
         ...Labeller.rectangle(x + across * reach + ((across - 1) * width) / 2, y + 4 + down * (reach + 6), text),
         across, down, reach,
@@ -133,7 +134,7 @@ class Labeller {
     this.taken.push(place);
     const edge = radius / Math.hypot(across, down);
     return [
-      reach > radius + 4 && svg("path", {
+      svg("path", {
         class: "axis",
         d: `M${x + across * edge},${y + down * edge}L${x + across * (reach - 2)},${y + down * (reach - 1)}`,
       }),

@@ -21,12 +21,12 @@ const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s
 // In the largest of `units` that leaves a figure of 1 or more. `value` is in the first.
 function inUnits(value, units, step = 1000) {
   const power = clamp(Math.floor(Math.log(value) / Math.log(step)), 0, units.length - 1);
-  return `${figure(value / step ** power)} ${units[power]}`;
+  return `${figure(value / step ** power)}\u00a0${units[power]}`;
 }
 
 const timeText = (ms) => inUnits(ms * 1e6, ["ns", "µs", "ms", "s"]);
 const energyText = (mj) => inUnits(mj * 1e9, ["pJ", "nJ", "µJ", "mJ", "J"]);
-const areaText = (mm2) => `${figure(mm2)} mm²`;
+const areaText = (mm2) => `${figure(mm2)}\u00a0mm²`;
 const bytesText = (bytes) =>
   bytes < 1024 ? `${whole(bytes)} B` : inUnits(bytes, ["B", "KiB", "MiB", "GiB"], 1024);
 

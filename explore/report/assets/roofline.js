@@ -26,7 +26,8 @@ function roof(box, x, y, labeller) {
 function worthNaming(marks) {
   const lost = ({ layer }) => layer.cycles * (1 - layer.utilization);
   const named = [];
-  for (const mark of [...marks].sort((a, b) => lost(b) - lost(a)).slice(0, 8)) {
+  const notable = marks.filter((mark) => lost(mark) > data.total.cycles / 500);
+  for (const mark of notable.sort((a, b) => lost(b) - lost(a)).slice(0, 8)) {
     if (named.every(({ x, y }) => Math.hypot(x - mark.x, y - mark.y) > 40)) named.push(mark);
   }
   return named.slice(0, 3);

@@ -62,7 +62,7 @@ function showRun() {
   fill(byId("timeline-note"),
     `${counted(data.total.instructions, "instruction")}. Height is the share of time that an engine is busy. `,
     "Double-click or Ctrl-scroll to zoom, and drag to pan.",
-    timeline.isMerged() && " Short instructions are grouped here; --trace has each one.");
+    timeline.isMerged() && [" Short instructions are grouped here; ", html("code", {}, "--trace"), " has each one."]);
   showStalls(byId("stalls"), byId("stall-controls"), layers, kBottlenecks);
   new Table(byId("layers"), { pick }).show([
     ...kLayerColumns,
