@@ -66,7 +66,8 @@ void print_gpu_note(const Comparison& comparison) {
   } else if (std::ranges::any_of(comparison.devices, runtime::runs_ptx, &DeviceFigures::device) ||
              std::ranges::count(comparison.absent, DeviceKind::gpu,
                                 &explore::AbsentDevice::device) > 0) {
-    fmt::print("\nNo GPU was timed: here its path is checked by simulation alone, on ptx-sim.\n");
+    fmt::print(
+        "\nNo GPU was timed: its path is checked by simulation alone, which is --on ptx-sim.\n");
   }
 }
 
@@ -74,6 +75,12 @@ void print_agreement(const Comparison& comparison, bool quantized) {
   const auto on_npu =
       std::ranges::count_if(comparison.devices, runtime::is_npu, &DeviceFigures::device);
   const bool has_float = !quantized && on_npu < std::ssize(comparison.devices);
+  if (quantized &&
+      std::ranges::count(comparison.devices, DeviceKind::cpu, &DeviceFigures::device) > 0) {
+    fmt::print(
+        "\nThe speed-ups are over the CPU's quantised run, which can be slower than its float "
+        "one.\n");
+  }
   if (has_float && on_npu > 0) {
     fmt::print("\nThe NPU's errors are those of quantisation; --quantized expects none.\n");
   }

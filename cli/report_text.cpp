@@ -137,7 +137,8 @@ std::string hardware_text(const isa::Hardware& hardware) {
 
 std::string arithmetic_text(bool quantized, bool float16) {
   if (quantized) return "the quantised graph";
-  return float16 ? "weights stored as float16" : "the model's own arithmetic";
+  return float16 ? "weights stored as float16 (on a GPU, products in float16)"
+                 : "the model's own arithmetic";
 }
 
 std::string memory_text(const std::vector<const loops::Plan*>& plans) {

@@ -187,6 +187,8 @@ DeviceFigures figures_of(const Entrant& entrant) {
   if (const auto facts = entrant.workload->backend().kernel_facts()) {
     figures.description =
         facts->threads ? runtime::threads_text(*facts->threads) : facts->processor;
+    if (facts->quantized) figures.description += ", quantised";
+    if (facts->float16) figures.description += ", float16";
     figures.interpreted = runtime::external_nodes(facts->plans);
     if (entrant.kind == DeviceKind::ptx_sim) return figures;
     time_warm_runs(entrant, figures);
@@ -201,7 +203,7 @@ DeviceFigures figures_of(const Entrant& entrant) {
   if (entrant.latest.timeline) {
     figures.cycles = entrant.latest.timeline->cycles;
     const double hertz = 1e6 * program->hardware.config().clock_mhz;
-    figures.latency = {static_cast<double>(*figures.cycles) / hertz, true};
+    if (*figures.cycles > 0) figures.latency = {static_cast<double>(*figures.cycles) / hertz, true};
   }
   return figures;
 }

@@ -12,6 +12,7 @@ namespace systola::cpu {
 
 Program compile(const graph::Graph& graph, const CompileOptions& options) {
   Schedules schedules(options);
+  schedules.warn = options.warn;
   loops::PlannedProgram planned = loops::lower_graph(graph, schedules);
   const std::vector<loops::Function>& functions = planned.functions;
   if (options.observer) options.observer("loops", "txt", loops::to_text(functions));

@@ -35,6 +35,7 @@ struct CompileOptions {
   // Sees the loop IR ("loops") and the LLVM IR ("ll").
   std::function<void(std::string_view stage, std::string_view ending, const std::string& text)>
       observer;
+  std::function<void(const std::string&)> warn;  // may be empty
 };
 
 // The program keeps nothing of the graph alive. No result depends on how tasks are given to

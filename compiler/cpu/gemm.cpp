@@ -4,6 +4,7 @@
 
 #include "compiler/cpu/gemm_tiling.h"
 #include "compiler/cpu/panels.h"
+#include "compiler/loops/movement.h"
 #include "compiler/loops/reduction.h"
 #include "compiler/loops/transforms.h"
 #include "core/arithmetic.h"
@@ -57,7 +58,7 @@ class GemmKernel {
               .columns = product_.weights.shape().back(),
               .depth = element_count(depth_.shape),
               .lanes = lanes_of(schedules.target(), product_),
-              .weight_bytes = size_bytes(panel_type(schedules, product_)) * group_,
+              .weight_bytes = size_bytes(panel_type(product_)) * group_,
               .is_integer = !is_float(product_.sum_type()),
               .rows_are_even = rows.shape.size() == 1};
     tiling_ = choose_tiling(schedules.target(), shape_);
@@ -191,7 +192,13 @@ int depth_group(const Schedules& schedules, const Product& product) {
   return is_quantized && schedules.target().multiplies_pairs ? 2 : 1;
 }
 
-void add_gemm(Schedules& schedules, const Gemm& gemm) {
+void add_gemm(Schedules& schedules, Gemm gemm) {
+  // A batch axis that repeats the weights is packed once.
+  Value& weights = gemm.product.weights;
+  for (int axis = 0; axis < gemm.batch_axes; ++axis) {
+    if (weights.layout.strides[axis] == 0) weights.layout.shape[axis] = 1;
+  }
+  weights = stored_weights(schedules, gemm.product.node, weights);
   GemmKernel(schedules, gemm).add();
 }
 

@@ -23,6 +23,6 @@ struct Gemm {
 // How many steps of the depth one instruction takes.
 int depth_group(const Schedules& schedules, const loops::Product& product);
 
-void add_gemm(Schedules& schedules, const Gemm& gemm);
+void add_gemm(Schedules& schedules, Gemm gemm);
 
 }  // namespace systola::cpu

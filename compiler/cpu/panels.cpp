@@ -103,21 +103,14 @@ void add_packing_kernel(Schedules& schedules, const Gemm& gemm, const Packing& s
 
 }  // namespace
 
-DType panel_type(const Schedules& schedules, const Product& product) {
+DType panel_type(const Product& product) {
   const DType type = product.weights.dtype;
-  if (is_byte(type) && product.node.product()->weight_zero_point != 0) return DType::i16;
-  const bool halved =
-      schedules.float16 && type == DType::f32 && schedules.planner.constant_of(product.weights);
-  return halved ? DType::f16 : type;
+  return is_byte(type) && product.node.product()->weight_zero_point != 0 ? DType::i16 : type;
 }
 
 Value pack_panels(Schedules& schedules, const Gemm& gemm, int64_t panel_columns) {
   const Product& product = gemm.product;
-  // A batch axis that repeats the weights is packed once.
-  Value weights = product.weights;
-  for (int axis = 0; axis < gemm.batch_axes; ++axis) {
-    if (weights.layout.strides[axis] == 0) weights.layout.shape[axis] = 1;
-  }
+  const Value& weights = product.weights;
   const Dims& dims = weights.shape();
   Dims packed_dims(dims.begin(), dims.begin() + gemm.batch_axes);
   const Packing shape{.batches = element_count(packed_dims),
@@ -129,11 +122,11 @@ Value pack_panels(Schedules& schedules, const Gemm& gemm, int64_t panel_columns)
                       .zero_point = product.node.product()->weight_zero_point};
   packed_dims.insert(packed_dims.end(), {shape.panels(), shape.lines * shape.line_steps(),
                                          panel_columns, shape.group});
-  const TensorType type{panel_type(schedules, product), packed_dims};
+  const TensorType type{panel_type(product), packed_dims};
 
   Planner& planner = schedules.planner;
   return planner.derived(weights, fmt::format("{} less {}", type.text(), shape.zero_point), [&] {
-    if (const auto known = planner.constant_of(stored_weights(schedules, product.node, weights))) {
+    if (const auto known = planner.constant_of(weights)) {
       return planner.packed(type, [shape, known, type](std::byte* target) {
         pack_known(shape, known->get().cast(type.dtype), target);
       });

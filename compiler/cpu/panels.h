@@ -7,7 +7,7 @@
 namespace systola::cpu {
 
 // The type of a packed weight. Zero points are subtracted in packing.
-DType panel_type(const Schedules& schedules, const loops::Product& product);
+DType panel_type(const loops::Product& product);
 
 // Gives axes of batch, panel, depth / group, column in the panel, and depth % group. Whatever pads
 // the last depth axis and the last panel is 0.

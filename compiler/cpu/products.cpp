@@ -33,9 +33,29 @@ Value prepared(Schedules& schedules, const Product& product, const Value& data, 
   return result;
 }
 
+// Repeats a vector to fill a shape.
+Layout along_last_axis(const Layout& vector, const Dims& shape) {
+  Dims strides(shape.size());
+  strides.back() = vector.strides.back();
+  return {shape, strides, vector.offset};
+}
+
 Gemm matmul_as_gemm(Schedules& schedules, Product product) {
   const Dims& result = product.node.type.shape;
   const int batch_axes = static_cast<int>(result.size()) - 2;
+  // A constant matrix times a few vectors is computed transposed, so that the matrix is packed.
+  if (product.sum_type() == DType::f32 &&
+      result.back() < std::min(schedules.width(), result[batch_axes]) &&
+      schedules.planner.constant_of(product.data)) {
+    Dims order = passes::identity_order(batch_axes + 2);
+    std::swap(order[batch_axes], order.back());
+    std::swap(product.data, product.weights);
+    std::vector<Layout*> layouts = product.epilogue.layouts();
+    layouts.insert(layouts.end(), {&product.data.layout, &product.weights.layout});
+    if (product.bias)
+      layouts.push_back(&(product.bias->layout = along_last_axis(product.bias->layout, result)));
+    for (Layout* layout : layouts) *layout = layout->permuted(order);
+  }
   product.data =
       prepared(schedules, product, product.data, Dims(result.size()), product.data.shape());
   for (Value* operand : {&product.data, &product.weights}) {
@@ -84,12 +104,8 @@ Gemm conv_as_gemm(Schedules& schedules, Product product) {
   product.data = padded.with(windows);
 
   product.weights.layout = groups_first(product.weights.layout, conv.groups);
-  if (product.bias) {
-    Layout& bias = product.bias->layout;
-    Dims strides(result.size());
-    strides.back() = bias.strides.back();
-    bias = groups_first({result, strides, bias.offset}, conv.groups);
-  }
+  if (product.bias)
+    product.bias->layout = groups_first(along_last_axis(product.bias->layout, result), conv.groups);
   for (Layout* layout : product.epilogue.layouts()) *layout = groups_first(*layout, conv.groups);
   return {product, "conv", 1, spatial + 1};
 }

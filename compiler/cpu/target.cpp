@@ -74,6 +74,7 @@ void size_registers(Target& target) {
 
 Target find_target(const std::optional<std::string>& triple,
                    const std::optional<std::string>& cpu) {
+  if (cpu == "native" && !triple) return find_target();
   Target target = triple || cpu ? baseline_target(triple.value_or(llvm::sys::getProcessTriple()))
                                 : host_target();
   if (cpu) {

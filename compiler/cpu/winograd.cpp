@@ -294,10 +294,12 @@ std::optional<int> winograd_tile(const Schedules& schedules, const Product& prod
 // A large image goes in bands, so that the transformed data and sums stay in the caches.
 void add_winograd(Schedules& schedules, const Product& product, int tile) {
   constexpr int64_t kLeastTiles = 96;
+  constexpr int64_t kMostBands = 64;  // each is three launches
   const Dims& shape = product.node.type.shape;
   const Dims tiles = tiles_of(product, tile);
   const int64_t tile_bytes = 4 * (tile + 2) * (tile + 2) * (product.data.shape().back() + shape[3]);
-  const int64_t most = std::max(kLeastTiles, 8 * schedules.target().l2_bytes / tile_bytes);
+  const int64_t most = std::max({kLeastTiles, 8 * schedules.target().l2_bytes / tile_bytes,
+                                 element_count(tiles) / kMostBands});
   const int64_t images = even_block(shape[0], most / (tiles[1] * tiles[2]));
   const int64_t rows = tile * even_block(tiles[1], most / tiles[2]);
   for (int64_t image = 0; image < shape[0]; image += images) {

@@ -26,6 +26,7 @@ Program compile(const graph::Graph& graph, const CompileOptions& asked) {
   CompileOptions options = asked;
   options.arch = supported_arch(asked.arch);
   Schedules schedules(options);
+  schedules.warn = options.warn;
   loops::PlannedProgram planned = loops::lower_graph(graph, schedules);
   if (options.observer) options.observer("loops", "txt", loops::to_text(planned.functions));
 

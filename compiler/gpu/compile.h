@@ -19,6 +19,7 @@ struct CompileOptions {
   // Sees the loop IR, the LLVM IR and the PTX.
   std::function<void(std::string_view stage, std::string_view ending, const std::string& text)>
       observer;
+  std::function<void(const std::string&)> warn;  // may be empty
 };
 
 // "sm_80" or "80". Refuses what is older than `kOldestArch`, or unknown.

@@ -119,7 +119,6 @@ Matrices as_matrices(Schedules& schedules, const Product& product, bool for_tens
   Value weights = conv != nullptr ? conv_weights(schedules, product) : product.weights;
   weights.layout = lines_before_depth(weights.layout);
   if (for_tensor_cores && planner.constant_of(weights)) {
-    weights = stored_weights(schedules, product.node, weights);
     weights = planner.derived(weights, "dense",
                               [&] { return planner.constant(*planner.constant_of(weights)); });
   }

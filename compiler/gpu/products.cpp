@@ -191,13 +191,15 @@ void Schedules::add_product(const Product& product) {
   const bool is_quantized = is_byte(product.data.dtype) && product.sum_type() == DType::i32;
   const bool is_empty =
       element_count(product.data.shape()) == 0 || element_count(product.weights.shape()) == 0;
+  Product stored = product;
+  stored.weights = stored_weights(*this, product.node, product.weights);
+  const bool stays_float32 =
+      stored.weights.dtype == DType::f32 && planner.constant_of(stored.weights);
   if (!is_narrow && !is_empty && (is_quantized || product.node.type.dtype == DType::f32))
-    return ProductKernel(*this, product, is_quantized || float16).add();
+    return ProductKernel(*this, stored, is_quantized || (float16 && !stays_float32)).add();
 
   KernelBuilder kernel(product.node, is_narrow ? "depthwise" : conv != nullptr ? "conv" : "matmul");
   Nest nest{kernel.function};
-  Product stored = product;
-  stored.weights = stored_weights(*this, product.node, product.weights);
   product_in(kernel, nest, stored);
   launch(kernel, nest, last_point_loop(nest));
 }

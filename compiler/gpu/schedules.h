@@ -25,7 +25,7 @@ class Schedules : public loops::BackEnd {
 
 // Gives each point of the outer loops that do not reduce a thread. Any warp holds consecutive
 // points.
-void give_to_threads(loops::Nest& nest);
+void give_to_threads(loops::Nest& nest, std::optional<int64_t> block_threads = {});
 
 // Starts `finish` by combining the accumulators of a warp's threads, which all get the result.
 void combine_across_warp(loops::Nest& nest);

@@ -33,7 +33,8 @@ class BackEnd {
   }
 
   Planner planner;
-  const bool float16;  // weights are stored so
+  const bool float16;                            // weights are stored so
+  std::function<void(const std::string&)> warn;  // may be empty
 };
 
 }  // namespace systola::loops

@@ -133,9 +133,10 @@ void Index::add(const Term& term) {
       terms_, [&](const Term& other) { return compare_atoms(other, term) >= 0; });
   if (place == terms_.end() || compare_atoms(*place, term) != 0) {
     terms_.insert(place, term);
-  } else if ((place->factor += term.factor) == 0) {
-    terms_.erase(place);
+    return;
   }
+  place->factor += term.factor;
+  if (place->factor == 0) terms_.erase(place);
 }
 
 // k*d*div(x, d) + k*mod(x, d) is k*x: fusing two loops over a dense array leaves no division.

@@ -58,7 +58,8 @@ Assign copy(Access target, DType to, Read source, DType from) {
 }
 
 Assign fill(Access target, DType type, double value) {
-  return {std::move(target), Expr::constant(value, DType::f64).cast(type)};
+  return {std::move(target), type == DType::f32 ? Expr::constant(value)
+                                                : Expr::constant(value, DType::f64).cast(type)};
 }
 
 void append(Block& block, Block more) {

@@ -116,6 +116,9 @@ class GraphLowering {
       add_elementwise(back_end_, node, "map", elementwise(id, -1));
     } else if (node.product() != nullptr || node.is<graph::Reduce>()) {
       add_anchor(node, Elementwise::copy(node.type.dtype, std::nullopt, new_result(id)));
+    } else if (node.is<graph::Sort>()) {
+      add_sort(back_end_, node, values_[node.inputs[0]], positions_read(graph_, id, uses_[id]),
+               new_result(id));
     } else {
       add_other(node, operands_of(node), new_result(id));
     }
@@ -221,10 +224,8 @@ class GraphLowering {
       add_gather(back_end_, node, operands[0], operands[1], result);
     } else if (node.is<graph::Scatter>()) {
       add_scatter(back_end_, node, operands, result);
-    } else if (node.is<graph::Scan>()) {
-      add_scan(back_end_, node, operands[0], result);
     } else {
-      add_sort(back_end_, node, operands[0], result);
+      add_scan(back_end_, node, operands[0], result);
     }
   }
 

@@ -18,6 +18,20 @@ If checked(Var value, Interval bounds, Block body) {
   return {{value - Index(bounds.low), bounds.high - Index(value)}, std::move(body), {Fail{value}}};
 }
 
+// Neither overflowing, nor so small as a whole that subnormal rounding costs a part in 1,000.
+bool fits_float16(std::span<const float> weights) {
+  constexpr float kOverflow = 65520;
+  constexpr double kLeastTypical = 2e-5;
+  double squares = 0;
+  for (const float weight : weights) {
+    if (!std::isfinite(weight)) continue;
+    if (std::fabs(weight) >= kOverflow) return false;
+    squares += static_cast<double>(weight) * weight;
+  }
+  return squares == 0 ||
+         squares >= kLeastTypical * kLeastTypical * static_cast<double>(weights.size());
+}
+
 }  // namespace
 
 std::optional<Var> last_point_loop(const Nest& nest) {
@@ -53,16 +67,16 @@ Value make_dense(BackEnd& back_end, const graph::Node& node, const Value& value)
 Value stored_weights(BackEnd& back_end, const graph::Node& node, const Value& value) {
   const std::optional<LazyTensor> weights = back_end.planner.constant_of(value);
   if (!back_end.float16 || !weights || value.dtype != DType::f32) return value;
-  const auto halve = [weights, name = graph::describe(node)] {
-    constexpr float kOverflow = 65520;
-    for (const float weight : weights->get().values<float>()) {
-      if (std::fabs(weight) >= kOverflow && std::isfinite(weight))
-        refuse("{}: it has a weight of {}, which --float16 cannot store", name, weight);
-    }
-    return weights->get().cast(DType::f16);
-  };
   return back_end.planner.derived(value, "float16", [&] {
-    return back_end.planner.constant({{DType::f16, value.shape()}, halve});
+    if (fits_float16(weights->get().values<float>())) {
+      return back_end.planner.constant(
+          {{DType::f16, value.shape()}, [weights] { return weights->get().cast(DType::f16); }});
+    }
+    if (back_end.warn) {
+      back_end.warn(graph::describe(node) +
+                    ": its weights stay float32, since they are beyond float16's range");
+    }
+    return value;
   });
 }
 

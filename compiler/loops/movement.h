@@ -13,8 +13,8 @@ void add_elementwise(BackEnd& back_end, const graph::Node& node, const char* kin
 Value add_copy(BackEnd& back_end, const graph::Node& node, const Value& source, DType to);
 // The value itself if it is dense.
 Value make_dense(BackEnd& back_end, const graph::Node& node, const Value& value);
-// A constant float32 value as float16, if the back end stores weights so. Refuses one that
-// overflows.
+// A constant float32 value as float16, if the back end stores weights so. One that float16 would
+// spoil stays as it is, with a warning.
 Value stored_weights(BackEnd& back_end, const graph::Node& node, const Value& value);
 
 // Each element of `target` is `expr` of the source's element `before` earlier, or of `fill`.

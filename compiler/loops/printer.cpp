@@ -29,6 +29,11 @@ class Printer {
       operands.push_back(std::visit([&](const auto& part) { return text(part); }, operand));
     }
     std::string value = systola::to_text(assign.expr, operands);
+    // An expression's own text does not give its constants' types.
+    for (const ExprStep& step : flatten(assign.expr)) {
+      if (step.expr.is_constant() && step.expr.type() != DType::f32)
+        value += fmt::format(" :{}", name_of(step.expr.type()));
+    }
     if (assign.lanes) {
       value = fmt::format("lanes({}; zero points", value);
       for (const int32_t zero : assign.lanes->input_zero_points) value += fmt::format(" {}", zero);

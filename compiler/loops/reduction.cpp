@@ -115,7 +115,7 @@ Access reduce_in(Nest& nest, const graph::Node& node, const Access& term, int64_
     return result;
   }
   // Beyond this many terms, float32 would lose digits that the reference keeps.
-  constexpr int64_t kFloatTerms = 1 << 14;
+  constexpr int64_t kFloatTerms = 1 << 12;
   DType wide = type == DType::f16 ? DType::f32 : type;
   if (is_float(type) && reduce.op == ReduceOp::sum && terms > kFloatTerms) wide = DType::f64;
   const Expr combine = combination(reduce.op, wide);

@@ -62,6 +62,7 @@ std::unique_ptr<Backend> compile_for_cpu(PlacedGraph model, const cpu::Target& t
   cpu::CompileOptions compile{.target = target, .float16 = options.float16, .jobs = compile_jobs()};
   if (options.export_c) compile.jobs = 1;  // for one object
   compile.is_external = options.is_external;
+  compile.warn = options.notify;
   if (writer.enabled()) compile.observer = std::bind_front(&StageWriter::write, &writer);
   return std::make_unique<CpuBackend>(
       compile_kernels(std::move(model), options.quantized, cpu::compile, compile), options);

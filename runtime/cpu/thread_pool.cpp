@@ -8,6 +8,7 @@
 #include <atomic>
 #include <condition_variable>
 #include <cstring>
+#include <fstream>
 #include <limits>
 #include <mutex>
 #include <thread>
@@ -189,7 +190,12 @@ int available_cores() {
   const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
                         ? CPU_COUNT(&allowed)
                         : static_cast<int>(std::thread::hardware_concurrency());
-  return std::clamp(cores, 1, kMostThreads);
+  // A container may see more cores than it has time on. Without a limit, this file says "max".
+  int64_t quota = 0;
+  int64_t period = 0;
+  const bool is_limited = std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0;
+  const int64_t usable = is_limited ? std::min<int64_t>(cores, quota / period) : cores;
+  return static_cast<int>(std::clamp<int64_t>(usable, 1, kMostThreads));
 }
 
 Tensor make_scratch(int64_t scratch_bytes) {

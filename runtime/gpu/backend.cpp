@@ -52,27 +52,19 @@ class GpuBackend : public KernelBackend<gpu::Program> {
   std::vector<std::unique_ptr<GpuExecutor>> executors_;
 };
 
-// PTX runs on any later GPU, so one that the compiler does not know gets the nearest that it does.
-int known_arch_up_to(int arch) {
-  try {
-    return gpu::arch_named(std::to_string(arch));
-  } catch (const InputError&) {
-    return arch > gpu::kOldestArch ? known_arch_up_to(arch - 1) : gpu::kOldestArch;
-  }
-}
-
 }  // namespace
 
 int find_gpu_arch(const Options& options) {
   if (options.gpu_arch) return gpu::arch_named(*options.gpu_arch);
   const bool on_gpu = options.device == DeviceKind::gpu && !options.compile_only;
-  return on_gpu ? known_arch_up_to(find_gpu().arch) : gpu::kOldestArch;
+  return on_gpu ? find_gpu().arch : gpu::kOldestArch;
 }
 
 std::unique_ptr<Backend> compile_for_gpu(PlacedGraph model, int arch, const Options& options,
                                          StageWriter& writer) {
   gpu::CompileOptions compile{
       .arch = arch, .float16 = options.float16, .no_host = options.no_host, .jobs = compile_jobs()};
+  compile.warn = options.notify;
   if (writer.enabled()) compile.observer = std::bind_front(&StageWriter::write, &writer);
   return std::make_unique<GpuBackend>(
       compile_kernels(std::move(model), options.quantized, gpu::compile, compile), options);

@@ -190,10 +190,44 @@ TEST(CpuFloat16, RoundsTheWeightsAndHalvesThem) {
   EXPECT_EQ(2 * program.plan.weights.size_bytes(), check(c).weights.size_bytes());
 }
 
-TEST(CpuFloat16, RefusesAWeightThatItCannotStore) {
-  const GraphCase c = layer(Tensor::filled(f32, {4, 4}, 1e5));
-  EXPECT_THAT([&] { compile(c.graph, {find_target(), true}); },
-              ThrowsMessage<InputError>(HasSubstr("--float16 cannot store")));
+TEST(CpuFloat16, KeepsWeightsThatItWouldSpoil) {
+  for (const double weight : {1e5, 1e-8}) {
+    std::string warning;
+    GraphCase c = layer(Tensor::filled(f32, {4, 4}, weight));
+    c.tolerance = std::min(weight, 1.0) * 1e-6;
+    check(c, {.target = find_target(), .float16 = true, .warn = [&](const std::string& text) {
+                warning = text;
+              }});
+    EXPECT_THAT(warning, HasSubstr("stay float32"));
+  }
+}
+
+TEST(CpuGraphs, KernelsThatDifferOnlyInTheirConstantsTypesAreNotShared) {
+  GraphMaker m(1);
+  const NodeId flags = m.given(m.numbers(boolean, {20}));
+  const auto sum = [&](DType type) {
+    const auto number = [&](int64_t value) { return Expr::integer(value, type); };
+    return m.map((select(Expr::input(0, boolean), number(200), number(1)) + number(100)).cast(f32),
+                 {flags});
+  };
+  check(m.done({sum(u8), sum(i32)}));
+}
+
+TEST(CpuGraphs, ASortStopsAtWhatIsRead) {
+  for (const int64_t count : {1, 5, 40}) {
+    GraphMaker m(count);
+    const NodeId order = m.sort(m.given(m.wild_numbers(f32, {2, 5000, 3})), 1, count != 5);
+    const GraphCase c = m.done({m.transpose(m.slice(order, 1, 0, count), {2, 1, 0})});
+    EXPECT_LT(check(c).launches.size(), 8);
+  }
+}
+
+TEST(CpuProducts, AConstantMatrixTimesAVectorIsPacked) {
+  GraphMaker m(1);
+  const NodeId matrix = m.constant(m.numbers(f32, {70, 33}));
+  const NodeId bias = m.constant(m.numbers(f32, {2}));
+  EXPECT_THAT(kinds_of(check(m.done({m.matmul(matrix, m.given(m.numbers(f32, {33, 2})), bias)}))),
+              ElementsAre("matmul"));
 }
 
 TEST(CpuFloat16, HalvesATableOfEmbeddings) {

@@ -150,6 +150,19 @@ TEST(GpuGraphs, SoftmaxIsOneKernelOfShuffles) {
   EXPECT_THAT(program.ptx, HasSubstr("shfl.sync.bfly"));
 }
 
+TEST(GpuGraphs, AFewLongReductionsTakeABlockEach) {
+  for (const graph::ReduceOp op : {graph::ReduceOp::sum, graph::ReduceOp::min}) {
+    GraphMaker m(1);
+    const NodeId x = m.given(m.numbers(f32, {3, 9001}));
+    EXPECT_THAT(check(m.done({m.reduce(x, op, {1})})).threads, ElementsAre(512));
+  }
+}
+
+TEST(GpuGraphs, ASortStopsAtWhatIsRead) {
+  GraphMaker m(1);
+  check(m.done({m.slice(m.sort(m.given(m.wild_numbers(f32, {2, 3000})), 1, true), 1, 0, 7)}));
+}
+
 TEST(GpuGraphs, WhatNeedsTheCLibraryGoesToTheHostOrIsRefused) {
   GraphMaker m(1);
   const NodeId angles =
