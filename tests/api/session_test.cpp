@@ -163,6 +163,23 @@ TEST_F(Api, FiguresAreTheCommandLines) {
   EXPECT_GT(open(model, options).run({}).figures.cycles, cycles);
 }
 
+TEST_F(Api, FiguresHaveEnergyAndArea) {
+  const Model model = Model::load(digits_);
+  const Figures figures = open(model, {.timing_only = true}).run({}).figures;
+  EXPECT_EQ(figures.technology, "45nm");
+  double layers_mj = 0;
+  for (const Figures::Layer& layer : figures.layers) layers_mj += layer.energy_mj.value();
+  EXPECT_NEAR(layers_mj / figures.energy_mj.value(), 1, 1e-12);
+  EXPECT_DOUBLE_EQ(figures.energy_breakdown_mj.at("dram"),
+                   (*figures.dram_read_bytes + *figures.dram_write_bytes) * 8 * 8e-9);
+  EXPECT_DOUBLE_EQ(figures.area_breakdown_mm2.at("sram"), (256 + 64) * 8192 * 0.38e-6);
+
+  const Figures smaller = open(model, {.timing_only = true, .technology = "7nm"}).run({}).figures;
+  EXPECT_LT(smaller.area_mm2.value(), figures.area_mm2.value());
+  const auto on_cpu = [&] { open(model, {.device = "cpu", .technology = "7nm"}).run(seven_); };
+  EXPECT_THAT(on_cpu, refuses("--technology needs a device that counts cycles"));
+}
+
 TEST_F(Api, AProgramRunsAsItsModelDoes) {
   const auto scores = [&](const Model& model, const SessionOptions& options) {
     return floats(open(model, options).run(seven_, {"scores"}).outputs.at(0));
