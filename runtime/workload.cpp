@@ -8,6 +8,7 @@
 #include "compiler/quantize/calibrate.h"
 #include "compiler/quantize/quantize.h"
 #include "core/text.h"
+#include "isa/hardware_state.h"
 #include "isa/program_file.h"
 #include "runtime/cpu/program_file.h"
 #include "runtime/staged_file.h"
@@ -37,6 +38,14 @@ std::unique_ptr<Backend> load(const Source& source, const Options& options) {
   return load_for_npu(std::get<StagedProgram>(source.contents), source.name, options);
 }
 
+onnx_import::OnnxModel announced_model(const Source& source, const Options& options) {
+  std::ranges::for_each(source.notices, options.notify);
+  if (source.is_topology && !options.timing_only) {
+    options.notify("a topology has no weights: using seeded random ones");
+  }
+  return *source.model();
+}
+
 // The hardware or the processor is settled at once, so that a slip in it costs no wait.
 std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options& options,
                                                                    StageWriter& writer) {
@@ -55,6 +64,7 @@ std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options
   const auto hardware =
       isa::Hardware::load(options.config.value_or(std::string(kDefaultConfig)), options.settings);
   if (options.device == DeviceKind::reference) return reference_backend;
+  std::ranges::for_each(hardware.state().choices.notices, options.notify);
   return [&, hardware](PlacedGraph model) {
     return compile_for_npu(std::move(model), hardware, options, writer);
   };
@@ -83,7 +93,7 @@ Workload::Workload(const fs::path& file, Options options)
   } else if (file.extension() == ".s") {
     refuse("{}: it is assembly, which 'systola asm' turns into a program", file.string());
   } else {
-    compile([&] { return import_model(onnx_import::OnnxModel::load(file)); });
+    compile([&] { return import_model(announced_model(Source::load(file), options_)); });
   }
   if (program() != nullptr && writer_.enabled()) {
     writer_.write("program", "s", disassemble_staged(*program(), stages(), false));
@@ -94,11 +104,20 @@ Workload::Workload(const fs::path& file, Options options)
 Workload::Workload(const Source& source, Options options)
     : options_(std::move(options)), writer_(options_.emit) {
   if (source.model() != nullptr) {
-    compile([&] { return import_model(*source.model()); });
+    compile([&] { return import_model(announced_model(source, options_)); });
   } else {
     load_program(source);
   }
   if (!stages().empty()) announce_placement();
+}
+
+PlacedGraph Workload::placed_graph(const fs::path& file, Options options) {
+  const Source source = Source::load(file);
+  if (source.model() == nullptr) {
+    refuse("{}: it is a program, whose hardware is fixed; give the model", source.name);
+  }
+  Workload workload(std::move(options));
+  return workload.prepare(workload.import_model(announced_model(source, workload.options_)));
 }
 
 void Workload::announce_placement() const {

@@ -32,6 +32,10 @@ int64_t size_at(const Row& row, size_t column, std::string_view what) {
     refuse("{} must be a whole number from 1 to {}, not {}", what, kLargestSize,
            excerpt(row[column]));
   }
+  if (row[column].ends_with(".000")) {
+    refuse("{} is {}, where the point may part thousands; write digits only", what,
+           excerpt(row[column]));
+  }
   return static_cast<int64_t>(*value);
 }
 
@@ -87,6 +91,7 @@ class Reader {
     Topology topology;
     for (const Row& row : rows_) {
       within(isa::Place{file_name_, row.line}.text() + ": layer " + excerpt(row[0]), [&] {
+        if (lower_case(row[0]) == "total") refuse("it looks like a sum; delete or rename the row");
         Layer layer = gemm ? read_gemm(row) : read_convolution(row);
         check_sizes(layer);
         layer.name = unique_name(row);

@@ -40,7 +40,12 @@ TEST_F(ScaleSim, EachRowIsOneLayerWithItsOwnMacs) {
                                       {"skip", 4 * 4 * 3 * 7},
                                       {"DP", 6 * 6 * 3 * 3 * 6 * 2},
                                       {"fc", 30 * 11}}));
-  EXPECT_EQ(run["dram_write_bytes"], 2 * 5 * 5 * 5 + 4 * 4 * 7 + 6 * 6 * 12 + 11);
+}
+
+TEST_F(ScaleSim, AnOutputIsWrittenOnceAsBytes) {
+  write_layers("c,10,10,3,3,16,16,1");
+  succeed("run t.csv --timing-only --json run.json");
+  EXPECT_EQ(json("run.json")["dram_write_bytes"], 8 * 8 * 16);
 }
 
 TEST_F(ScaleSim, AGemmCostsTheSameInEitherForm) {

@@ -85,6 +85,7 @@ TEST(Topology, RefusesWithTheLineAndTheCause) {
   for (const auto& [row, cause] : std::vector<std::pair<std::string, std::string>>{
            {"a,1,B,1,1,H,H,1",
             "the input width must be a whole number from 1 to 2147483647, not 'B'"},
+           {"a,9,9,3,3,4,1.000,1", "the number of filters is '1.000', where the point may"},
            {"a,9,9,3,3,4,5,0", "the stride must be"},
            {"a,9,9,3,3,-4,5,1", "the number of channels must be"},
            {"a,9.5,9,3,3,4,5,1", "the input height must be"},
@@ -95,6 +96,7 @@ TEST(Topology, RefusesWithTheLineAndTheCause) {
     EXPECT_THAT(read(kHeader + "\r\n" + row), HasSubstr("t.csv:3: layer 'a': " + cause));
   }
   EXPECT_THAT(read("L,M,N,K\na,1,1,1\nb,B,H,D"), HasSubstr("t.csv:3: layer 'b': M must be"));
+  EXPECT_THAT(read("L,M,N,K\na,1,1,1\nTotal,1,1,1"), HasSubstr("'Total': it looks like a sum"));
   EXPECT_THAT(read(kHeader), HasSubstr("t.csv: it has no layers"));
   EXPECT_THAT(read(""), HasSubstr("t.csv: it has no layers"));
   EXPECT_THAT(read({"L\0,\0", 4}), HasSubstr("not UTF-8"));
