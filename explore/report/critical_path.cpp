@@ -19,7 +19,7 @@ class Channel {
       if (times.dram_bytes > 0) transfers.emplace_back(times.end, times.dram_bytes);
     }
     std::ranges::sort(transfers, std::greater());
-    const auto rate = static_cast<double>(dram_bytes_per_cycle(config));
+    const auto rate = static_cast<double>(config.dram_bytes_per_cycle);
     auto free_until = static_cast<double>(timeline.cycles);
     double busy_after = 0;
     for (const auto& [deadline, bytes] : transfers) {
@@ -239,10 +239,6 @@ CriticalPath critical_path(const isa::Program& program, const sim::Timeline& tim
   }
   walk.follow_stage(0, last);
   return walk.path();
-}
-
-int64_t dram_bytes_per_cycle(const isa::Config& config) {
-  return std::min(config.dram_bytes_per_cycle, config.bus_bytes);
 }
 
 }  // namespace systola::explore

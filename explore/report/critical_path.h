@@ -33,7 +33,4 @@ struct CriticalPath {
 CriticalPath critical_path(const isa::Program& program, const sim::Timeline& timeline,
                            const sim::Profile& profile, std::span<const size_t> stage_starts = {});
 
-// What DRAM can move in a cycle, which the bus caps.
-int64_t dram_bytes_per_cycle(const isa::Config& config);
-
 }  // namespace systola::explore

@@ -114,7 +114,7 @@ Json hardware_json(const isa::Hardware& hardware) {
           {"lanes", config.lanes},
           {"scratchpadBytes", config.scratchpad_bytes},
           {"clockMhz", config.clock_mhz},
-          {"bandwidth", dram_bytes_per_cycle(config)},
+          {"bandwidth", config.dram_bytes_per_cycle},
           {"opcodes", opcodes},
           {"yaml", configuration_yaml(hardware.state().choices)}};
 }

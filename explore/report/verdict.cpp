@@ -4,6 +4,8 @@
 #include <map>
 #include <numeric>
 
+#include "isa/hardware_state.h"
+
 namespace systola::explore {
 namespace {
 
@@ -16,8 +18,8 @@ struct Words {
   std::string_view spent;  // what the cycles go to
 };
 constexpr std::array<Words, kBottleneckCount> kWords{{
-    {"Array at work", "The array's size limits", "the model's own multiplications"},
-    {"Array unfilled", "An unfilled array limits", "array cells that have nothing to multiply"},
+    {"Array at work", "The array's size limits", "useful multiplications"},
+    {"Array unfilled", "An unfilled array limits", "cells with nothing to multiply"},
     {"Vector lanes", "The vector lanes limit", "waiting for the vector lanes"},
     {"DRAM bandwidth", "DRAM bandwidth limits", "waiting for data to cross the DRAM bus"},
     {"DRAM latency", "DRAM latency limits", "waiting for DRAM to answer"},
@@ -37,16 +39,10 @@ std::string emptiest_kind(const isa::Program& program, const CriticalPath& path)
   return most == cycles.end() ? "" : most->first;
 }
 
-std::string unfilled_advice(const isa::Program& program, const CriticalPath& path) {
-  const isa::Config& config = program.hardware.config();
-  const std::string kind = emptiest_kind(program, path);
-  if (kind == "depthwise" && program.hardware.find(isa::Semantics::depthwise) == nullptr) {
-    return "The depthwise layers lose the most: take depthwise out of `disable`.";
-  }
-  return fmt::format(
-      "The {} layers lose the most. Sweep `array.rows` and `array.cols` (now {}×{}): a smaller "
-      "array costs less time than its size suggests, and a larger one gains less.",
-      kind, config.rows, config.cols);
+// A bus that nobody set widens with the bandwidth.
+bool is_capped_by_bus(const isa::Hardware& hardware) {
+  return hardware.config().dram_bytes_per_cycle >= hardware.config().bus_bytes &&
+         !hardware.state().choices.settings.at("dram.bus_bytes").followed;
 }
 
 std::string advice_on(Bottleneck bottleneck, const isa::Program& program,
@@ -56,16 +52,20 @@ std::string advice_on(Bottleneck bottleneck, const isa::Program& program,
     case Bottleneck::array:
       return fmt::format("To go faster, raise `array.rows` or `array.cols` (now {}×{}).",
                          config.rows, config.cols);
-    case Bottleneck::unfilled_array: return unfilled_advice(program, path);
+    case Bottleneck::unfilled_array:
+      return fmt::format(
+          "The {} layers lose the most. Sweep `array.rows` and `array.cols` (now {}×{}): a smaller "
+          "array costs less time than its size suggests, and a larger one gains less.",
+          emptiest_kind(program, path), config.rows, config.cols);
     case Bottleneck::lanes:
       return fmt::format("Raise `vector.lanes` (now {}){}.", config.lanes,
                          config.lanes < config.cols ? "" : ", and `array.cols`, which caps them");
     case Bottleneck::bandwidth:
       return fmt::format(
-          "Raise `{}` (now {}). A larger `scratchpad.kib` helps only where data is loaded twice.",
-          config.bus_bytes < config.dram_bytes_per_cycle ? "dram.bus_bytes"
-                                                         : "dram.bytes_per_cycle",
-          dram_bytes_per_cycle(config));
+          "Raise {} (now {}). A larger `scratchpad.kib` helps only where data is loaded twice.",
+          is_capped_by_bus(program.hardware) ? "`dram.bus_bytes`, which caps `dram.bytes_per_cycle`"
+                                             : "`dram.bytes_per_cycle`",
+          config.dram_bytes_per_cycle);
     case Bottleneck::latency:
       return fmt::format(
           "Lower `dram.latency` (now {}), or keep more in flight with `dram.max_bursts` ({}), "
@@ -101,13 +101,12 @@ Verdict verdict_of(const isa::Program& program, const CriticalPath& path) {
 
   const Words& first = kWords[order[0]];
   std::string finding =
-      fmt::format("{} this design{}: {:.0f}% of the run goes to {}", first.subject,
+      fmt::format("{} this design{}: {:.0f}% of the critical path goes to {}", first.subject,
                   share(0) < 0.5 ? " most" : "", 100 * share(0), first.spent);
   if (share(1) >= kNotableShare) {
     finding += fmt::format(", and {:.0f}% to {}", 100 * share(1), kWords[order[1]].spent);
   }
-  const auto bottleneck = static_cast<Bottleneck>(order[0]);
-  return {bottleneck, finding + ".", advice_on(bottleneck, program, path)};
+  return {finding + ".", advice_on(static_cast<Bottleneck>(order[0]), program, path)};
 }
 
 }  // namespace systola::explore

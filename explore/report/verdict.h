@@ -8,7 +8,6 @@
 namespace systola::explore {
 
 struct Verdict {
-  Bottleneck bottleneck = Bottleneck::array;
   std::string finding;
   std::string advice;  // configuration keys stand in backquotes
 };

@@ -206,6 +206,6 @@ class ParetoPlot {
         this.staircase(marks, x, y), paths, zones.map(({ above }) => above), this.callouts(marks, labeller)),
       legend([...items,
         views.some(({ ok }) => ok) && { name: "Best on these axes", colour: kColours.blue, shape: "line" },
-        absent > 0 && { name: "Not drawn", shape: "none", value: whole(absent) }]));
+        absent > 0 && { name: "Not drawn", value: whole(absent) }]));
   }
 }

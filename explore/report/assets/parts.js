@@ -13,11 +13,11 @@ const kEnergyParts = partsOf(["Array", "Lanes", "SRAM", "DRAM", "Leakage"],
   ["blue", "green", "purple", "red", "grey"]);
 const kAreaParts = partsOf(["Array", "Lanes", "SRAM", "Control"], ["blue", "green", "purple", "grey"]);
 
-// An item is {name, colour}, and perhaps a `value` and a `shape`: "dot", "ring" or "line".
+// An item has a `name`, and perhaps a `colour`, a `value` and a `shape`: "dot", "ring" or "line".
 function legend(items) {
   return html("div", { class: "legend" }, items.filter(Boolean).map(({ name, colour, value, shape = "" }) =>
     html("span", {},
-      html("i", { class: `swatch ${shape}`, style: `background:${colour};color:${colour}` }),
+      colour && html("i", { class: `swatch ${shape}`, style: `background:${colour};color:${colour}` }),
       name, value && [" ", html("b", {}, value)])));
 }
 
