@@ -190,7 +190,7 @@ class Reader {
   }
 
   std::string unique_name(const Row& row) {
-    const std::string given(row[0]);
+    std::string given(row[0]);
     int& uses = names_[given];
     if (++uses == 1 && !given.empty()) return given;
     note(row, "a repeated or missing name is given a number");
