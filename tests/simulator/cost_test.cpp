@@ -8,7 +8,7 @@
 #include <filesystem>
 
 #include "core/files.h"
-#include "isa/document.h"
+#include "isa/hardware_state.h"
 #include "simulator/cost/technology.h"
 #include "simulator/systemc/systemc_model.h"
 #include "tests/simulator/programs.h"
@@ -119,6 +119,15 @@ instructions:
   EXPECT_NEAR(energy(hardware, "power", float_row(0, kBank, 10)).lanes_mj * kPj,
               10 * (3 * 3.7 + 0.9), 1e-6);
   EXPECT_GT(estimate_area(hardware, standard_).lanes_mm2, area().lanes_mm2 + 4 * 5000e-6);
+}
+
+TEST_F(Costs, AnOperatorFasterThanTheRtlsIsCostedAsTheRtls) {
+  const isa::Hardware usual = tiny8();
+  auto description = std::make_shared<isa::Description>(*usual.state().description);
+  description->operators[ScalarOp::mul] = 1;
+  const isa::Hardware fast = make_hardware("fast", description, usual.state().choices);
+  EXPECT_EQ(estimate_area(fast, standard_).total_mm2(), area().total_mm2());
+  EXPECT_NEAR(energy(fast, "mul", float_row(0, kBank, 10, 2)).lanes_mj * kPj, 10 * 3.7, 1e-6);
 }
 
 TEST_F(Costs, DramPaysForWholeBeatsAndFetchAndLeakageForTime) {
