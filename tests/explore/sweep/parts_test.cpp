@@ -1,0 +1,193 @@
+// The parts of a sweep, each by itself. tests/cli/sweep_test.cpp runs the whole.
+#include <gmock/gmock.h>
+#include <unistd.h>
+
+#include <csignal>
+#include <random>
+
+#include "core/files.h"
+#include "explore/sweep/csv.h"
+#include "explore/sweep/json.h"
+#include "explore/sweep/ranking.h"
+#include "explore/sweep/space.h"
+#include "explore/sweep/store.h"
+#include "explore/sweep/workers.h"
+
+namespace systola::explore {
+namespace {
+
+namespace fs = std::filesystem;
+using ::testing::ElementsAre;
+using ::testing::HasSubstr;
+
+class InFolder : public ::testing::Test {
+ protected:
+  InFolder() {
+    std::string pattern = fs::temp_directory_path() / "systola-XXXXXX";
+    SYSTOLA_ASSERT(::mkdtemp(pattern.data()) != nullptr);
+    folder_ = pattern;
+  }
+  ~InFolder() override {
+    std::error_code ignored;
+    fs::remove_all(folder_, ignored);
+  }
+
+  fs::path folder_;
+};
+using SweepStore = InFolder;
+using SweepWorkers = InFolder;
+
+Outcome outcome_of(double latency_ms, double energy_mj) {
+  return {.status = Status::ok,
+          .figures = Figures{.cycles = 1, .latency_ms = latency_ms, .energy = {energy_mj}}};
+}
+
+TEST(SweepRanking, TheFrontIsThatOfTheDefinition) {
+  std::mt19937 random(1);
+  for (int trial = 0; trial < 300; ++trial) {
+    std::vector<Costs> costs(random() % 60);
+    for (Costs& cost : costs) {
+      for (double& value : cost) value = static_cast<double>(random() % (2 + trial % 12));
+    }
+    std::vector<bool> expected;
+    for (const Costs& own : costs) {
+      expected.push_back(std::ranges::none_of(costs, [&](const Costs& other) {
+        return other != own && other[0] <= own[0] && other[1] <= own[1] && other[2] <= own[2];
+      }));
+    }
+    ASSERT_EQ(pareto_front(costs), expected) << trial;
+  }
+}
+
+TEST(SweepRanking, OnlyPointsThatSuitEveryModelCompete) {
+  SweepResults results{.models = {{.name = "a"}, {.name = "b", .limits = {.latency_ms = 20}}},
+                       .area_limit_mm2 = 2};
+  const auto add = [&](double area_mm2, const Outcome& a, const Outcome& b) {
+    results.points.push_back({.area = sim::Area{area_mm2}, .outcomes = {a, b}});
+  };
+  add(1, outcome_of(4, 1), outcome_of(16, 1));
+  add(2, outcome_of(1, 1), outcome_of(4, 4));
+  add(2, outcome_of(4, 1), outcome_of(16, 1));
+  add(0.5, outcome_of(1, 1), outcome_of(20.00001, 1));
+  add(3, outcome_of(1, 1), outcome_of(1, 1));
+  add(0.1, outcome_of(9, 9), {Status::infeasible, "no room"});
+  rank(results, Objective::latency);
+
+  std::string feasible;
+  std::string front;
+  std::string front_of_a;
+  for (const SweepPoint& point : results.points) {
+    feasible += point.feasible ? 'y' : '-';
+    front += point.pareto ? 'y' : '-';
+    front_of_a += point.outcomes[0].pareto ? 'y' : '-';
+  }
+  EXPECT_EQ(feasible, "yyy---");
+  EXPECT_EQ(front, "yy----");
+  EXPECT_EQ(front_of_a, "---y-y");
+  EXPECT_DOUBLE_EQ(*results.points[0].latency_ms, 8);
+  EXPECT_EQ(results.points[3].outcomes[1].reason, "latency_ms 20.00001 > 20");
+  EXPECT_EQ(results.points[4].outcomes[0].reason, "area_mm2 3 > 2");
+  EXPECT_EQ(results.winners[0].title, "fastest");
+  EXPECT_THAT(shortlist(results, Objective::latency), ElementsAre(1, 0));
+  EXPECT_EQ(results.winners[1].title, "smallest");
+  EXPECT_EQ(results.winners[1].point, 0);
+}
+
+TEST(SweepSpace, TiedParametersMoveTogetherAndTheLastVariesFastest) {
+  const std::vector<SweepParameter> parameters{
+      {"b", {"x", "y"}, "a"}, {"a", {"1", "2"}}, {"c", {"p", "q", "r"}}};
+  EXPECT_THAT(values_at(parameters, 1), ElementsAre("x", "1", "q"));
+  EXPECT_THAT(values_at(parameters, 5), ElementsAre("y", "2", "r"));
+}
+
+TEST(SweepSpace, ASampleIsFixedByItsSeedAndGrowsWithoutLoss) {
+  // The first numbers of the standard's mt19937_64 from its default seed end in these digits.
+  EXPECT_THAT(chosen_positions(1000, Sampling{3, 5489}), ElementsAre(30, 720, 908));
+  const std::vector<int64_t> larger = chosen_positions(100, Sampling{99, 7});
+  EXPECT_EQ(larger.size(), 99);
+  EXPECT_TRUE(std::ranges::includes(larger, chosen_positions(100, Sampling{40, 7})));
+  EXPECT_NE(chosen_positions(100, Sampling{40, 8}), chosen_positions(100, Sampling{40, 7}));
+  EXPECT_THAT(chosen_positions(3, Sampling{40, 7}), ElementsAre(0, 1, 2));
+}
+
+TEST(SweepCsv, TextStaysText) {
+  SweepResults results{.parameters = {{"base"}, {"dram.latency"}}, .models = {{"=SUM(\"a\",1)"}}};
+  results.points.push_back({.values = {" @b", "-1"}, .outcomes = {{Status::invalid, "x\ny"}}});
+  EXPECT_THAT(results_csv(results),
+              HasSubstr("\n\"'=SUM(\"\"a\"\",1)\",' @b,-1,invalid: x y,,,,,0,0,"));
+}
+
+TEST_F(SweepStore, OpensTheFirstVersion) {
+  fs::copy(SYSTOLA_SOURCE_DIR "/tests/explore/sweep/samples/folder_v1", folder_,
+           fs::copy_options::recursive);
+  const std::optional<Outcome> outcome = Store(folder_).load(
+      {"138f3304532129fc", "c028cb4e027b7c12", "8ce42b4373616016", "2441b816b69fd122"});
+  ASSERT_TRUE(outcome && outcome->figures);
+  EXPECT_EQ(outcome->figures->cycles, 7922);
+  EXPECT_GT(outcome->figures->energy.dram_mj, 0);
+  int64_t cycles = 0;
+  for (const LayerFigures& layer : outcome->figures->layers) cycles += layer.cycles;
+  EXPECT_EQ(cycles, outcome->figures->cycles);
+
+  write_file(folder_ / "store/version", "2\n");
+  EXPECT_THROW(Store{folder_}, InputError);
+}
+
+TEST_F(SweepStore, EveryPartOfTheKeyCounts) {
+  const Store store(folder_);
+  const ResultKey key{"m", "h", "t", "b"};
+  store.save(key, outcome_of(0.1 + 0.2, 1));
+  EXPECT_EQ(store.load(key)->figures->latency_ms, 0.1 + 0.2);
+  for (const auto part : {&ResultKey::model, &ResultKey::hardware, &ResultKey::technology,
+                          &ResultKey::build, &ResultKey::rtl}) {
+    ResultKey other = key;
+    other.*part += "x";
+    EXPECT_FALSE(store.load(other));
+  }
+}
+
+TEST_F(SweepStore, AMergeReplacesFailuresAndNothingElse) {
+  const Store ours(folder_ / "ours");
+  const Store theirs(folder_ / "theirs");
+  ours.save({"a"}, {Status::failed, "died"});
+  theirs.save({"a"}, outcome_of(1, 1));
+  ours.save({"b"}, outcome_of(1, 1));
+  theirs.save({"b"}, {Status::failed, "died"});
+  ours.merge(folder_ / "theirs");
+  EXPECT_EQ(ours.load({"a"})->status, Status::ok);
+  EXPECT_EQ(ours.load({"b"})->status, Status::ok);
+}
+
+TEST(SweepRecords, NoCutRecordIsRead) {
+  const std::string text = record_text({"key", outcome_of(1, 1)});
+  EXPECT_TRUE(parse_record(text));
+  for (size_t size = 0; size + 1 < text.size(); ++size) {
+    EXPECT_FALSE(parse_record(text.substr(0, size))) << size;
+  }
+}
+
+TEST_F(SweepWorkers, AJobIsRetriedWhenItsWorkerDiesAndThenGivenUp) {
+  const auto work = [&](size_t job) {
+    const fs::path mark = folder_ / "died once";
+    if (job == 2 && !fs::exists(mark)) {
+      write_file(mark, "");
+      std::raise(SIGKILL);
+    }
+    if (job == 5) std::raise(SIGKILL);
+    return std::string(job * 100'000, 'x');
+  };
+  std::vector<std::string> ends(8);
+  run_in_workers(
+      {.count = ends.size(),
+       .work = work,
+       .done = [&](size_t job,
+                   const std::string& text) { ends[job] += std::to_string(text.size()); },
+       .lost = [&](size_t job, const std::string& cause) { ends[job] += cause; }},
+      3);
+  EXPECT_THAT(ends, ElementsAre("0", "100000", "200000", "300000", "400000",
+                                HasSubstr("3 workers died on it, the last of signal 9"), "600000",
+                                "700000"));
+}
+
+}  // namespace
+}  // namespace systola::explore
