@@ -141,7 +141,7 @@ std::string run_report(const std::string& name, const runtime::Workload& workloa
   const sim::Cost& cost = *result.cost;
   const CriticalPath path =
       critical_path(program, *result.timeline, profile, stage_starts(workload.stages()));
-  const Verdict verdict = verdict_of(program, path);
+  const Verdict verdict = verdict_of(program, profile, path);
   const runtime::HostWork host = runtime::host_work(workload.stages());
 
   Json data{{"name", name},

@@ -11,6 +11,7 @@ namespace {
 
 // A second bottleneck below this share of the run is not worth a mention.
 constexpr double kNotableShare = 0.15;
+constexpr double kNearlyAsBusy = 0.75;
 
 struct Words {
   std::string_view name;
@@ -83,13 +84,41 @@ std::string advice_on(Bottleneck bottleneck, const isa::Program& program,
   fail_assertion("a known bottleneck", __FILE__, __LINE__);
 }
 
+// The critical path hides a resource that is nearly as busy, and that would be the next limit.
+std::string caution_on(Bottleneck bottleneck, const isa::Config& config,
+                       const sim::LayerProfile& total) {
+  struct Resource {
+    std::string_view subject;
+    int64_t busy_cycles = 0;
+  };
+  const auto busy = [&](isa::Engine engine) {
+    return total.engines[static_cast<size_t>(engine)].busy_cycles;
+  };
+  std::vector<Resource> others;
+  if (bottleneck != Bottleneck::array && bottleneck != Bottleneck::unfilled_array) {
+    others.push_back({"the array is", busy(isa::Engine::matrix)});
+  }
+  if (bottleneck != Bottleneck::lanes)
+    others.push_back({"the lanes are", busy(isa::Engine::vector)});
+  if (bottleneck != Bottleneck::bandwidth) {
+    others.push_back({"the DRAM bus is", (total.dram_read_bytes + total.dram_write_bytes) /
+                                             config.dram_bytes_per_cycle});
+  }
+  const Resource next = std::ranges::max(others, {}, &Resource::busy_cycles);
+  const double share = static_cast<double>(next.busy_cycles) / static_cast<double>(total.cycles);
+  if (share < kNearlyAsBusy) return "";
+  return fmt::format(" Expect little from that alone: {} also busy for {:.0f}% of the run.",
+                     next.subject, 100 * share);
+}
+
 }  // namespace
 
 std::string_view name_of(Bottleneck bottleneck) {
   return kWords[static_cast<size_t>(bottleneck)].name;
 }
 
-Verdict verdict_of(const isa::Program& program, const CriticalPath& path) {
+Verdict verdict_of(const isa::Program& program, const sim::Profile& profile,
+                   const CriticalPath& path) {
   const auto cycles = static_cast<double>(std::reduce(path.total.begin(), path.total.end()));
   if (cycles == 0) return {.finding = "Nothing runs on the NPU."};
   std::array<size_t, kBottleneckCount> order{};
@@ -106,7 +135,9 @@ Verdict verdict_of(const isa::Program& program, const CriticalPath& path) {
   if (share(1) >= kNotableShare) {
     finding += fmt::format(", and {:.0f}% to {}", 100 * share(1), kWords[order[1]].spent);
   }
-  return {finding + ".", advice_on(static_cast<Bottleneck>(order[0]), program, path)};
+  const auto bottleneck = static_cast<Bottleneck>(order[0]);
+  return {finding + ".", advice_on(bottleneck, program, path) +
+                             caution_on(bottleneck, program.hardware.config(), profile.total)};
 }
 
 }  // namespace systola::explore

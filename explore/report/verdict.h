@@ -14,6 +14,7 @@ struct Verdict {
 
 // "DRAM bandwidth"
 std::string_view name_of(Bottleneck bottleneck);
-Verdict verdict_of(const isa::Program& program, const CriticalPath& path);
+Verdict verdict_of(const isa::Program& program, const sim::Profile& profile,
+                   const CriticalPath& path);
 
 }  // namespace systola::explore

@@ -91,6 +91,7 @@ TEST_P(Verdicts, NameWhatSpeedsTheDesignUp) {
   };
   const int64_t after = cycles_with(cure);
   EXPECT_LT(after, before * 3 / 4);
+  EXPECT_THAT(page["advice"].get<std::string>(), Not(HasSubstr("Expect little")));
   // And more of what it does not blame helps less.
   for (const std::string other : {"array.rows=32", "vector.lanes=16", "dram.bytes_per_cycle=64"}) {
     EXPECT_TRUE(other == cure || cycles_with(other) > after) << other;
@@ -131,6 +132,16 @@ TEST_F(Reports, AnUnfilledArrayIsToldFromAFullOne) {
   EXPECT_THAT(thin["finding"].get<std::string>(), HasSubstr("An unfilled array"));
   EXPECT_LT(cycles("thin.onnx --config mid32 --set array.cols=16"),
             thin["total"]["cycles"].get<int64_t>() * 5 / 4);
+}
+
+TEST_F(Reports, ASecondLimitCloseBehindIsNamed) {
+  // One position: the array takes each weight once, as quickly as DRAM can bring it.
+  save_convolution("dense.onnx", 512, 1, 1);
+  const Json page = report("dense.onnx --set dram.bytes_per_cycle=15");
+  EXPECT_THAT(page["finding"].get<std::string>(), HasSubstr("DRAM bandwidth"));
+  EXPECT_THAT(page["advice"].get<std::string>(), HasSubstr("the array is also busy"));
+  EXPECT_GT(cycles("dense.onnx --set dram.bytes_per_cycle=64"),
+            page["total"]["cycles"].get<int64_t>() * 3 / 4);
 }
 
 TEST_F(Reports, TheFiguresAddUpToTheRunsOwn) {

@@ -191,7 +191,7 @@ class ParetoPlot {
     const hasPlace = (view, axis) => (this.log[axis] ? view[this.keys[axis]] > 0 : view[this.keys[axis]] >= 0);
     const views = this.views.filter((view) => view.latency !== undefined && hasPlace(view, "x") && hasPlace(view, "y"));
     if (views.length === 0) return fill(this.container, note("No point has figures to plot."));
-    const box = plotBox(this.container, 430);
+    const box = plotBox(this.container, 500);
     const x = this.axisOf("x", views, box.left, box.right);
     const y = this.axisOf("y", views, box.bottom, box.top);
     const radius = views.length > 2000 ? 2 : views.length > 400 ? 2.8 : 3.6;

@@ -68,7 +68,7 @@ function showLayers(table, point) {
 function configurationYaml(point) {
   const lines = point.config.map((number) => {
     const [, key, value] = data.texts[number].match(/^([^=]*)=(.*)$/s);
-    return key === "disable" ? `disable: [${value}]` : `${key}: ${value}`;
+    return key === "disable" ? `disable: [${value === "none" ? "" : value}]` : `${key}: ${value}`;
   });
   if (lines.length === 0) return `# ${reasonOf(point)}`;
   const base = point.values[parameters.findIndex(({ key }) => key === "base")] ?? data.base;

@@ -137,7 +137,7 @@ class Timeline {
       `v${kTrackHeight}H${Math.max(x(start), this.box.left)}z`).join("");
     return [
       svg("path", { d: shade(0), fill: kColours.pale }), svg("path", { d: shade(1), fill: "#edf0f4" }),
-      this.captions(layers, x, top, (layer) => layer.name, `fill:${kColours.ink}`, 7),
+      this.captions(layers, x, top, (layer) => layer.name, `fill:${kColours.ink}`, 14),
     ];
   }
 

@@ -36,4 +36,11 @@ drive(() => {
   check("points are compared", /takes .* less area/.test(textOf("#comparison")));
   check("the comparison names layers", textOf("#comparison").includes("gains or loses most"));
   check("the configuration is the winner's", textOf("#configuration").includes(`array.rows: ${expected.rows}\n`));
+  check("the configuration disables nothing", textOf("#configuration").includes("disable: []\n"));
+
+  // Verilating a point would take a minute, so its result is put in by hand.
+  const [verified] = points[expected.winner].outcomes;
+  verified.rtl = verified.cycles + 3;
+  showVerification(one("#rtl-section"), one("#rtl"), () => {});
+  check("a difference on RTL is shown", !one("#rtl-section").hidden && column("#rtl", "Difference")[0] === "3 cycles");
 });
