@@ -16,6 +16,7 @@ const exact = numberFormat({ maximumSignificantDigits: 10 });
 
 const figure = (value) => (value >= 1000 || value === 0 ? whole(value) : threeDigits(value));
 const percent = (share) => `${(100 * share).toFixed(1)}%`;
+const capitalised = (text) => text[0].toUpperCase() + text.slice(1);
 const counted = (count, noun) => `${whole(count)} ${noun}${count === 1 ? "" : "s"}`;
 
 // In the largest of `units` that leaves a figure of 1 or more. `value` is in the first.

@@ -26,7 +26,9 @@ function showHeadline() {
     `DRAM ${hardware.bandwidth} B/cycle`, `${exact(hardware.clockMhz)} MHz`,
     `simulated on ${data.device}${data.timingOnly ? ", timing only" : ""}`,
   ]);
-  if (data.host) showNotice(`${data.host}. No figure here includes the host's time, its energy or the transfers.`);
+  if (data.host) {
+    showNotice(`${capitalised(data.host)}. No figure here includes the host's time, its energy or the transfers.`);
+  }
   const ms = total.cycles / hardware.clockMhz / 1000;
   const cycles = total.cycles || 1;
   const tile = (name, value, remark) =>

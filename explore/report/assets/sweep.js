@@ -40,7 +40,7 @@ function showHeadline() {
 
 function winnerTile({ title, point: index }, place) {
   const point = points[index];
-  const name = `${title[0].toUpperCase()}${title.slice(1)}${place === 0 ? ": the objective" : ""}`;
+  const name = `${capitalised(title)}${place === 0 ? ": the objective" : ""}`;
   return html("button", { class: "tile", "aria-pressed": String(point === choice.point), click: (event) => pickPoint(point, event) },
     html("span", {}, name), html("b", {}, `Point ${pointName(point)}`),
     html("span", {}, kObjectives.map((key) =>
