@@ -4,6 +4,7 @@
 #include <unistd.h>
 
 #include <csignal>
+#include <utility>
 
 #include "cli/commands.h"
 #include "cli/exit_status.h"
@@ -18,12 +19,16 @@ namespace {
 
 volatile std::sig_atomic_t interrupted = 0;
 
-// The first signal ends the sweep in good order, and a second ends it at once.
-void catch_interruptions() {
+// Until the sweep first asks, there is nothing to save and a signal ends it at once. From then on
+// the first ends it in good order, and only a second at once.
+bool is_interrupted() {
+  static bool catching = false;
+  if (std::exchange(catching, true)) return interrupted != 0;
   struct sigaction action{};
   action.sa_handler = [](int) { interrupted = 1; };
   action.sa_flags = SA_RESETHAND | SA_RESTART;
   for (const int signal : {SIGINT, SIGTERM}) ::sigaction(signal, &action, nullptr);
+  return false;
 }
 
 // N/N is 0/N, so that a job array may count from 0 or from 1.
@@ -89,7 +94,7 @@ explore::SweepOptions options_of(const Arguments& arguments) {
                                 .notify = arguments.options.notify,
                                 .announce = arguments.options.announce,
                                 .progress = TimeLeft(arguments.options),
-                                .should_stop = [] { return interrupted != 0; }};
+                                .should_stop = is_interrupted};
   if (given.shard) options.shard = parse_shard(*given.shard);
   if (given.finalists) options.finalists = *given.finalists;
   return options;
@@ -125,7 +130,6 @@ void fail_if_wanting(const explore::SweepRun& run, const explore::Shard& shard) 
 
 void sweep(const Arguments& arguments) {
   const explore::SweepOptions options = options_of(arguments);
-  catch_interruptions();
   const runtime::Stopwatch stopwatch;
   const explore::SweepRun run = explore::run_sweep(arguments.file, arguments.output, options);
   print_sweep_summary(run, arguments.output, stopwatch.seconds());

@@ -4,6 +4,7 @@
 #include <map>
 
 #include "core/files.h"
+#include "core/parallel.h"
 #include "core/text.h"
 #include "explore/report/report.h"
 #include "explore/sweep/csv.h"
@@ -96,27 +97,41 @@ class Sweep {
                 .area_limit_mm2 = file_.area_limit_mm2,
                 .grid_points = file_.grid_points};
     for (const PreparedModel& model : models_) results_.models.push_back(model.facts);
-    for (const int64_t position : positions_) {
-      options_.progress("planning", std::ssize(results_.points), std::ssize(positions_));
-      add_point(values_at(file_.parameters, position));
+    results_.points.resize(positions_.size());
+    hardware_fingerprints_.resize(positions_.size());
+    describe_points();
+    for (size_t p = 0; p < positions_.size(); ++p) {
+      for (size_t m = 0; m < models_.size() && results_.points[p].area; ++m)
+        rows_.push_back({p, m});
+    }
+  }
+
+  // A point takes a millisecond. The threads have ended before any worker is forked.
+  void describe_points() {
+    constexpr size_t kBatch = 512;
+    for (size_t start = 0; start < positions_.size(); start += kBatch) {
+      options_.progress("planning", static_cast<int64_t>(start), std::ssize(positions_));
+      std::vector<std::function<void()>> batch;
+      for (size_t p = start; p < std::min(start + kBatch, positions_.size()); ++p) {
+        batch.emplace_back([this, p] { describe_point(p); });
+      }
+      run_jobs(std::move(batch), options_.jobs);
     }
     options_.progress("planning", std::ssize(positions_), std::ssize(positions_));
   }
 
-  void add_point(std::vector<std::string> values) {
-    SweepPoint& point = results_.points.emplace_back(SweepPoint{std::move(values)});
-    std::string& fingerprint = hardware_fingerprints_.emplace_back();
+  void describe_point(size_t index) {
+    SweepPoint& point = results_.points[index];
+    point.values = values_at(file_.parameters, positions_[index]);
     try {
       const isa::Hardware hardware = space_.hardware(point.values);
       point.area = sim::estimate_area(hardware, technology_);
       point.config = config_entries(hardware);
       point.outcomes.resize(models_.size());
-      fingerprint = hardware_fingerprint(hardware);
+      hardware_fingerprints_[index] = hardware_fingerprint(hardware);
     } catch (const InputError& error) {
       point.outcomes.assign(models_.size(), {Status::invalid, error.what()});
     }
-    if (!point.area) return;
-    for (size_t m = 0; m < models_.size(); ++m) rows_.push_back({results_.points.size() - 1, m});
   }
 
   ResultKey key_of(Row row, DeviceKind device = DeviceKind::systemc) const {
