@@ -174,9 +174,9 @@ void product_in(KernelBuilder& kernel, Nest& nest, const Product& product) {
   const DType type = product.sum_type();
   const Access sum = nest.add_accumulator(type, 0, combination(ReduceOp::sum, type));
   const auto factor = [&](const Value& value, const std::vector<Index>& where, int32_t zero_point) {
-    const Access element = kernel.at(value, where);
+    Access element = kernel.at(value, where);
     if (zero_point == 0) return element;
-    const Access centred = nest.add_temporary(type);
+    Access centred = nest.add_temporary(type);
     const Expr expr = Expr::input(0, value.dtype).cast(type) - Expr::integer(zero_point, type);
     nest.update.emplace_back(Assign{centred, expr, {Read{element}}});
     return centred;

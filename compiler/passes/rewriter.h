@@ -31,7 +31,7 @@ class Rewriter : public graph::Builder {
   // Makes the origins of these old nodes the current ones: in this order, and each once.
   void merge_origins(std::span<const NodeId> old);
   // Gives the graph the source's output ports.
-  Graph finish();
+  Graph finish();  // NOLINT(bugprone-derived-method-shadowing-base-method): it extends that one
 
  private:
   const Graph& source_;
