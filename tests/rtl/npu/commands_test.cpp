@@ -100,6 +100,30 @@ TEST_F(RtlCommands, AModelHasTheFiguresAndOutputsThatSystemCGives) {
   EXPECT_EQ(read_json("timing.json")["cycles"], systemc["cycles"]);
 }
 
+TEST_F(RtlCommands, ASweepVerifiesItsFinalistAndFailsOnADifference) {
+  copy_digits();
+  std::string file = "base: tiny8\nmodels: [model.onnx]\nobjective: latency\nparameters:\n";
+  const Design design = rtl_designs().front();
+  for (std::string setting : design.settings) {
+    file += "  " + setting.replace(setting.find('='), 1, ": ") + "\n";
+  }
+  write_file(folder_ / "sweep.yaml", file + "  dram.latency: [40, 400]\n");
+  const std::string line = "sweep sweep.yaml -o out";
+  EXPECT_THAT(expect_status(0, line + " --verify rtl --finalists 1").out, HasSubstr("equal"));
+  expect_status(0, line);
+  const json points = read_json("out/results.json")["points"];
+  EXPECT_EQ(points[0]["results"][0].at("rtl_cycles"), points[0]["results"][0]["cycles"]);
+  EXPECT_FALSE(points[1]["results"][0].contains("rtl_cycles"));
+
+  for (const fs::path& path : fs::recursive_directory_iterator(folder_ / "out/store")) {
+    if (path.extension() != ".json") continue;
+    json record = json::parse(read_file(path));
+    if (record["key"].get<std::string>().find("rtl") == std::string::npos) record["cycles"] = 5;
+    write_file(path, record.dump());
+  }
+  expect_status(1, line + " --verify rtl --points 0", "point 0, model: 5 cycles on SystemC");
+}
+
 TEST_F(RtlCommands, CompareHoldsOnlyLikeArithmeticToTheSameBits) {
   const std::string line =
       "compare " + copy_digits() + " --on rtl,reference,functional,systemc --json out.json";
