@@ -10,6 +10,7 @@
 #include <atomic>
 #include <cerrno>
 #include <cstdlib>
+#include <random>
 #include <system_error>
 
 #include "core/error.h"
@@ -91,11 +92,13 @@ void write_file(const fs::path& path, std::string_view contents) {
     if (const int error = write_and_close(path, 0, contents)) refuse_file("write", path, error);
     return;
   }
+  // Machines that share a folder may also share process ids.
+  static const unsigned salt = std::random_device()();
   static std::atomic<int> serial = 0;
   const fs::path linked = fs::canonical(path, ignored);
   const fs::path target = linked.empty() ? path : linked;
   const fs::path draft =
-      target.parent_path() / fmt::format(".systola-{}-{}.tmp", ::getpid(), serial++);
+      target.parent_path() / fmt::format(".systola-{:x}-{}-{}.tmp", salt, ::getpid(), serial++);
   int error = write_and_close(draft, O_CREAT | O_TRUNC, contents);
   if (error == 0 && ::rename(draft.c_str(), target.c_str()) != 0) error = errno;
   if (error != 0) {
