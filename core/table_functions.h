@@ -10,7 +10,7 @@ namespace systola::table {
 constexpr int kIndexBits = 7;
 constexpr int kOffsetBits = 17;
 constexpr int kPositionBits = kIndexBits + kOffsetBits;
-constexpr int kValueBits = 28;  // of fraction
+constexpr int kValueBits = 28;          // of fraction
 constexpr int64_t kLog2E = 3098164009;  // log2(e) * 2^31
 constexpr int64_t kLn2 = 186065279;     // ln(2) * 2^kValueBits
 
