@@ -323,5 +323,52 @@ TEST(SelectInstructions, NeverReadsThreeStreamsNorRepeatsSharedWork) {
               ElementsAre("mul", "add", "min"));
 }
 
+NodeId strided_conv(Builder& b, NodeId x, int64_t size, int64_t channels, int64_t stride) {
+  const Dims shape = b.shape(x);
+  Conv op;
+  op.window.assign(2, {.size = size, .stride = stride, .pad_before = (size - stride + 1) / 2});
+  return b.conv(x, unread_weights(b, {size, size, shape[3], channels}),
+                unread_weights(b, {channels}), op, {shape[1] / stride, shape[2] / stride});
+}
+
+Graph small_resnet() {
+  Builder b;
+  NodeId x = relu(b, same_conv(b, b.input("x", {DType::f32, {1, 32, 32, 3}}), 3, 16));
+  for (const int64_t channels : {16, 32, 64}) {
+    const int64_t stride = channels == 16 ? 1 : 2;
+    const NodeId skip = stride == 1 ? x : strided_conv(b, x, 1, channels, stride);
+    const NodeId inner =
+        same_conv(b, relu(b, strided_conv(b, x, 3, channels, stride)), 3, channels);
+    x = b.map(max(Expr::input(0) + Expr::input(1), Expr::constant(0)), {inner, skip});
+  }
+  b.output("y", b.reduce(x, ReduceOp::sum, {1, 2}));
+  return b.finish();
+}
+
+Graph small_separable_network() {
+  Builder b;
+  NodeId x = relu(b, same_conv(b, b.input("x", {DType::f32, {1, 25, 5, 1}}), 5, 64));
+  for (int i = 0; i < 4; ++i) x = relu(b, same_conv(b, relu(b, same_conv(b, x, 3, 64, 64)), 1, 64));
+  b.output("y", b.reduce(x, ReduceOp::sum, {1, 2}));
+  return b.finish();
+}
+
+TEST(Compile, ALargerScratchpadNeverCostsAShortProgramMuch) {
+  for (const auto& [graph, side, bandwidth] :
+       {std::tuple(small_resnet(), 16, 2), std::tuple(small_resnet(), 32, 4),
+        std::tuple(small_separable_network(), 32, 16)}) {
+    int64_t least = INT32_MAX;
+    for (int kib = 32; kib <= 2048; kib *= 2) {
+      const isa::Hardware hardware =
+          edge16({fmt::format("array.rows={}", side), fmt::format("array.cols={}", side),
+                  fmt::format("scratchpad.kib={}", kib),
+                  fmt::format("dram.bytes_per_cycle={}", bandwidth)});
+      const int64_t found = cycles(compile_for_timing(graph, hardware));
+      EXPECT_LE(found, least * 103 / 100) << hardware.name();
+      least = std::min(least, found);
+    }
+  }
+}
+
 }  // namespace
 }  // namespace systola::testing
