@@ -103,9 +103,10 @@ def main() -> int:
             parser.error(f"there is no {path}")
     files = (arguments.topology.resolve(), arguments.config.resolve())
     with tempfile.TemporaryDirectory() as folder:
+        # The quick one goes first, so that its failure does not cost the wait for the other.
+        ours = run_systola(arguments.systola.resolve(), *files, arguments.repeat, Path(folder))
         # Resolving the interpreter's link would leave its environment.
         peer = run_peer(arguments.peer_python.absolute(), *files, Path(folder))
-        ours = run_systola(arguments.systola.resolve(), *files, arguments.repeat, Path(folder))
     by_cpu, by_wall = peer.cpu_seconds / ours.cpu_seconds, peer.wall_seconds / ours.wall_seconds
     is_met = min(by_cpu, by_wall) >= GOAL
     print(
