@@ -149,7 +149,6 @@ class GemmKernel {
     prefetch(nest_.loop(depth[depth.size() - 2]), next_block, turn, unrolling);
 
     if (blocks == 1 && nest_.loop(tiles.inner).extent.as_constant()) tasks.push_back(tiles.inner);
-    constexpr double kLeastSharedCycles = 4000;
     const int64_t batches =
         element_count(product_.epilogue.result.shape()) / shape_.rows / shape_.columns;
     if (tiling_.cycles * batches >= kLeastSharedCycles) parallelize(nest_, fuse(nest_, tasks));

@@ -58,11 +58,8 @@ Gemm matmul_as_gemm(Schedules& schedules, Product product) {
   }
   product.data =
       prepared(schedules, product, product.data, Dims(result.size()), product.data.shape());
-  for (Value* operand : {&product.data, &product.weights}) {
-    Dims shape = operand->shape();
-    std::copy_n(result.begin(), batch_axes, shape.begin());
-    operand->layout = operand->layout.broadcast(shape);
-  }
+  product.data = in_batches(product.data, result);
+  product.weights = in_batches(product.weights, result);
   return {product, "matmul", batch_axes};
 }
 

@@ -14,8 +14,6 @@ namespace {
 
 // Enough for many threads to balance, and few enough that finding a task's place costs nothing.
 constexpr int64_t kTasks = 128;
-// Waking the other threads costs about this much.
-constexpr int64_t kLeastSharedCycles = 4000;
 // Independent sums that hide an addition's latency.
 constexpr int64_t kSumVectors = 4;
 constexpr int64_t kLineElements = 16;

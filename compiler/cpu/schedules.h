@@ -34,6 +34,9 @@ class Schedules : public loops::BackEnd {
 // Too long to repeat for each vector of a large tile.
 bool is_long(const graph::Map& epilogue);
 
+// Waking the other threads costs about this much.
+constexpr int64_t kLeastSharedCycles = 4000;
+
 // Makes tasks of the outer loops, unless `work`, roughly in cycles, is too little to share.
 void share_among_threads(loops::Nest& nest, int64_t work);
 

@@ -142,6 +142,24 @@ class Winograd {
         .with({{side_ * side_, count, channels}, {stride, channels, 1}});
   }
 
+  // The loops and registers of either transform.
+  struct Transform {
+    std::vector<Index> tile;
+    Var channel;
+    std::function<Access(int y, int x)> point;  // of the tile's square
+    Access line;
+  };
+
+  Transform start_transform(Nest& nest, int64_t channels) const {
+    Transform transform;
+    transform.tile = nest.add_loops("t", tiles_);
+    transform.channel = nest.add_loop("c", channels);
+    const BufferId square = nest.add_temporary(DType::f32, side_ * side_).buffer;
+    transform.point = [square, this](int y, int x) { return Access{square, y * side_ + x}; };
+    transform.line = nest.add_temporary(DType::f32, side_);
+    return transform;
+  }
+
   void launch(KernelBuilder& kernel, Nest& nest, Var channel) {
     const int64_t work =
         element_count(tiles_) * nest.loop(channel).extent.constant() * side_ * side_;
@@ -160,11 +178,7 @@ class Winograd {
     const Dims& shape = product_.data.shape();
     KernelBuilder kernel(product_.node, "transform");
     Nest nest{kernel.function};
-    const std::vector<Index> tile = nest.add_loops("t", tiles_);
-    const Var channel = nest.add_loop("c", shape.back());
-    const Access square = nest.add_temporary(DType::f32, side_ * side_);
-    const Access line = nest.add_temporary(DType::f32, side_);
-    const auto point = [&](int y, int x) { return Access{square.buffer, y * side_ + x}; };
+    const auto [tile, channel, point, line] = start_transform(nest, shape.back());
     for (int y = 0; y < side_; ++y) {
       for (int x = 0; x < side_; ++x) {
         const Index row = tile[1] * tile_ + y - window[0].pad_before;
@@ -191,11 +205,7 @@ class Winograd {
     const Dims& shape = product_.node.type.shape;
     KernelBuilder kernel(product_.node, "transform");
     Nest nest{kernel.function};
-    const std::vector<Index> tile = nest.add_loops("t", tiles_);
-    const Var channel = nest.add_loop("c", shape.back());
-    const Access square = nest.add_temporary(DType::f32, side_ * side_);
-    const Access line = nest.add_temporary(DType::f32, side_);
-    const auto point = [&](int y, int x) { return Access{square.buffer, y * side_ + x}; };
+    const auto [tile, channel, point, line] = start_transform(nest, shape.back());
     for (int x = 0; x < side_; ++x) {
       for (int y = 0; y < side_; ++y) {
         const Access source =

@@ -3,6 +3,7 @@
 #include <numeric>
 
 #include "compiler/loops/movement.h"
+#include "compiler/passes/views.h"
 
 namespace systola::gpu {
 namespace {
@@ -80,8 +81,7 @@ Operand window_operand(const Product& product) {
 }
 
 Layout lines_before_depth(const Layout& layout) {
-  Dims order(layout.shape.size());
-  std::iota(order.begin(), order.end(), 0);
+  Dims order = passes::identity_order(static_cast<int>(layout.shape.size()));
   std::swap(order[order.size() - 2], order.back());
   return layout.permuted(order);
 }
@@ -101,12 +101,6 @@ Value conv_weights(Schedules& schedules, const Product& product) {
   return dense.with({{groups, element_count(dense.shape()) / outputs, outputs / groups},
                      {outputs / groups, outputs, 1},
                      dense.layout.offset});
-}
-
-Value in_batches(const Value& value, const Dims& result) {
-  Dims shape = value.shape();
-  std::copy(result.begin(), result.end() - 2, shape.begin());
-  return value.with(value.layout.broadcast(shape));
 }
 
 }  // namespace

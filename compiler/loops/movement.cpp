@@ -54,6 +54,12 @@ void add_elementwise(BackEnd& back_end, const graph::Node& node, const char* kin
   back_end.launch(kernel, nest, last_point_loop(nest));
 }
 
+Value in_batches(const Value& value, const Dims& result) {
+  Dims shape = value.shape();
+  std::copy(result.begin(), result.end() - 2, shape.begin());
+  return value.with(value.layout.broadcast(shape));
+}
+
 Value add_copy(BackEnd& back_end, const graph::Node& node, const Value& source, DType to) {
   Value copy = back_end.planner.temporary({to, source.shape()});
   add_elementwise(back_end, node, "copy", Elementwise::copy(source.dtype, source, copy));

@@ -9,6 +9,8 @@ namespace systola::loops {
 std::optional<Var> last_point_loop(const Nest& nest);
 
 void add_elementwise(BackEnd& back_end, const graph::Node& node, const char* kind, Elementwise map);
+// An operand of a MatMul, repeated over all the batch axes of its result.
+Value in_batches(const Value& value, const Dims& result);
 // A new dense value, converted as by `cast_elements`.
 Value add_copy(BackEnd& back_end, const graph::Node& node, const Value& source, DType to);
 // The value itself if it is dense.
