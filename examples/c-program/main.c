@@ -21,11 +21,12 @@ int main(int argc, char** argv) {
   float scores[DIGITS_OUTPUT_0_COUNT];
   digits_weights weights;
 
-  systola_cpu_status status = digits_load(&weights, argc > 1 ? argv[1] : "digits.weights");
+  const char* path = argc > 1 ? argv[1] : "digits.weights";
+  systola_cpu_status status = digits_load(&weights, path);
   if (status == SYSTOLA_CPU_OK) status = digits_run(&weights, workspace, NULL, image, scores);
   digits_free(&weights);
   if (status != SYSTOLA_CPU_OK) {
-    fprintf(stderr, "failed with status %d\n", (int)status);
+    fprintf(stderr, "%s: failed with systola_cpu_status %d\n", path, (int)status);
     return EXIT_FAILURE;
   }
 

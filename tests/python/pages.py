@@ -17,6 +17,12 @@ def blocks(page, language):
     return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
 
 
+def named_files(page):
+    """The text of each block whose first line is a comment with a file's name, by that name."""
+    named = r"^```\w+\n# (\w+\.\w+)\n(.*?)^```"
+    return dict(re.findall(named, (ROOT / page).read_text(), re.S | re.M))
+
+
 def prose(page):
     return re.sub(r"^```.*?^```", "", (ROOT / page).read_text(), flags=re.S | re.M)
 

@@ -1,7 +1,8 @@
 """The README, docs/ and the examples' READMEs: all that they name exists, and their commands run.
 
 Every `systola` command of an `sh` block is run as it is written, unless a table below has it.
-SYSTOLA_LONG_TESTS=1 also runs the LONG ones, and the SHORTENED ones in full.
+SYSTOLA_LONG_TESTS=1 also runs the LONG ones, and the SHORTENED ones in full. A block that opens
+with a file's name in a comment is saved for them, and they must print each line of a `text` block.
 """
 
 import functools
@@ -12,7 +13,7 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from pages import PAGES, ROOT, anchors, blocks, commands, links, quoted
+from pages import PAGES, ROOT, anchors, blocks, commands, links, named_files, quoted
 
 IN_FULL = bool(os.environ.get("SYSTOLA_LONG_TESTS"))
 
@@ -53,7 +54,6 @@ WRITTEN = {
     "gpt2.csv": "Layer,M,N,K\nLinear1,16,32,64\n",
     "scale.cfg": SCALESIM_CONFIG,
     "google.cfg": SCALESIM_CONFIG,
-    "examples/sizing/camera.yaml": "base: tiny8\n",
 }
 
 # Named like sources, but written by Systola or by its build.
@@ -181,21 +181,39 @@ def checkout(tmp_path):
     return tmp_path
 
 
+@pytest.mark.parametrize(
+    ("page", "file"),
+    [
+        ("docs/tutorial.md", "examples/sizing/sweep.yaml"),
+        ("docs/custom-instructions.md", "examples/custom-instruction/config.yaml"),
+    ],
+)
+def test_examples_are_quoted_as_they_are(page, file):
+    uncommented = re.sub(r"(?m)^#.*\n", "", (ROOT / file).read_text())
+    assert named_files(page)[Path(file).name] == uncommented
+
+
 @pytest.mark.parametrize("page", [page for page in PAGES if any(map(is_ours, commands(page)))])
 def test_commands_run(page, checkout, command, rtl_cache):
-    for text in blocks(page, "yaml"):
-        if "\nmodels:" in text:
-            (checkout / "sweep.yaml").write_text(text)
-    folder = checkout
+    folder, printed, is_complete = checkout, [], True
     for words in commands(page):
         if words[0] == "cd" and words[1].startswith("examples/"):
             folder = checkout / words[1]
-        if not is_ours(words) or listed(NEVER, words) or (listed(LONG, words) and not IN_FULL):
+        if not is_ours(words) or listed(NEVER, words):
             continue
-        if not IN_FULL:
+        if not IN_FULL and listed(LONG | SHORTENED, words):
+            is_complete = False
+            if listed(LONG, words):
+                continue
             words += [word for pattern in listed(SHORTENED, words) for word in SHORTENED[pattern]]
+        for name, text in named_files(page).items():
+            (folder / name).write_text(text)
         done = subprocess.run([command, *words[1:]], cwd=folder, capture_output=True, text=True)
         assert done.returncode == 0, f"{' '.join(words)}\n{done.stderr}"
+        printed += done.stdout.splitlines()
+    if is_complete:
+        shown = "".join(blocks(page, "text")).splitlines()
+        assert not [line for line in shown if line and line not in printed]
 
 
 def test_every_exception_is_still_needed():
