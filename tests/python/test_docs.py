@@ -59,7 +59,9 @@ WRITTEN = {
 # Named like sources, but written by Systola or by its build.
 OUTPUT_PATHS = r"build.*|NN-.*|(bin|lib|share|generated|program)/.*|digits\.h"
 # Spelt like identifiers, but put together at run time, or ONNX's.
-OTHER_NAMES = r"DIGITS_\w+|NAME_\d|HasName|SemanticsName|scratchpad_stride\d|nonpad_kv_seqlen"
+OTHER_NAMES = (
+    r"DIGITS_\w+|NAME_\d|HasName|SemanticsName|scratchpad_stride\d|nonpad_kv_seqlen|sm_\d+"
+)
 
 
 @functools.cache
