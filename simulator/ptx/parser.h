@@ -1,4 +1,4 @@
-// Reads a PTX file: its directives, its variables and the names in each kernel.
+// Reads a PTX file: its header, and the statements of each kernel.
 #pragma once
 
 #include <string_view>
