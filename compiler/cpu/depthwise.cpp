@@ -7,7 +7,6 @@
 #include "compiler/loops/movement.h"
 #include "compiler/loops/reduction.h"
 #include "compiler/loops/transforms.h"
-#include "compiler/passes/views.h"
 #include "core/arithmetic.h"
 
 namespace systola::cpu {
@@ -133,13 +132,11 @@ Value repeat_channels(Schedules& schedules, graph::Node& node, const Value& data
   Value repeated = schedules.planner.temporary({data.dtype, shape});
   // The vectors lie along the data's channels, since the filters are too few to fill one.
   const int last = data.rank() - 1;
-  Dims order = passes::identity_order(last + 2);
-  std::swap(order[last], order.back());
   const Layout to = split_axis(repeated.layout, last, filters);
   const Layout from = split_axis(data.layout, last, 1).broadcast(to.shape);
   add_elementwise(schedules, node, "copy",
-                  Elementwise::copy(data.dtype, data.with(from.permuted(order)),
-                                    repeated.with(to.permuted(order))));
+                  Elementwise::copy(data.dtype, data.with(swap_last_axes(from)),
+                                    repeated.with(swap_last_axes(to))));
   return repeated;
 }
 
@@ -151,8 +148,7 @@ Value pad_rows(Schedules& schedules, graph::Node& node, const Value& data) {
   Dims shape = data.shape();
   Dims before(shape.size());
   before[axis] = std::exchange(window.pad_before, 0);
-  shape[axis] =
-      (node.type.shape[axis] - 1) * window.stride + (window.size - 1) * window.dilation + 1;
+  shape[axis] = reach_of(window, node.type.shape[axis]);
   if (before[axis] == 0 && shape[axis] <= data.shape()[axis]) return data;
   Value padded = schedules.planner.temporary({data.dtype, shape});
   add_pad(schedules, node, data,
@@ -189,8 +185,7 @@ void add_depthwise(Schedules& schedules, const Product& whole) {
   // The last two keep the last tap within the data, which the padding has seen to.
   if (shape.is_wide()) nest.term_conditions.resize(nest.term_conditions.size() - 2);
   tile(schedules, nest, shape, tiling);
-  kernel.function.body = lower(nest);
-  schedules.planner.launch(std::move(kernel));
+  schedules.launch_scheduled(kernel, nest);
 }
 
 }  // namespace systola::cpu

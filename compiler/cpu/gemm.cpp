@@ -79,11 +79,10 @@ class GemmKernel {
     const Value panels = pack_panels(schedules_, gemm_, tiling_.vectors * shape_.lanes);
     define(panels);
     schedule();
-    kernel_.function.body = lower(nest_);
     kernel_.launch.model_macs = product_.node.product()->model_macs;
     kernel_.launch.executed_macs =
-        element_count(product_.epilogue.result.shape()) * shape_.depth * group_;
-    schedules_.planner.launch(std::move(kernel_));
+        checked_mul(element_count(product_.epilogue.result.shape()), shape_.depth * group_);
+    schedules_.launch_scheduled(kernel_, nest_);
   }
 
  private:
@@ -199,8 +198,7 @@ class GemmKernel {
 }  // namespace
 
 int depth_group(const Schedules& schedules, const Product& product) {
-  const bool is_quantized = is_byte(product.weights.dtype) && product.sum_type() == DType::i32;
-  return is_quantized && schedules.target().multiplies_pairs ? 2 : 1;
+  return product.is_quantized() && schedules.target().multiplies_pairs ? 2 : 1;
 }
 
 void add_gemm(Schedules& schedules, Gemm gemm, const Chooser& chooser) {

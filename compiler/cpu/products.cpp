@@ -17,7 +17,7 @@ using namespace loops;
 // `data` within `shape`, `before` from its start. 8-bit data is widened and centred on the way.
 Value prepared(Schedules& schedules, const Product& product, const Value& data, const Dims& before,
                Dims shape) {
-  const bool is_quantized = is_byte(data.dtype) && product.sum_type() == DType::i32;
+  const bool is_quantized = product.is_quantized();
   shape.back() = round_up(shape.back(), depth_group(schedules, product));
   const bool stays = shape == data.shape() && before == Dims(before.size());
   if (!is_quantized && stays) return data;
@@ -47,14 +47,12 @@ Gemm matmul_as_gemm(Schedules& schedules, Product product) {
   if (product.sum_type() == DType::f32 &&
       result.back() < std::min(schedules.width(), result[batch_axes]) &&
       schedules.planner.constant_of(product.data)) {
-    Dims order = passes::identity_order(batch_axes + 2);
-    std::swap(order[batch_axes], order.back());
     std::swap(product.data, product.weights);
     std::vector<Layout*> layouts = product.epilogue.layouts();
     layouts.insert(layouts.end(), {&product.data.layout, &product.weights.layout});
     if (product.bias)
       layouts.push_back(&(product.bias->layout = along_last_axis(product.bias->layout, result)));
-    for (Layout* layout : layouts) *layout = layout->permuted(order);
+    for (Layout* layout : layouts) *layout = swap_last_axes(*layout);
   }
   product.data =
       prepared(schedules, product, product.data, Dims(result.size()), product.data.shape());
@@ -71,6 +69,28 @@ Layout groups_first(const Layout& layout, int64_t groups) {
   return split_axis(layout, rank - 1, layout.shape.back() / groups).permuted(order);
 }
 
+int64_t padded_size(const graph::WindowAxis& window, int64_t size, int64_t windows) {
+  return std::max(reach_of(window, windows), size + std::max<int64_t>(window.pad_before, 0));
+}
+
+// Whether a padded copy would dwarf both the data and what the windows read of it, as it does under
+// a dilation or a stride that is far longer than the data.
+bool is_mostly_padding(const Product& product) {
+  constexpr double kMostGrowth = 16;
+  constexpr double kHarmlessElements = 1 << 20;
+  const std::vector<graph::WindowAxis>& window = product.node.as<graph::Conv>()->window;
+  const Dims& data = product.data.shape();
+  auto padded = static_cast<double>(data.front() * data.back());
+  double read = padded;
+  for (size_t axis = 0; axis < window.size(); ++axis) {
+    const int64_t windows = product.node.type.shape[axis + 1];
+    padded *= static_cast<double>(padded_size(window[axis], data[axis + 1], windows));
+    read *= static_cast<double>(windows) * static_cast<double>(window[axis].size);
+  }
+  return padded > kHarmlessElements &&
+         padded > kMostGrowth * std::max(read, static_cast<double>(element_count(data)));
+}
+
 // Once the data is padded, its windows are only strides.
 Gemm conv_as_gemm(Schedules& schedules, Product product) {
   const graph::Conv& conv = *product.node.as<graph::Conv>();
@@ -81,10 +101,8 @@ Gemm conv_as_gemm(Schedules& schedules, Product product) {
   Dims shape = grouped.shape();
   for (int axis = 0; axis < spatial; ++axis) {
     const graph::WindowAxis& window = conv.window[axis];
-    const int64_t reach =
-        (result[axis + 1] - 1) * window.stride + (window.size - 1) * window.dilation + 1;
     before[axis + 2] = window.pad_before;
-    shape[axis + 2] = std::max(reach, shape[axis + 2] + std::max<int64_t>(window.pad_before, 0));
+    shape[axis + 2] = padded_size(window, shape[axis + 2], result[axis + 1]);
   }
   const Value padded = prepared(schedules, product, grouped, before, shape);
   const Layout& from = padded.layout;
@@ -94,9 +112,10 @@ Gemm conv_as_gemm(Schedules& schedules, Product product) {
     windows.strides.push_back(stride);
   };
   for (int axis = 0; axis < spatial; ++axis)
-    add_axis(result[axis + 1], from.strides[axis + 2] * conv.window[axis].stride);
+    add_axis(result[axis + 1], checked_mul(from.strides[axis + 2], conv.window[axis].stride));
   for (int axis = 0; axis < spatial; ++axis)
-    add_axis(conv.window[axis].size, from.strides[axis + 2] * conv.window[axis].dilation);
+    add_axis(conv.window[axis].size,
+             checked_mul(from.strides[axis + 2], conv.window[axis].dilation));
   add_axis(from.shape.back(), from.strides.back());
   product.data = padded.with(windows);
 
@@ -111,13 +130,14 @@ Gemm conv_as_gemm(Schedules& schedules, Product product) {
 
 void Schedules::add_product(const Product& product) {
   const graph::Conv* conv = product.node.as<graph::Conv>();
-  if (element_count(product.data.shape()) == 0 || element_count(product.weights.shape()) == 0) {
-    KernelBuilder kernel(product.node, "map");
-    Nest nest{kernel.function};
-    product_in(kernel, nest, product);
-    launch(kernel, nest, std::nullopt);
+  if (product.is_empty()) {
+    add_plain_product(*this, product, "map");
   } else if (conv == nullptr) {
     add_gemm(*this, matmul_as_gemm(*this, product), Chooser(*this, product));
+  } else if (is_mostly_padding(product)) {
+    Product stored = product;
+    stored.weights = stored_weights(*this, product.node, product.weights);
+    add_plain_product(*this, stored, "conv");
   } else if (is_depthwise(*this, product)) {
     add_depthwise(*this, product);
   } else if (const std::optional<int> tile = winograd_tile(*this, product)) {

@@ -50,8 +50,7 @@ void Schedules::add_rows(const Rows& rows) {
     append(all.finish, lower(nest));
   }
   share_among_threads(all, element_count(rows.shape) * std::ssize(rows.steps) / width());
-  function.body = lower(all);
-  planner.launch(std::move(kernel));
+  launch_scheduled(kernel, all);
 }
 
 }  // namespace systola::cpu

@@ -78,8 +78,7 @@ Var Schedules::tile_in_vectors(Nest& nest, Var var, int64_t vectors) const {
 }
 
 void Schedules::schedule(Nest& nest, std::optional<Var> along) {
-  int64_t points = 1;
-  for (const NestLoop& loop : nest.loops) points = checked_mul(points, loop.extent.constant());
+  const int64_t points = checked_mul(nest.count(false), nest.count(true));
   if (along && points > 0) {
     // Two accumulators for each term would leave no registers.
     const int64_t sums = std::ssize(nest.accumulators);
@@ -88,7 +87,7 @@ void Schedules::schedule(Nest& nest, std::optional<Var> along) {
     // A transposition goes in squares, so that it uses up the cache lines that it touches.
     if (across) move_inside(nest, split(nest, *across, kLineElements, Tail::shorten).inner, rest);
   }
-  share_among_threads(nest, along ? points * 2 / width() : points * 2);
+  share_among_threads(nest, checked_mul(points, 2) / (along ? width() : 1));
 }
 
 }  // namespace systola::cpu

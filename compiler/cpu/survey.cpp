@@ -1,9 +1,8 @@
 #include "compiler/cpu/survey.h"
 
-#include <algorithm>
-
 #include "compiler/cpu/chooser.h"
 #include "compiler/loops/lower_graph.h"
+#include "compiler/passes/views.h"
 
 namespace systola::cpu {
 namespace {
@@ -38,25 +37,12 @@ NodeId add_operand(graph::Graph& graph, const Planner& planner, const Value& val
   const TensorType type{value.dtype, value.shape()};
   if (const auto known = planner.constant_of(value))
     return add_node(graph, {graph::Constant{*known}, {}, type});
+  const Footprint footprint = footprint_of(value.layout);
   Layout layout = value.layout;
-  layout.offset = 0;
-  int64_t span = 1;
-  for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
-    const int64_t reach = (layout.shape[axis] - 1) * layout.strides[axis];
-    layout.offset -= std::min<int64_t>(reach, 0);
-    span += std::abs(reach);
-  }
-  const NodeId input = add_node(graph, {graph::Input{}, {}, {value.dtype, {span}}});
+  layout.offset -= footprint.first;
+  const NodeId input = add_node(graph, {graph::Input{}, {}, {value.dtype, {footprint.count}}});
   graph.inputs.push_back({fmt::format("x{}", input), value.dtype, input});
   return add_node(graph, {graph::View{layout}, {input}, type});
-}
-
-// Without the repeats of a broadcast, which a constant would otherwise store.
-Value unrepeated(Value value) {
-  for (int axis = 0; axis < value.rank(); ++axis) {
-    if (value.layout.strides[axis] == 0) value.layout.shape[axis] = 1;
-  }
-  return value;
 }
 
 graph::Graph graph_of(const Planner& planner, const Product& product) {
@@ -69,8 +55,10 @@ graph::Graph graph_of(const Planner& planner, const Product& product) {
 
   const Elementwise& epilogue = product.epilogue;
   graph::Node map{epilogue.map, {}, {epilogue.result.dtype, epilogue.result.shape()}, node.origins};
+  // A constant would store the repeats of a broadcast.
   for (const std::optional<Value>& value : epilogue.operands)
-    map.inputs.push_back(value ? operand(unrepeated(*value)) : sums);
+    map.inputs.push_back(value ? operand(value->with(passes::without_repeats(value->layout)))
+                               : sums);
   graph.outputs.push_back({"y", epilogue.result.dtype, add_node(graph, std::move(map))});
   return graph;
 }

@@ -1,5 +1,6 @@
 // Winograd's method for 3x3 convolutions. A square of t x t outputs takes (t + 2)^2 products for
-// each pair of channels instead of 9 t^2, between transforms of the data and of the result.
+// each pair of channels instead of 9 t^2, between transforms of the data and of the result. This
+// chooses t, and cuts a large image into bands for winograd_kernels.h.
 #pragma once
 
 #include <optional>

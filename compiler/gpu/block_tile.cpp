@@ -28,6 +28,151 @@ MmaShape mma_shape(DType type, int arch) {
   return {type == DType::f16 ? 2 : 1, 1};
 }
 
+// Both tiles lie along the depth, so each register of a fragment is one word of shared memory. A
+// line of 20 words gives a warp's 32 reads 32 banks.
+class TensorCores {
+ public:
+  TensorCores(Function& function, const TileShape& shape, Var thread, const Matrices& matrices,
+              int arch)
+      : function_(function),
+        matrices_(matrices),
+        is_integer_(is_byte(matrices.data.dtype)),
+        per_word_(is_integer_ ? 4 : 2),
+        sum_type_(is_integer_ ? DType::i32 : DType::f32),
+        group_(thread % kWarpThreads / 4),
+        member_(thread % 4) {
+    tile_.depth = kTensorTileBytes / 4 * per_word_;
+    tile_.data = add_shared("data", matrices.data, shape.rows);
+    tile_.weights = add_shared("weights", matrices.weights, shape.columns);
+    mma_ = mma_shape(tile_.data.dtype, arch);
+    down_ = shape.part_rows / (8 * mma_.row_groups);
+    across_ = shape.part_columns / 8;
+    each_ = 2 * mma_.row_groups;
+    const Index warp = thread / kWarpThreads;
+    first_row_ = warp / (shape.columns / shape.part_columns) * shape.part_rows;
+    first_column_ = warp % (shape.columns / shape.part_columns) * shape.part_columns;
+  }
+
+  BlockTile finish() {
+    const BufferId sums = add_products(down_ * across_, [&](int64_t n, const Index& step) {
+      return Mma{{}, data_fragment(n / across_, step), weight_fragment(n % across_, step)};
+    });
+    const auto [by_row, by_column] = add_corrections();
+    for (int64_t i = 0; i < down_; ++i) {
+      for (int64_t j = 0; j < across_; ++j) {
+        for (int64_t e = 0; e < each_; ++e) {
+          const Access sum{sums, (i * across_ + j) * each_ + e};
+          if (by_row) subtract_at_end(sum, {*by_row, i * each_ + e});
+          if (by_column) subtract_at_end(sum, {*by_column, j * each_ + e});
+          if (e % 2 != 0) continue;
+          tile_.sums.push_back({first_row_ + (i * mma_.row_groups + e / 2) * 8 + group_,
+                                first_column_ + j * 8 + member_ * 2, sum, 2});
+        }
+      }
+    }
+    return std::move(tile_);
+  }
+
+ private:
+  SharedTile add_shared(const char* name, const Operand& operand, int64_t lines) {
+    const DType type = is_integer_ ? operand.dtype : DType::f16;
+    const int64_t stride = tile_.depth + 4 * per_word_;
+    return {function_.add_buffer({name, type, lines * stride, Space::shared}), type, lines, stride,
+            1};
+  }
+
+  std::vector<Access> fragment(const SharedTile& from, const Index& line, int64_t line_groups,
+                               const Index& step) const {
+    std::vector<Access> words;
+    for (int64_t k = 0; k < mma_.depth_groups; ++k) {
+      const Index word = (step * mma_.depth_groups + k) * 4 + member_;
+      for (int64_t i = 0; i < line_groups; ++i)
+        words.push_back(from.at(line + 8 * i + group_, word * per_word_));
+    }
+    return words;
+  }
+  std::vector<Access> data_fragment(int64_t i, const Index& step) const {
+    return fragment(tile_.data, first_row_ + i * 8 * mma_.row_groups, mma_.row_groups, step);
+  }
+  std::vector<Access> weight_fragment(int64_t j, const Index& step) const {
+    return fragment(tile_.weights, first_column_ + j * 8, 1, step);
+  }
+  std::vector<Access> zero_point_fragment(const Operand& operand, int64_t line_groups) {
+    const BufferId word =
+        function_.add_buffer({"zero", operand.dtype, per_word_, Space::registers});
+    for (int64_t i = 0; i < per_word_; ++i)
+      tile_.start.emplace_back(fill({word, i}, operand.dtype, operand.zero_point));
+    return std::vector(mma_.depth_groups * line_groups, Access{word});
+  }
+
+  // Issues `count` instructions at each step through the tiles, and gives the buffer of their sums.
+  BufferId add_products(int64_t count, const std::function<Mma(int64_t, const Index&)>& fragments) {
+    const BufferId sums = add_sums(function_, tile_, sum_type_, count * each_).buffer;
+    const int64_t steps = kTensorTileBytes / 16 / mma_.depth_groups;
+    tile_.multiply.push_back(unrolled(function_, steps, [&](const Index& step) {
+      Block block;
+      for (int64_t n = 0; n < count; ++n) {
+        Mma mma = fragments(n, step);
+        mma.sum = {sums, n * each_};
+        block.emplace_back(Collective(std::move(mma)));
+      }
+      return block;
+    }));
+    return sums;
+  }
+
+  // The instruction knows no zero points. Since (a - p)(b - q) = ab - aq - pb + pq, more of them,
+  // with one fragment all zero points, sum the other terms in the layout of the first.
+  struct Corrections {
+    std::optional<BufferId> by_row;     // aq - pq
+    std::optional<BufferId> by_column;  // pb
+  };
+
+  Corrections add_corrections() {
+    Corrections terms;
+    if (matrices_.weights.zero_point != 0) {
+      const std::vector<Access> q = zero_point_fragment(matrices_.weights, 1);
+      terms.by_row = add_products(
+          down_, [&](int64_t i, const Index& step) { return Mma{{}, data_fragment(i, step), q}; });
+    }
+    if (matrices_.data.zero_point != 0) {
+      const std::vector<Access> p = zero_point_fragment(matrices_.data, mma_.row_groups);
+      terms.by_column = add_products(across_, [&](int64_t j, const Index& step) {
+        return Mma{{}, p, weight_fragment(j, step)};
+      });
+    }
+    if (terms.by_row && terms.by_column) {
+      const int64_t pq = tile_.depth * matrices_.data.zero_point * matrices_.weights.zero_point;
+      const Expr less = Expr::input(0, sum_type_) - Expr::integer(pq, sum_type_);
+      tile_.multiply.push_back(unrolled(function_, down_ * each_, [&](const Index& i) -> Block {
+        const Access term{*terms.by_row, i};
+        return {Assign{term, less, {Read{term}}}};
+      }));
+    }
+    return terms;
+  }
+
+  void subtract_at_end(const Access& sum, const Access& term) {
+    tile_.end.emplace_back(Assign{
+        sum, Expr::input(0, sum_type_) - Expr::input(1, sum_type_), {Read{sum}, Read{term}}});
+  }
+
+  Function& function_;
+  const Matrices& matrices_;
+  bool is_integer_;
+  int64_t per_word_;  // elements
+  DType sum_type_;
+  Index group_;   // of four threads, which share a line
+  Index member_;  // of the group
+  BlockTile tile_;
+  MmaShape mma_;
+  int64_t down_ = 0;  // instructions, in the warp's part of the tile
+  int64_t across_ = 0;
+  int64_t each_ = 0;  // a thread's sums in one instruction
+  Index first_row_;   // of the warp's part
+  Index first_column_;
+};
+
 }  // namespace
 
 // Both tiles lie line by line across, so a thread reads four lines at once. Its groups of four are
@@ -78,114 +223,9 @@ BlockTile multiply_adds(Function& function, const TileShape& shape, Var thread) 
   return tile;
 }
 
-// Both tiles lie along the depth, so each register of a fragment is one word of shared memory. A
-// line of 20 words gives a warp's 32 reads 32 banks.
-//
-// The instruction knows no zero points. Since (a - p)(b - q) = ab - aq - pb + pq, more of them,
-// with one fragment all zero points, sum the other terms in the layout of the first.
 BlockTile tensor_cores(Function& function, const TileShape& shape, Var thread,
                        const Matrices& matrices, int arch) {
-  const bool is_integer = is_byte(matrices.data.dtype);
-  const int64_t per_word = is_integer ? 4 : 2;
-  const int64_t depth = kTensorTileBytes / 4 * per_word;
-  const auto shared = [&](const char* name, const Operand& operand, int64_t lines) {
-    const DType type = is_integer ? operand.dtype : DType::f16;
-    const int64_t stride = depth + 4 * per_word;
-    return SharedTile{function.add_buffer({name, type, lines * stride, Space::shared}), type, lines,
-                      stride, 1};
-  };
-  BlockTile tile{depth, shared("data", matrices.data, shape.rows),
-                 shared("weights", matrices.weights, shape.columns)};
-  const MmaShape mma = mma_shape(tile.data.dtype, arch);
-  const DType sum_type = is_integer ? DType::i32 : DType::f32;
-  const int64_t down = shape.part_rows / (8 * mma.row_groups);
-  const int64_t across = shape.part_columns / 8;
-  const int64_t each = 2 * mma.row_groups;
-  const BufferId sums = add_sums(function, tile, sum_type, down * across * each).buffer;
-
-  const Index warp = thread / kWarpThreads;
-  const Index first_row = warp / (shape.columns / shape.part_columns) * shape.part_rows;
-  const Index first_column = warp % (shape.columns / shape.part_columns) * shape.part_columns;
-  const Index group = thread % kWarpThreads / 4;
-  const Index member = thread % 4;
-  const auto fragment = [&](const SharedTile& from, const Index& line, int64_t line_groups,
-                            const Index& step) {
-    std::vector<Access> words;
-    for (int64_t k = 0; k < mma.depth_groups; ++k) {
-      for (int64_t i = 0; i < line_groups; ++i)
-        words.push_back(
-            from.at(line + 8 * i + group, ((step * mma.depth_groups + k) * 4 + member) * per_word));
-    }
-    return words;
-  };
-  const auto a = [&](int64_t i, const Index& step) {
-    return fragment(tile.data, first_row + i * 8 * mma.row_groups, mma.row_groups, step);
-  };
-  const auto b = [&](int64_t j, const Index& step) {
-    return fragment(tile.weights, first_column + j * 8, 1, step);
-  };
-
-  const int64_t steps = kTensorTileBytes / 16 / mma.depth_groups;
-  tile.multiply = {unrolled(function, steps, [&](const Index& step) {
-    Block block;
-    for (int64_t i = 0; i < down; ++i) {
-      for (int64_t j = 0; j < across; ++j)
-        block.emplace_back(
-            Collective(Mma{{sums, (i * across + j) * each}, a(i, step), b(j, step)}));
-    }
-    return block;
-  })};
-
-  // Gives the sums of one operand's lines times the other's zero point.
-  const auto add_correction = [&](const Operand& other, int64_t count,
-                                  const auto& mma_of) -> std::optional<BufferId> {
-    if (other.zero_point == 0) return std::nullopt;
-    const BufferId word = function.add_buffer({"zero", other.dtype, per_word, Space::registers});
-    for (int64_t i = 0; i < per_word; ++i)
-      tile.start.emplace_back(fill({word, i}, other.dtype, other.zero_point));
-    const BufferId terms = add_sums(function, tile, sum_type, count * each).buffer;
-    tile.multiply.push_back(unrolled(function, steps, [&](const Index& step) {
-      Block block;
-      for (int64_t i = 0; i < count; ++i)
-        block.emplace_back(Collective(mma_of(Access{terms, i * each}, i, step, Access{word})));
-      return block;
-    }));
-    return terms;
-  };
-  const auto by_row =
-      add_correction(matrices.weights, down,
-                     [&](const Access& sum, int64_t i, const Index& step, const Access& zero) {
-                       return Mma{sum, a(i, step), std::vector(mma.depth_groups, zero)};
-                     });
-  const auto by_column = add_correction(
-      matrices.data, across,
-      [&](const Access& sum, int64_t j, const Index& step, const Access& zero) {
-        return Mma{sum, std::vector(mma.depth_groups * mma.row_groups, zero), b(j, step)};
-      });
-  const Expr x = Expr::input(0, sum_type);
-  if (by_row && by_column) {
-    const int64_t both = depth * matrices.data.zero_point * matrices.weights.zero_point;
-    tile.multiply.push_back(unrolled(function, down * each, [&](const Index& i) -> Block {
-      return {Assign{{*by_row, i}, x - Expr::integer(both, sum_type), {Read{{*by_row, i}}}}};
-    }));
-  }
-
-  for (int64_t i = 0; i < down; ++i) {
-    for (int64_t j = 0; j < across; ++j) {
-      for (int64_t e = 0; e < each; ++e) {
-        const Access sum{sums, (i * across + j) * each + e};
-        for (const auto& [terms, place] : {std::pair(by_row, i), std::pair(by_column, j)}) {
-          if (terms)
-            tile.end.emplace_back(Assign{
-                sum, x - Expr::input(1, sum_type), {Read{sum}, Read{{*terms, place * each + e}}}});
-        }
-        if (e % 2 == 0)
-          tile.sums.push_back({first_row + (i * mma.row_groups + e / 2) * 8 + group,
-                               first_column + j * 8 + member * 2, sum, 2});
-      }
-    }
-  }
-  return tile;
+  return TensorCores(function, shape, thread, matrices, arch).finish();
 }
 
 }  // namespace systola::gpu

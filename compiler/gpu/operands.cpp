@@ -3,7 +3,6 @@
 #include <numeric>
 
 #include "compiler/loops/movement.h"
-#include "compiler/passes/views.h"
 
 namespace systola::gpu {
 namespace {
@@ -69,21 +68,14 @@ Operand window_operand(const Product& product) {
             for (size_t i = 0; i < conv.window.size(); ++i) {
               const graph::WindowAxis& window = conv.window[i];
               const int64_t size = data.shape()[i + 1];
-              const int64_t last =
-                  (pixels[i + 1] - 1) * window.stride + (window.size - 1) * window.dilation;
               at[i + 1] = at[i + 1] * window.stride + tap[i] * window.dilation - window.pad_before;
               if (window.pad_before > 0) inside.push_back(at[i + 1]);
-              if (last - window.pad_before >= size) inside.push_back(size - 1 - at[i + 1]);
+              if (reach_of(window, pixels[i + 1]) - window.pad_before > size)
+                inside.push_back(size - 1 - at[i + 1]);
             }
             at.push_back(group * channels + tap.back() * run + within);
             return Read{kernel.at(data, at), inside, static_cast<double>(conv.data_zero_point)};
           }};
-}
-
-Layout lines_before_depth(const Layout& layout) {
-  Dims order = passes::identity_order(static_cast<int>(layout.shape.size()));
-  std::swap(order[order.size() - 2], order.back());
-  return layout.permuted(order);
 }
 
 // [group, depth, column]
@@ -111,7 +103,7 @@ Matrices as_matrices(Schedules& schedules, const Product& product, bool for_tens
   const Dims& result = product.node.type.shape;
   Planner& planner = schedules.planner;
   Value weights = conv != nullptr ? conv_weights(schedules, product) : product.weights;
-  weights.layout = lines_before_depth(weights.layout);
+  weights.layout = swap_last_axes(weights.layout);
   if (for_tensor_cores && planner.constant_of(weights)) {
     weights = planner.derived(weights, "dense",
                               [&] { return planner.constant(*planner.constant_of(weights)); });

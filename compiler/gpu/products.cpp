@@ -58,8 +58,8 @@ class ProductKernel {
                            LoopKind::parallel,
                            {Loop{thread_, tiling_.threads, LoopKind::thread, std::move(body)}}}};
     kernel_.launch.model_macs = product_.node.product()->model_macs;
-    kernel_.launch.executed_macs =
-        element_count(grid) * shape.rows * shape.columns * tiling_.split_steps * tile_.depth;
+    kernel_.launch.executed_macs = checked_mul(element_count(grid) * shape.rows * shape.columns,
+                                               tiling_.split_steps * tile_.depth);
     schedules_.planner.launch(std::move(kernel_));
     if (partial_) add_splits();
   }
@@ -188,20 +188,14 @@ void Schedules::add_product(const Product& product) {
   const graph::Conv* conv = product.node.as<graph::Conv>();
   const bool is_narrow = conv != nullptr && conv->groups > 1 &&
                          product.node.type.shape.back() / conv->groups < kLeastColumns;
-  const bool is_quantized = is_byte(product.data.dtype) && product.sum_type() == DType::i32;
-  const bool is_empty =
-      element_count(product.data.shape()) == 0 || element_count(product.weights.shape()) == 0;
   Product stored = product;
   stored.weights = stored_weights(*this, product.node, product.weights);
   const bool stays_float32 =
       stored.weights.dtype == DType::f32 && planner.constant_of(stored.weights);
-  if (!is_narrow && !is_empty && (is_quantized || product.node.type.dtype == DType::f32))
+  const bool is_quantized = product.is_quantized();
+  if (!is_narrow && !product.is_empty() && (is_quantized || product.node.type.dtype == DType::f32))
     return ProductKernel(*this, stored, is_quantized || (float16 && !stays_float32)).add();
-
-  KernelBuilder kernel(product.node, is_narrow ? "depthwise" : conv != nullptr ? "conv" : "matmul");
-  Nest nest{kernel.function};
-  product_in(kernel, nest, stored);
-  launch(kernel, nest, last_point_loop(nest));
+  add_plain_product(*this, stored, is_narrow ? "depthwise" : conv != nullptr ? "conv" : "matmul");
 }
 
 }  // namespace systola::gpu

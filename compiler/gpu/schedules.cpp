@@ -18,13 +18,6 @@ constexpr int64_t kReducingThreads = 512;
 // Fewer threads than this leave a large GPU partly idle.
 constexpr int64_t kBusyThreads = 1 << 14;
 
-int64_t count_points(Nest& nest, bool reduces) {
-  int64_t points = 1;
-  for (const Var var : nest.vars(reduces))
-    points = checked_mul(points, nest.loop(var).extent.constant());
-  return points;
-}
-
 // The warps of a block swap their results through shared memory, so that each has all of them.
 void combine_across_block(Nest& nest, Var thread) {
   combine_across_warp(nest);
@@ -91,8 +84,8 @@ void combine_across_warp(Nest& nest) {
 
 void Schedules::schedule(Nest& nest, std::optional<Var> along) {
   constexpr int64_t kVectorElements = 4;
-  const int64_t points = count_points(nest, false);
-  const int64_t terms = count_points(nest, true);
+  const int64_t points = nest.count(false);
+  const int64_t terms = nest.count(true);
   const bool is_row = along && nest.loop(*along).reduces;
   if (terms >= (is_row ? kWarpThreads / 2 : 8 * kWarpThreads) &&
       (is_row || points < kBusyThreads / 4)) {

@@ -27,6 +27,9 @@ class BackEnd {
   // Schedules the nest, and launches it as the kernel's body.
   void launch(KernelBuilder& kernel, Nest& nest, std::optional<Var> along) {
     schedule(nest, along);
+    launch_scheduled(kernel, nest);
+  }
+  void launch_scheduled(KernelBuilder& kernel, const Nest& nest) {
     kernel.function.body = lower(nest);
     planner.launch(std::move(kernel));
   }

@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "core/error.h"
+#include "core/arithmetic.h"
 
 namespace systola::loops {
 namespace {
@@ -75,8 +75,8 @@ Interval Index::bounds(const std::function<Interval(Var)>& range) const {
   Interval sum{constant_, constant_};
   for (const auto& [factor, var, operation] : terms_) {
     const Interval part = operation ? bounds_of(*operation, range) : range(var);
-    sum.low += factor * (factor > 0 ? part.low : part.high);
-    sum.high += factor * (factor > 0 ? part.high : part.low);
+    sum.low = checked_add(sum.low, checked_mul(factor, factor > 0 ? part.low : part.high));
+    sum.high = checked_add(sum.high, checked_mul(factor, factor > 0 ? part.high : part.low));
   }
   return sum;
 }
@@ -135,7 +135,7 @@ void Index::add(const Term& term) {
     terms_.insert(place, term);
     return;
   }
-  place->factor += term.factor;
+  place->factor = checked_add(place->factor, term.factor);
   if (place->factor == 0) terms_.erase(place);
 }
 
@@ -145,7 +145,7 @@ Index Index::recombined() const {
     if (!rest.operation || rest.operation->kind != Operation::remainder) continue;
     const Operation& operation = *rest.operation;
     Term whole = of({Operation::quotient, operation.a, operation.b}).terms_.front();
-    whole.factor = rest.factor * operation.b.constant_;
+    whole.factor = checked_mul(rest.factor, operation.b.constant_);
     if (std::ranges::none_of(terms_, [&](const Term& term) {
           return term.factor == whole.factor && compare_atoms(term, whole) == 0;
         })) {
@@ -161,7 +161,7 @@ Index Index::recombined() const {
 
 Index operator+(const Index& a, const Index& b) {
   Index sum = a;
-  sum.constant_ += b.constant_;
+  sum.constant_ = checked_add(a.constant_, b.constant_);
   for (const Index::Term& term : b.terms_) sum.add(term);
   return sum.recombined();
 }
@@ -173,8 +173,8 @@ Index operator-(const Index& a, const Index& b) {
 Index operator*(const Index& a, int64_t factor) {
   if (factor == 0) return 0;
   Index product = a;
-  product.constant_ *= factor;
-  for (Index::Term& term : product.terms_) term.factor *= factor;
+  product.constant_ = checked_mul(a.constant_, factor);
+  for (Index::Term& term : product.terms_) term.factor = checked_mul(term.factor, factor);
   return product;
 }
 

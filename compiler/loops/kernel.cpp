@@ -13,6 +13,25 @@ Layout split_axis(Layout layout, int axis, int64_t inner) {
   return layout;
 }
 
+Layout swap_last_axes(Layout layout) {
+  for (Dims* dims : {&layout.shape, &layout.strides}) std::swap(dims->end()[-2], dims->back());
+  return layout;
+}
+
+Footprint footprint_of(const Layout& layout) {
+  Footprint footprint{layout.offset};
+  for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
+    const int64_t reach = std::max<int64_t>(layout.shape[axis] - 1, 0) * layout.strides[axis];
+    footprint.first += std::min<int64_t>(reach, 0);
+    footprint.count += std::abs(reach);
+  }
+  return footprint;
+}
+
+int64_t reach_of(const graph::WindowAxis& window, int64_t windows) {
+  return (windows - 1) * window.stride + (window.size - 1) * window.dilation + 1;
+}
+
 std::vector<Index> unflatten(Index flat, const Dims& shape) {
   std::vector<Index> position(shape.size());
   int64_t left = element_count(shape);
@@ -36,30 +55,25 @@ KernelBuilder::KernelBuilder(const graph::Node& node, std::string kind) {
 Access KernelBuilder::at(const Value& value, std::span<const Index> position) {
   const Layout& layout = value.layout;
   // The offset goes to the argument, so that kernels on different slices are equal.
-  int64_t lowest = layout.offset;
-  int64_t span = 1;
-  Index index;
-  for (size_t axis = 0; axis < layout.shape.size(); ++axis) {
-    const int64_t reach = std::max<int64_t>(layout.shape[axis] - 1, 0) * layout.strides[axis];
-    lowest += std::min<int64_t>(reach, 0);
-    span += std::abs(reach);
-    if (axis < position.size() && reach != 0) index = index + position[axis] * layout.strides[axis];
+  const Footprint footprint = footprint_of(layout);
+  Index index = layout.offset - footprint.first;
+  for (size_t axis = 0; axis < std::min(position.size(), layout.shape.size()); ++axis) {
+    if (layout.shape[axis] > 1) index = index + position[axis] * layout.strides[axis];
   }
   const int64_t element_bytes = size_bytes(value.dtype);
+  const int64_t offset_bytes = footprint.first * element_bytes;
   auto found = std::ranges::find_if(arguments, [&](const Argument& argument) {
-    return argument.storage == value.storage && argument.offset_bytes == lowest * element_bytes;
+    return argument.storage == value.storage && argument.offset_bytes == offset_bytes;
   });
   if (found == arguments.end()) {
-    found = arguments.insert(
-        found,
-        {value.storage, lowest * element_bytes,
-         function.add_buffer(
-             {.name = "x", .dtype = value.dtype, .is_aligned = lowest * element_bytes % 16 == 0})});
-    launch.bytes += std::min(span, element_count(layout.shape)) * element_bytes;
+    const BufferId buffer = function.add_buffer(
+        {.name = "x", .dtype = value.dtype, .is_aligned = offset_bytes % 16 == 0});
+    found = arguments.insert(found, {value.storage, offset_bytes, buffer});
+    launch.bytes += std::min(footprint.count, element_count(layout.shape)) * element_bytes;
   }
   int64_t& count = function.buffers[found->buffer].count;
-  count = std::max(count, span);
-  return {found->buffer, index + (layout.offset - lowest)};
+  count = std::max(count, footprint.count);
+  return {found->buffer, index};
 }
 
 Elementwise Elementwise::copy(DType from, std::optional<Value> source, Value result) {
@@ -85,6 +99,14 @@ Assign Elementwise::statement(KernelBuilder& kernel, std::span<const Index> posi
 
 DType Product::sum_type() const {
   return node.type.dtype == DType::f16 ? DType::f32 : node.type.dtype;
+}
+
+bool Product::is_quantized() const {
+  return is_byte(weights.dtype) && sum_type() == DType::i32;
+}
+
+bool Product::is_empty() const {
+  return element_count(data.shape()) == 0 || element_count(weights.shape()) == 0;
 }
 
 }  // namespace systola::loops

@@ -26,6 +26,18 @@ struct Value {
 
 // Cuts an axis in two, of which the inner has this size.
 Layout split_axis(Layout layout, int axis, int64_t inner);
+Layout swap_last_axes(Layout layout);
+
+// The shortest run of an array that holds all of a layout's elements.
+struct Footprint {
+  int64_t first = 0;
+  int64_t count = 1;
+};
+Footprint footprint_of(const Layout& layout);
+
+// From the first tap of the first window to the last tap of the last, padding included.
+int64_t reach_of(const graph::WindowAxis& window, int64_t windows);
+
 // The position in `shape` of a row-major index.
 std::vector<Index> unflatten(Index flat, const Dims& shape);
 
@@ -74,6 +86,10 @@ struct Product {
   Elementwise epilogue;
 
   DType sum_type() const;
+  // 8-bit operands, summed in int32.
+  bool is_quantized() const;
+  // Its sums have no terms.
+  bool is_empty() const;
 };
 
 // Maps, and Reduces of the whole last axis, over the same rows: softmax and the norms.

@@ -27,6 +27,7 @@ class GraphLowering {
         pairs_(passes::pair_kernels(graph, uses_)),
         external_(graph.size()),
         deferred_(graph.size()),
+        lazy_depth_(graph.size()),
         values_(graph.size()) {}
 
   PlannedProgram run() {
@@ -37,7 +38,9 @@ class GraphLowering {
       values_[port.node] = add_narrowing(back_end_, node, port.name, given);
     }
     for (NodeId id = 0; id < graph_.size(); ++id) {
-      if (!graph_[id].is<graph::Input>() && !deferred_[id]) add(id);
+      if (graph_[id].is<graph::Input>() || deferred_[id]) continue;
+      within(graph::describe(graph_[id]), [&] { add(id); });
+      if (!varying_[id]) limit_laziness(id);
     }
     for (const graph::Port& port : graph_.outputs) {
       const Value& value = values_[port.node];
@@ -144,16 +147,25 @@ class GraphLowering {
                                      }});
   }
 
+  // A lazy value asks for its operands recursively, so a long chain is computed as it grows.
+  void limit_laziness(NodeId id) {
+    constexpr int kDeepest = 200;
+    int& depth = lazy_depth_[id];
+    for (const NodeId input : graph_[id].inputs) depth = std::max(depth, lazy_depth_[input] + 1);
+    if (depth < kDeepest) return;
+    planner_.compute_now(values_[id]);
+    depth = 0;
+  }
+
   void add_view(NodeId id, const Layout& layout) {
     Value source = values_[graph_[id].inputs[0]];
-    if (!compose(layout, source.layout)) {
+    const std::optional<Layout> composed = compose(layout, source.layout);
+    if (!composed) {
       const std::optional<LazyTensor> known = planner_.constant_of(source);
       source =
           known ? planner_.constant(*known) : add_copy(back_end_, graph_[id], source, source.dtype);
-      values_[id] = source.with(layout);
-      return;
     }
-    values_[id] = source.with(*compose(layout, source.layout));
+    values_[id] = source.with(composed.value_or(layout));
   }
 
   Elementwise elementwise(NodeId id, NodeId anchor) {
@@ -236,8 +248,9 @@ class GraphLowering {
   std::vector<bool> varying_;
   passes::KernelPairs pairs_;
   std::vector<bool> external_;
-  std::vector<bool> deferred_;                  // to a later node's kernel
-  std::map<NodeId, NodeId> anchors_;            // by their epilogues
+  std::vector<bool> deferred_;        // to a later node's kernel
+  std::vector<int> lazy_depth_;       // of a constant: the longest chain that it would compute
+  std::map<NodeId, NodeId> anchors_;  // by their epilogues
   std::map<NodeId, std::vector<NodeId>> rows_;  // by their last members
   std::vector<Value> values_;
 };

@@ -2,6 +2,8 @@
 
 #include <algorithm>
 
+#include "core/arithmetic.h"
+
 namespace systola::loops {
 
 Assign Accumulator::merge(const Access& own, const Access& other) const {
@@ -46,6 +48,14 @@ std::vector<Var> Nest::vars(bool reduces) const {
     if (loop.reduces == reduces) vars.push_back(loop.var);
   }
   return vars;
+}
+
+int64_t Nest::count(bool reduces) const {
+  int64_t count = 1;
+  for (const NestLoop& loop : loops) {
+    if (loop.reduces == reduces) count = checked_mul(count, loop.extent.constant());
+  }
+  return count;
 }
 
 }  // namespace systola::loops

@@ -76,6 +76,8 @@ struct Nest {
   NestLoop& loop(Var var);
   // The loops that reduce, or those that do not.
   std::vector<Var> vars(bool reduces) const;
+  // The product of their extents, which are constant.
+  int64_t count(bool reduces) const;
 };
 
 // The unrolled and vector loops that end the nest are its register tile. Where a loop that does not

@@ -65,6 +65,10 @@ std::optional<LazyTensor> Planner::constant_of(const Value& value) const {
   });
 }
 
+void Planner::compute_now(const Value& value) const {
+  if (const std::optional<LazyTensor>& whole = storages_[value.storage].tensor) whole->get();
+}
+
 Value Planner::derived(const Value& source, const std::string& form,
                        const std::function<Value()>& make) {
   const Layout& layout = source.layout;

@@ -31,6 +31,8 @@ class Planner {
   Value packed(const TensorType& type, std::function<void(std::byte*)> pack);
   // The elements of a value that is a `constant`, densely.
   std::optional<LazyTensor> constant_of(const Value& value) const;
+  // Computes the lazy tensor under a value, if there is one.
+  void compute_now(const Value& value) const;
 
   // Calls `make` only the first time that it is asked for this `form` of `source`, so that kernels
   // which share weights share their packing too.

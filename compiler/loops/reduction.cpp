@@ -4,6 +4,7 @@
 #include <limits>
 
 #include "compiler/loops/movement.h"
+#include "core/arithmetic.h"
 
 namespace systola::loops {
 namespace {
@@ -135,13 +136,11 @@ void add_reduce(BackEnd& back_end, const graph::Node& node, const Value& input,
   Nest nest{kernel.function};
   const std::vector<Index> position = nest.add_loops("i", node.type.shape);
   std::vector<Index> from;
-  int64_t terms = 1;
   for (size_t axis = 0; axis < window.size(); ++axis) {
     from.push_back(tap_of(nest, window[axis], position[axis], input.shape()[axis]));
-    terms *= window[axis].size;
   }
   const Access term = kernel.at(input, from);
-  const Access result = reduce_in(nest, node, term, terms);
+  const Access result = reduce_in(nest, node, term, nest.count(true));
   nest.finish.emplace_back(epilogue.statement(kernel, position, result));
 
   std::optional<Var> along = last_point_loop(nest);
@@ -186,8 +185,14 @@ void product_in(KernelBuilder& kernel, Nest& nest, const Product& product) {
   nest.update.emplace_back(step);
   nest.finish = finish_product(kernel, nest, product, position, sum);
   kernel.launch.model_macs = op.model_macs;
-  kernel.launch.executed_macs = 1;
-  for (const NestLoop& loop : nest.loops) kernel.launch.executed_macs *= loop.extent.constant();
+  kernel.launch.executed_macs = checked_mul(nest.count(false), nest.count(true));
+}
+
+void add_plain_product(BackEnd& back_end, const Product& product, const char* kind) {
+  KernelBuilder kernel(product.node, kind);
+  Nest nest{kernel.function};
+  product_in(kernel, nest, product);
+  back_end.launch(kernel, nest, last_point_loop(nest));
 }
 
 }  // namespace systola::loops

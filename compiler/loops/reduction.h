@@ -20,5 +20,7 @@ Block finish_product(KernelBuilder& kernel, Nest& nest, const Product& product,
                      std::span<const Index> position, const Access& sum);
 // A loop for each axis of the result, and then the window and the channels.
 void product_in(KernelBuilder& kernel, Nest& nest, const Product& product);
+// Those loops, as the back end schedules any others. It takes every product, but reuses no load.
+void add_plain_product(BackEnd& back_end, const Product& product, const char* kind);
 
 }  // namespace systola::loops

@@ -23,23 +23,20 @@ constexpr const char* kPasses =
 
 #if LLVM_VERSION_MAJOR >= 21
 using TripleArgument = llvm::Triple;
+#define SYSTOLA_GATE_CONST const
 #else
 using TripleArgument = std::string;
+#define SYSTOLA_GATE_CONST
 #endif
 
 // Strength reduction would take most of the compile time, and the emitter's addresses are already
 // one running base and a constant.
 class SlowPassGate : public llvm::OptPassGate {
-#if LLVM_VERSION_MAJOR >= 21
-  bool shouldRunPass(llvm::StringRef name, llvm::StringRef) const override{
-#else
-  bool shouldRunPass(llvm::StringRef name, llvm::StringRef) override {
-#endif
-      return name != "Loop Strength Reduction";
-} bool isEnabled() const override {
-  return true;
-}
-};  // namespace
+  bool shouldRunPass(llvm::StringRef name, llvm::StringRef) SYSTOLA_GATE_CONST override {
+    return name != "Loop Strength Reduction";
+  }
+  bool isEnabled() const override { return true; }
+};
 
 const llvm::Target& back_end(const std::string& triple) {
   initialize_llvm();
@@ -49,7 +46,7 @@ const llvm::Target& back_end(const std::string& triple) {
   return *target;
 }
 
-}  // namespace systola::loops
+}  // namespace
 
 void initialize_llvm() {
   [[maybe_unused]] static const bool done = [] {

@@ -74,6 +74,41 @@ TEST(CpuProducts, AWindowMayStartInsideTheData) {
   check(square_conv(7, 3, {2, 1, 1, -2}, 3));
 }
 
+TEST(CpuProducts, AVastPaddingTakesNoMemory) {
+  constexpr int64_t kFar = 1 << 30;
+  for (const int64_t groups : {1, 2, 10}) {
+    for (const DType type : {f32, u8}) {
+      GraphMaker m(1);
+      const NodeId x = m.given(m.numbers(type, {2, 6, 6, 10}));
+      const NodeId w = m.constant(m.numbers(type, {3, 5, 10 / groups, 20}));
+      const graph::WindowAxis strided{.size = 3, .stride = kFar, .pad_before = kFar};
+      const graph::WindowAxis dilated{.size = 5, .dilation = kFar / 2, .pad_before = kFar};
+      const graph::Conv conv{{type == u8 ? 7 : 0}, {strided, dilated}, groups};
+      EXPECT_EQ(check(m.done({m.conv(x, w, {}, conv, {3, 6})}, 1e-6)).arena_bytes, 0);
+    }
+  }
+}
+
+// Only the pages that the kernels read are ever touched.
+TEST(CpuGraphs, ReachBeyond32Bits) {
+  constexpr int64_t kLength = (int64_t{1} << 30) + 64;
+  constexpr int64_t kRead = 40;
+  const auto heads_of = [](Tensor whole) {
+    GraphMaker m(1);
+    const Tensor heads = m.numbers(u8, {3, kRead});
+    for (int64_t row = 0; row < 3; ++row)
+      std::copy_n(heads.data() + row * kRead, kRead, whole.data() + row * whole.shape()[1]);
+    const NodeId x = m.slice(m.given(std::move(whole)), 1, 0, kRead);
+    return m.done({m.cast(m.transpose(x, {1, 0}), f32), m.reduce(x, graph::ReduceOp::max, {0}),
+                   m.gather(x, m.given(Tensor::of<int32_t>({2}, {2, -2})), 0),
+                   m.matmul(m.constant(m.numbers(u8, {5, 3})), x), m.sort(x, 0, true)});
+  };
+  const GraphCase large = heads_of(Tensor::uninitialized(u8, {3, kLength}));
+  const Program program = compile(large.graph, {find_target()});
+  EXPECT_TRUE(agrees_with_reference(heads_of(Tensor(u8, {3, kRead})),
+                                    CpuExecutor(program).run(large.inputs)));
+}
+
 TEST(CpuProducts, AResultMayHaveOneColumn) {
   GraphMaker m(1);
   const NodeId x = m.given(m.numbers(i8, {5, 9}));

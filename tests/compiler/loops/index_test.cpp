@@ -126,6 +126,14 @@ TEST(Index, KnowsItsStrides) {
   EXPECT_FALSE(index.uses(Var{2}));
 }
 
+TEST(Index, RefusesToOverflow) {
+  const Index large = Index(kX) * (int64_t{1} << 62);
+  EXPECT_THROW(large * 2, InputError);
+  EXPECT_THROW(large + large, InputError);
+  EXPECT_THROW(Index(INT64_MAX) + 1, InputError);
+  EXPECT_THROW(large.bounds([](Var /*var*/) { return Interval{0, 2}; }), InputError);
+}
+
 TEST(Index, NeedsAPositiveDivisor) {
   EXPECT_THROW(Index(kX) / 0, InternalError);
   EXPECT_THROW(Index(kX) % -1, InternalError);

@@ -3,6 +3,8 @@
 
 #include <gmock/gmock.h>
 
+#include <cstring>
+
 #include "compiler/cpu/schedules.h"
 #include "compiler/graph/builder.h"
 #include "compiler/loops/row_groups.h"
@@ -74,6 +76,29 @@ TEST(Planner, StoresAConstantOnceAndOnlyIfItIsUsed) {
   b.output("y",
            b.map(Expr::input(0) + Expr::input(1) * Expr::input(2), {x, first, b.constant(twice)}));
   EXPECT_EQ(planned(b).plan.weights.size_bytes(), 2 * kAlignmentBytes);
+}
+
+TEST(LowerGraph, ALongChainOfConstantsKeepsTheStackShort) {
+  constexpr int kSteps = 50'000;
+  Builder b;
+  NodeId sum = b.constant(Tensor::filled(f32, {1}, 0));
+  for (int step = 0; step < kSteps; ++step) sum = plus(b, sum, 1);
+  b.output("y", sum);
+  const PlannedProgram program = planned(b);
+  for (const auto& pack : program.packers) pack();
+  float stored = 0;
+  std::memcpy(&stored, program.plan.weights.data(), sizeof(stored));
+  EXPECT_EQ(stored, kSteps);
+}
+
+TEST(LowerGraph, ARefusalNamesTheNode) {
+  Builder b;
+  const graph::WindowAxis window{.size = 1 << 22, .pad_before = 1 << 21};
+  const NodeId x = b.input("x", {f32, {4, 4, 4}});
+  b.set_origins({"vast"});
+  b.output("y", b.pool(x, ReduceOp::max, {window, window, window}, {4, 4, 4}));
+  EXPECT_THAT([&] { planned(b); },
+              testing::ThrowsMessage<InputError>(testing::ContainsRegex("'vast'.*64 bits")));
 }
 
 TEST(LowerGraph, AProductAndAPoolTakeTheirEpilogues) {
