@@ -9,10 +9,6 @@
 namespace systola::graph {
 namespace {
 
-bool is_index_type(DType type) {
-  return !is_float(type) && type != DType::boolean;
-}
-
 void check_lane_type(DType type) {
   if (!is_lane_type(type) && type != DType::boolean) refuse("the lanes have no {}", name_of(type));
 }
@@ -225,7 +221,9 @@ class Rules {
   }
 
   static void expect_indices(const TensorType& indices) {
-    if (!is_index_type(indices.dtype)) refuse("indices are {}, not integers", indices.text());
+    if (is_float(indices.dtype) || indices.dtype == DType::boolean) {
+      refuse("indices are {}, not integers", indices.text());
+    }
   }
 
   void expect_broadcast(const TensorType& operand, int leading_axes) const {

@@ -1,7 +1,7 @@
 // Turns nodes that read only constants into constants: at once if they are small, else lazily.
 #include <algorithm>
 
-#include "compiler/graph/interpreter.h"
+#include "compiler/graph/lazy_evaluator.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/queries.h"
 #include "compiler/passes/rewriter.h"
@@ -15,8 +15,8 @@ namespace {
 
 constexpr int64_t kMaxEagerElements = 4096;
 constexpr int64_t kMaxEagerIndices = 1 << 20;
-// A lazy value asks for its operands recursively, so a longer chain is left to run time.
-constexpr int kMaxLazyDepth = 200;
+// Even the values that only lead to others are held until the pass ends.
+constexpr int64_t kMaxEagerBytes = 1 << 28;
 
 bool is_small(const TensorType& type) {
   return type.count() <= (is_index_type(type.dtype) ? kMaxEagerIndices : kMaxEagerElements);
@@ -30,20 +30,10 @@ bool only_repeats_for_maps(const Graph& graph, const Node& node, const Uses& use
          std::ranges::all_of(uses.readers, [&](NodeId reader) { return graph[reader].is<Map>(); });
 }
 
-Tensor evaluate_over(const Node& node, const std::vector<LazyTensor>& operands) {
-  std::vector<Tensor> values;
-  for (const LazyTensor& operand : operands) values.push_back(operand.get());
-  return evaluate(node, values);
-}
-
-LazyTensor folded(const Node& node, std::vector<LazyTensor> operands) {
-  const bool is_cheap =
-      is_small(node.type) && std::ranges::all_of(operands, [](const auto& operand) {
-        return operand.is_ready() && is_small(operand.type());
-      });
-  if (is_cheap) return evaluate_over(node, operands);
-  return {node.type,
-          [node, operands = std::move(operands)] { return evaluate_over(node, operands); }};
+bool is_cheap(const Node& node, const std::vector<LazyTensor>& operands) {
+  return is_small(node.type) && std::ranges::all_of(operands, [](const auto& operand) {
+           return operand.is_ready() && is_small(operand.type());
+         });
 }
 
 }  // namespace
@@ -51,23 +41,23 @@ LazyTensor folded(const Node& node, std::vector<LazyTensor> operands) {
 Graph fold_constants(const Graph& graph) {
   const std::vector<bool> foldable = find_foldable(graph);
   const std::vector<Uses> uses = find_uses(graph);
-  std::vector<int> lazy_depth(graph.nodes.size());
+  LazyEvaluator evaluator;
+  int64_t eager_bytes = 0;
   return rewrite(graph, [&](Rewriter& out, NodeId old) -> std::optional<NodeId> {
     const Node& node = graph[old];
     if (!foldable[old] || node.is<Constant>() || only_repeats_for_maps(graph, node, uses[old])) {
       return std::nullopt;
     }
     std::vector<LazyTensor> operands;
-    int depth = 0;
     for (NodeId input : node.inputs) {
       const auto* constant = out[out.mapped(input)].as<Constant>();
-      if (constant == nullptr || lazy_depth[input] == kMaxLazyDepth) return std::nullopt;
+      if (constant == nullptr) return std::nullopt;
       operands.push_back(constant->value);
-      depth = std::max(depth, lazy_depth[input]);
     }
-    LazyTensor value = folded(node, std::move(operands));
-    lazy_depth[old] = value.is_ready() ? 0 : depth + 1;
-    return out.constant(std::move(value));
+    const LazyTensor value = evaluator.evaluate(node, operands);
+    if (eager_bytes > kMaxEagerBytes || !is_cheap(node, operands)) return out.constant(value);
+    eager_bytes += node.type.size_bytes();
+    return out.constant(value.get());
   });
 }
 

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
-#include "compiler/graph/interpreter.h"
+#include "compiler/graph/lazy_evaluator.h"
 
 namespace systola::quantize {
 namespace {
@@ -29,6 +29,7 @@ std::optional<LazyTensor> along_last_axis(const LazyTensor& parameter, const Dim
 }  // namespace
 
 Constants::Constants(const Graph& graph) : graph_(graph), values_(graph.size()) {
+  LazyEvaluator evaluator;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const Node& node = graph[id];
     if (const Constant* constant = node.as<Constant>()) {
@@ -37,11 +38,7 @@ Constants::Constants(const Graph& graph) : graph_(graph), values_(graph.size()) 
                std::ranges::all_of(node.inputs, [&](NodeId i) { return has(i); })) {
       std::vector<LazyTensor> inputs;
       for (const NodeId input : node.inputs) inputs.push_back(value(input));
-      values_[id] = LazyTensor(node.type, [node, inputs] {
-        std::vector<Tensor> known;
-        for (const LazyTensor& input : inputs) known.push_back(input.get());
-        return evaluate(node, known);
-      });
+      values_[id] = evaluator.evaluate(node, std::move(inputs));
     }
   }
 }
@@ -50,8 +47,9 @@ std::optional<CodedConstant> Constants::coded(NodeId id) const {
   if (!has(id)) return std::nullopt;
   std::vector<Layout> views;
   for (; graph_[id].is<View>(); id = graph_[id].inputs[0]) {
-    views.insert(views.begin(), graph_[id].as<View>()->layout);
+    views.push_back(graph_[id].as<View>()->layout);
   }
+  std::ranges::reverse(views);
   const Node& node = graph_[id];
   if (!node.is<Map>() || node.as<Map>()->role != MapRole::dequantize) return std::nullopt;
   const auto scales = along_last_axis(value(node.inputs[1]), node.type.shape, views);

@@ -60,6 +60,13 @@ TEST(Constants, FoldAtOnceOnlyIfSmallAndReady) {
   EXPECT_FALSE(is_ready([](Network& n) { return n.weights({9}); }));
 }
 
+TEST(Constants, AChainOfAnyLengthFolds) {
+  Network n;
+  NodeId w = n.weights({2});
+  for (int i = 0; i < 1001; ++i) w = n.unary(neg, w);
+  EXPECT_EQ(checked(fold_constants, n.ending_in(w)).size(), 1);
+}
+
 TEST(Constants, QuantizeFoldsButDequantizeAndItsReadersDoNot) {
   Network n;
   const Graph graph = optimized(n.ending_in(n.transpose(n.requantize(n.weights({2, 3})), {1, 0})));
