@@ -2,6 +2,8 @@
 
 #include <utility>
 
+#include "compiler/passes/queries.h"
+
 namespace systola::passes {
 
 using namespace graph;
@@ -17,7 +19,7 @@ KernelPairs pair_kernels(const Graph& graph, const std::vector<Uses>& uses) {
     std::optional<NodeId>& anchor = pairs.anchor_of[id];
     for (const NodeId input : graph[id].inputs) {
       const Node& node = graph[input];
-      if ((node.product() != nullptr || node.is<Reduce>()) && uses[input].only_reader() == id &&
+      if (is_anchor(node) && uses[input].only_reader() == id &&
           node.type.shape == graph[id].type.shape && (!anchor || merit(input) > merit(*anchor))) {
         anchor = input;
       }

@@ -1,5 +1,8 @@
 // (a X)(b Y) as ab (X Y): attention scales its queries and keys, and after the product that costs
 // nothing, since the product's epilogue multiplies anyway.
+#include <algorithm>
+#include <cmath>
+
 #include "compiler/passes/passes.h"
 #include "compiler/passes/queries.h"
 #include "compiler/passes/rewriter.h"
@@ -10,6 +13,11 @@ namespace systola::passes {
 using namespace graph;
 
 namespace {
+
+// A factor far from 1 may be all that keeps the product within the range of a float.
+bool is_moderate(double factor) {
+  return std::abs(factor) >= 0x1p-16 && std::abs(factor) <= 0x1p16;
+}
 
 struct Scaled {
   NodeId operand = 0;
@@ -22,8 +30,9 @@ std::optional<Scaled> without_factor(Rewriter& out, const std::vector<Uses>& use
   const Graph& graph = out.source();
   std::vector<Layout> views;
   for (; graph[old].is<View>() && uses[old].only_reader(); old = graph[old].inputs[0]) {
-    views.insert(views.begin(), graph[old].as<View>()->layout);
+    views.push_back(graph[old].as<View>()->layout);
   }
+  std::ranges::reverse(views);
   const Node& node = graph[old];
   const Map* map = as_plain_map(node);
   if (map == nullptr || !uses[old].only_reader() || map->expr.op() != ScalarOp::mul)
@@ -32,8 +41,8 @@ std::optional<Scaled> without_factor(Rewriter& out, const std::vector<Uses>& use
   const Expr& scaled = map->expr.arg(1 - number);
   if (!map->expr.arg(number).is_constant() || scaled.op() != ScalarOp::input) return std::nullopt;
   const NodeId input = node.inputs[scaled.input_index()];
-  if (graph[input].type != node.type) return std::nullopt;
   Scaled result{out.mapped(input), map->expr.arg(number).value()};
+  if (graph[input].type != node.type || !is_moderate(result.factor)) return std::nullopt;
   for (const Layout& view : views) result.operand = add_view(out, result.operand, view);
   return result;
 }

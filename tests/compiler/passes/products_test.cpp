@@ -41,6 +41,14 @@ TEST(Pads, FoldIntoAConvOnlyIfZeroAndSpatial) {
   EXPECT_EQ(outline_for({0, 1, 1}, 0), "Pad Conv");
 }
 
+TEST(Pads, AConvTakesOnlyTheEndOfALongChain) {
+  Network n;
+  NodeId x = n.in({1, 1, 2});
+  for (int i = 0; i < 18; ++i) x = n.pad(x, {0, i % 2, 0}, {0, 1 - i % 2, 0}, 0);
+  const NodeId y = n.conv(x, n.weights({3, 2, 4}), {}, {{}, {{3}}}, {17});
+  EXPECT_EQ(outline(checked(fold_pads, n.ending_in(y))), "Pad Pad Conv");
+}
+
 TEST(BatchNorm, FoldsIntoWeightsAndBias) {
   Network n;
   const NodeId x = n.in({1, 2, 4, 5});
@@ -103,6 +111,16 @@ TEST(SinkFactors, MovesScalarsPastAProductUnlessTheScaledTensorIsNeeded) {
     const Graph after = checked(passes::sink_factors, n.ending_in(n.matmul(queries, keys)));
     EXPECT_EQ(outline(after), needed ? "Map View MatMul Map" : "View MatMul Map");
   }
+}
+
+TEST(Factors, StayWhereTheyKeepAProductInRange) {
+  Network n;
+  const auto large_and_scaled = [&] {
+    const NodeId large = n.relu(n.binary(mul, n.in({2, 2}), n.scalar(1e25F)));
+    return n.binary(mul, large, n.scalar(1e-25F));
+  };
+  const NodeId data = large_and_scaled();
+  EXPECT_EQ(outline(optimized(n.ending_in(n.matmul(data, large_and_scaled())))), "Map Map MatMul");
 }
 
 }  // namespace
