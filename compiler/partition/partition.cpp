@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <set>
+#include <span>
 
 #include "compiler/quantize/quantize.h"
 #include "compiler/quantize/unsupported.h"
@@ -16,6 +17,9 @@ using namespace graph;
 // Constants, Views and dequantisations have no side of their own: each part that reads one computes
 // it. So codes cross between the parts, and not the floats that they stand for.
 enum class Side : uint8_t { readers, npu, host };
+
+// Thousands of equal nodes become one with all their names, and every part may hold a copy of it.
+constexpr size_t kMaxRepeatedOrigins = 64;
 
 // The engines have no operand for an empty tensor.
 bool computes_from_nothing(const Graph& graph, const Node& node) {
@@ -168,23 +172,34 @@ class Cutter {
     return {needed.begin(), needed.end()};
   }
 
+  // The node as a part on this side has it, still with the whole graph's inputs.
+  Node copy_for(Side side, NodeId id) {
+    const Node& node = graph_[id];
+    std::span<const std::string> origins = node.origins;
+    if (origins.size() > kMaxRepeatedOrigins && !named_in_full_.emplace(id, side).second) {
+      origins = origins.first(kMaxRepeatedOrigins);
+    }
+    Node copy{node.op, node.inputs, node.type, {origins.begin(), origins.end()}};
+    // The View that turns a convolution's layout back does not put the convolution on the host.
+    if (side == Side::host && node.is<View>()) {
+      std::erase_if(copy.origins, [&](const auto& name) { return on_npu_.contains(name); });
+    }
+    return copy;
+  }
+
   Part cut_part(int turn, Side side) {
     Part part{.on_host = side == Side::host, .originals = members(turn)};
     std::map<NodeId, NodeId> new_id;
     for (const NodeId id : part.originals) {
       new_id[id] = part.graph.size();
-      Node node = graph_[id];
       if (comes_from_outside(id, turn)) {
-        node = {.op = Input{}, .type = node.type};
         const Port& port = crossing(id);
         part.graph.inputs.push_back({port.name, port.dtype, new_id[id]});
+        part.graph.nodes.push_back({.op = Input{}, .type = graph_[id].type});
+        continue;
       }
+      Node& node = part.graph.nodes.emplace_back(copy_for(side, id));
       for (NodeId& input : node.inputs) input = new_id[input];
-      // The View that turns a convolution's layout back does not put the convolution on the host.
-      if (part.on_host && node.is<View>()) {
-        std::erase_if(node.origins, [&](const auto& name) { return on_npu_.contains(name); });
-      }
-      part.graph.nodes.push_back(std::move(node));
     }
     for (const Port& port : outputs_[turn]) {
       part.graph.outputs.push_back({port.name, port.dtype, new_id[port.node]});
@@ -199,6 +214,7 @@ class Cutter {
   std::map<int, std::vector<Port>> outputs_;  // by turn
   std::set<std::string> names_;               // of all ports
   std::set<std::string> on_npu_;              // ONNX nodes
+  std::set<std::pair<NodeId, Side>> named_in_full_;
 };
 
 }  // namespace

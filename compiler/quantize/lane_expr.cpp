@@ -12,27 +12,27 @@ namespace {
 
 constexpr double kExactLimit = 0x1p24;
 
-struct Bounds {
+struct Interval {
   double low = 0;
   double high = 0;
 
-  bool within(const Bounds& other) const { return low >= other.low && high <= other.high; }
+  bool within(const Interval& other) const { return low >= other.low && high <= other.high; }
   bool exact_in_float() const { return low > -kExactLimit && high < kExactLimit; }
 };
 
-Bounds bounds_of(DType type) {
+Interval bounds_of(DType type) {
   return dispatch(type, []<class T>(T) {
     if constexpr (std::is_integral_v<T>) {
-      return Bounds{static_cast<double>(std::numeric_limits<T>::min()),
-                    static_cast<double>(std::numeric_limits<T>::max())};
+      return Interval{static_cast<double>(std::numeric_limits<T>::min()),
+                      static_cast<double>(std::numeric_limits<T>::max())};
     }
-    return Bounds{-HUGE_VAL, HUGE_VAL};
+    return Interval{-HUGE_VAL, HUGE_VAL};
   });
 }
 
 struct Lowered {
   Expr expr;
-  Bounds bounds;      // of an integer
+  Interval bounds;    // of an integer
   bool exact = true;  // false for an integer that float32 may have rounded
 };
 
@@ -49,17 +49,25 @@ Expr call(ScalarOp op, const Expr& x) {
          name_of(part.args().empty() ? part.type() : part.args().back().type()));
 }
 
-bool is_whole(const Expr& x) {
+// Over the steps, since a recursion would visit a shared part once for each path to it.
+bool is_whole(const Expr& expr) {
   using enum ScalarOp;
-  if (x.is_constant()) return x.value() == std::floor(x.value());
-  if (x.op() == cast) return !is_float(x.arg(0).type());
-  if (x.op() == add || x.op() == min || x.op() == max)
-    return is_whole(x.arg(0)) && is_whole(x.arg(1));
-  return x.op() == round || x.op() == floor || x.op() == ceil;
+  std::vector<bool> whole;
+  const auto is_whole_step = [&](const ExprStep& step) -> bool {
+    const Expr& x = step.expr;
+    if (x.is_constant()) return x.value() == std::floor(x.value());
+    if (x.op() == cast) return !is_float(x.arg(0).type());
+    if (x.op() == add || x.op() == min || x.op() == max) {
+      return whole[step.args[0]] && whole[step.args[1]];
+    }
+    return x.op() == round || x.op() == floor || x.op() == ceil;
+  };
+  for (const ExprStep& step : flatten(expr)) whole.push_back(is_whole_step(step));
+  return whole.back();
 }
 
 Lowered lower_cast(const Expr& part, const Lowered& from) {
-  const Bounds bounds = bounds_of(part.type());
+  const Interval bounds = bounds_of(part.type());
   const Expr& x = from.expr;
   if (is_float(part.type())) return {x, bounds};
   if (part.type() == DType::boolean) return {select(x, number(1), number(0)), bounds};
@@ -160,7 +168,7 @@ Lowered lower_integer(const Expr& part, const std::vector<Lowered>& in,
   const auto [a_low, a_high] = a.bounds;
   const auto [b_low, b_high] = b.bounds;
   const auto corners = {a_low * b_low, a_low * b_high, a_high * b_low, a_high * b_high};
-  Bounds bounds;
+  Interval bounds;
   switch (op) {
     case add: bounds = {a_low + b_low, a_high + b_high}; break;
     case sub: bounds = {a_low - b_high, a_high - b_low}; break;
@@ -212,11 +220,11 @@ Expr to_lane_expr(const Expr& expr) {
       in.push_back(done[step.args[i]]);
       args.push_back(in.back().expr);
     }
-    const Bounds any = bounds_of(part.type());
+    const Interval any = bounds_of(part.type());
     if (part.op() == ScalarOp::input) {
       done.push_back({Expr::input(part.input_index()), any, any.exact_in_float()});
     } else if (part.is_constant()) {
-      const Bounds one{part.value(), part.value()};
+      const Interval one{part.value(), part.value()};
       done.push_back({number(part.value()), one, one.exact_in_float()});
     } else if (part.op() == ScalarOp::cast) {
       done.push_back(lower_cast(part, in[0]));

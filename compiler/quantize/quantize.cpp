@@ -53,7 +53,9 @@ void quantize_map(Quantizer& q, NodeId id, const Map& map) {
 int sum_shift(Quantizer& q, NodeId terms, const Reduce& reduce) {
   double bound = is_softmax_numerator(q.old, terms) ? 1 : q.range(terms).magnitude();
   if (bound == 0) bound = 1;
-  for (const WindowAxis& axis : reduce.window) bound *= static_cast<double>(axis.size);
+  for (const WindowAxis& axis : reduce.window) {
+    bound *= static_cast<double>(std::max<int64_t>(axis.size, 1));
+  }
   return std::clamp(kSumBits - 1 - std::ilogb(bound), LaneSum::kMinShift, LaneSum::kMaxShift);
 }
 

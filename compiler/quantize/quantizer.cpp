@@ -13,10 +13,10 @@ using namespace graph;
 
 LazyTensor encoded(const LazyTensor& values, const Encoding& encoding) {
   return {{encoding.dtype, values.type().shape}, [=] {
-            Tensor codes(DType::f64, values.type().shape);
-            for (int64_t i = 0; i < codes.count(); ++i) {
-              codes.values<double>()[i] = encoding.encode(values.get().number(i));
-            }
+            const Tensor reals = values.get().cast(DType::f64);
+            Tensor codes = Tensor::uninitialized(DType::f64, reals.shape());
+            std::ranges::transform(reals.values<double>(), codes.values<double>().begin(),
+                                   [&](double real) { return encoding.encode(real); });
             return codes.cast(encoding.dtype);
           }};
 }
@@ -97,7 +97,7 @@ std::optional<LazyTensor> Quantizer::channel_steps(NodeId id) {
 }
 
 std::optional<Encoding> Quantizer::slice_encoding(NodeId id) {
-  if (std::ranges::count(group(id).slices, id, &Slice::view) == 0) return std::nullopt;
+  if (!plan_.is_slice[id]) return std::nullopt;
   return Encoding::centred(range(id).to_encode(), static_cast<int>(plan_.groups.size()) + id);
 }
 

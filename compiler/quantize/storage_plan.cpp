@@ -48,7 +48,10 @@ class Planner {
         return reader.product() != nullptr &&
                (reader.inputs[0] == read.tensor || reader.inputs[1] == read.tensor);
       }));
+      suits_pools_.push_back(
+          std::ranges::all_of(group.members, [&](NodeId id) { return is_layer_result(id); }));
     }
+    plan_.is_slice.resize(graph_.size());
     const std::vector<bool> convolutional = find_convolutional();
     for (size_t g = 0; g < plan_.groups.size(); ++g) {
       StorageGroup& group = plan_.groups[g];
@@ -60,6 +63,7 @@ class Planner {
           is_float(graph_[group.members[0]].type.dtype) && !group.declared &&
           (feeds_array_[g] || (is_activation && std::ranges::all_of(reads(group), tolerant)));
       if (group.calibrated) refine(group);
+      for (const Slice& slice : group.slices) plan_.is_slice[slice.view] = true;
     }
     return std::move(plan_);
   }
@@ -195,10 +199,7 @@ class Planner {
   bool tolerates_codes(const Read& read) const {
     const Node& reader = graph_[read.reader];
     const bool feeds_array = feeds_array_[plan_.group_of[read.reader]];
-    if (reader.is<Reduce>()) {
-      return std::ranges::all_of(plan_.groups[plan_.group_of[read.tensor]].members,
-                                 [&](NodeId id) { return is_layer_result(id); });
-    }
+    if (reader.is<Reduce>()) return suits_pools_[plan_.group_of[read.tensor]];
     if (reader.is<Concat>() || reader.is<Pad>()) return feeds_array;
     // A broadcast operand is small, and its error would repeat.
     if (!reader.is<Map>() || graph_[read.tensor].type.shape != reader.type.shape) return false;
@@ -212,7 +213,9 @@ class Planner {
   const passes::KernelPairs& pairs_;
   const Constants& constants_;
   StoragePlan plan_;
+  // By group.
   std::vector<bool> feeds_array_;
+  std::vector<bool> suits_pools_;
 };
 
 }  // namespace

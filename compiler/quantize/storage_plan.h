@@ -27,7 +27,9 @@ struct StorageGroup {
 
 struct StoragePlan {
   std::vector<StorageGroup> groups;
-  std::vector<int> group_of;  // by node
+  // By node.
+  std::vector<int> group_of;
+  std::vector<bool> is_slice;  // among its group's slices
 };
 
 // Operands of the array are 8-bit. So are the activations of a CNN that only pools, residual sums

@@ -180,5 +180,13 @@ TEST(Refusals, ListEachNodeOnceAndComeBeforeCalibration) {
                         HasSubstr("'add' on int32 would not be exact"), Not(HasSubstr("'fine'")))));
 }
 
+TEST(Lanes, APartThatIsSharedAtEveryLevelIsLookedAtOnce) {
+  Model m;
+  Expr x = Expr::apply(ScalarOp::floor, {kA});
+  for (int level = 0; level < 60; ++level) x = max(x, x);
+  const Graph graph = m.ending_in({m.map(x.cast(DType::i8), {m.in(floats({2}, {-1.5, 2.5}))})});
+  EXPECT_THAT(numbers(result(calibrated(graph, m.sample), m.sample)), testing::ElementsAre(-2, 2));
+}
+
 }  // namespace
 }  // namespace systola::test
