@@ -1,21 +1,17 @@
 #include "compiler/onnx/context.h"
 
 #include <algorithm>
+#include <bit>
 #include <numeric>
 
 #include "compiler/onnx/weights.h"
 #include "core/text.h"
 
 namespace systola::onnx_import {
-namespace {
 
-// A list of axes or sizes can be computed, and so be millions long.
 void check_rank(int64_t rank) {
-  constexpr int64_t kLimit = 64;
-  if (rank > kLimit) refuse("a tensor cannot have {} axes; the limit is {}", rank, kLimit);
+  if (rank > kMaxRank) refuse("a tensor cannot have {} axes; the limit is {}", rank, kMaxRank);
 }
-
-}  // namespace
 
 void check_shape(const Dims& shape) {
   check_rank(std::ssize(shape));
@@ -23,7 +19,10 @@ void check_shape(const Dims& shape) {
   int64_t count = 1;
   for (const int64_t size : shape) {
     if (size < 0) refuse("the shape {} has a negative dimension", shape_text(shape));
-    if (size > kMaxTensorElements / count) refuse("the shape {} is too large", shape_text(shape));
+    if (size > kMaxTensorElements / count) {
+      refuse("the shape {} is too large; the limit is 2^{} elements", shape_text(shape),
+             std::countr_zero<uint64_t>(kMaxTensorElements));
+    }
     count *= std::max<int64_t>(size, 1);
   }
 }
@@ -89,6 +88,12 @@ graph::Graph Context::finish_import() {
   graph::Graph result = finish();
   known_.freeze_inputs(result);
   return result;
+}
+
+int64_t Context::opset() const {
+  const int64_t version = node_->opset.value_or(file_.opset);
+  if (version < 1) refuse("its meaning depends on ONNX's opset, and the model names none");
+  return version;
 }
 
 std::optional<NodeId> Context::optional_arg(int i) const {
@@ -221,9 +226,11 @@ std::optional<Dims> Context::arg_or_attribute(int i, std::string_view name) {
 NodeId Context::stored(const StoredTensor& tensor, const std::string& name) {
   const TensorType type{element_type(tensor.onnx_type), tensor.shape};
   check_shape(type.shape);
+  if (options_.check_weights) check_external(tensor, type);
   const bool seeded = std::holds_alternative<SeededData>(tensor.data) ||
                       (options_.random_weights && is_absent(tensor));
-  LazyTensor data = seeded ? random_value(file_, name, type) : stored_value(tensor);
+  if (seeded && !random_weights_) random_weights_.emplace(file_);
+  LazyTensor data = seeded ? random_weights_->value(name, type) : stored_value(tensor);
   if (type.dtype == DType::f16) {
     data = {{DType::f32, type.shape}, [halves = data] { return halves.get().cast(DType::f32); }};
   }

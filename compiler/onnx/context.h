@@ -10,6 +10,7 @@
 #include "compiler/graph/builder.h"
 #include "compiler/onnx/file.h"
 #include "compiler/onnx/known_values.h"
+#include "compiler/onnx/random_weights.h"
 #include "compiler/onnx/scalar_math.h"
 
 namespace systola::onnx_import {
@@ -30,7 +31,10 @@ template <class... Args>
 
 // No tensor of the model may have more elements. So sums of sizes cannot overflow.
 constexpr int64_t kMaxTensorElements = int64_t{1} << 40;
+constexpr int kMaxRank = 64;
 
+// A list of axes or sizes can be computed, and so be millions long.
+void check_rank(int64_t rank);
 // Refuses a negative or absurd size.
 void check_shape(const Dims& shape);
 // Refuses a size for which a table of constants, or an unrolled loop, would be absurd.
@@ -57,7 +61,7 @@ class Context : public graph::Builder {
   void begin(const OnnxNode& node, std::vector<std::optional<NodeId>> args);
   graph::Graph finish_import();
 
-  int64_t opset() const { return node_->opset.value_or(file_.opset); }
+  int64_t opset() const;
   const OnnxNode& node() const { return *node_; }
 
   // The node's inputs.
@@ -88,7 +92,7 @@ class Context : public graph::Builder {
   int axis(NodeId x, std::optional<int64_t> fallback = {}) const;
 
   // Values that decide a shape or an attribute.
-  bool is_at_hand(NodeId x) const { return known_.is_at_hand(x); }
+  bool is_at_hand(NodeId x) { return known_.is_at_hand(x); }
   Tensor value(NodeId x) { return known_.value(x); }
   Dims integer_values(NodeId x);
   int64_t integer_value(NodeId x);
@@ -104,7 +108,7 @@ class Context : public graph::Builder {
   NodeId iota(int64_t count);
   // A vector, as an operand that runs along one axis of a tensor of rank `rank`.
   NodeId along(NodeId vector, int axis, int rank);
-  int64_t dim(NodeId x, int axis) const { return shape(x)[axis]; }
+  int64_t dim(NodeId x, int axis) const { return (*this)[x].type.shape[axis]; }
   int64_t count(NodeId x) const { return (*this)[x].type.count(); }
 
   // A Map of `formula`, which takes an Expr for each operand.
@@ -122,14 +126,13 @@ class Context : public graph::Builder {
   void require_broadcast(NodeId x, const Dims& target) const;
 
  private:
-  static constexpr int kMaxRank = 64;
-
   template <class T>
   T attribute(std::string_view name, std::optional<T> fallback, const char* kind) const;
 
   const OnnxModel::File& file_;
   const ImportOptions& options_;
   KnownValues known_;
+  std::optional<RandomWeights> random_weights_;
   const OnnxNode* node_ = nullptr;
   std::vector<std::optional<NodeId>> args_;
 };

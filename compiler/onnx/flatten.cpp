@@ -42,16 +42,41 @@ std::string overload(const google::protobuf::MessageLite& message, int number) {
   return values.empty() ? "" : values.back();
 }
 
-struct Scope {
-  std::map<std::string, std::string> names;
+void check_depth(int depth) {
+  if (depth > kDeepestNesting) {
+    refuse("subgraphs are nested too deeply; the limit is {}", kDeepestNesting);
+  }
+}
+
+void check_subgraphs(const NodeProtos& nodes, int depth) {
+  check_depth(depth);
+  for (const onnx::NodeProto& node : nodes) {
+    for (const onnx::AttributeProto& attribute : node.attribute()) {
+      if (attribute.has_g()) check_subgraphs(attribute.g().node(), depth + 1);
+      for (const onnx::GraphProto& graph : attribute.graphs()) {
+        check_subgraphs(graph.node(), depth + 1);
+      }
+    }
+  }
+}
+
+// A call of a function, or the model's own graph.
+struct Call {
   std::map<std::string, onnx::AttributeProto> attributes;
   std::optional<int64_t> opset;
   std::string path;  // of the calls that lead here
+};
+
+struct Scope {
+  const Call& call;
+  const Scope* outer = nullptr;  // of a branch, which sees the names around it
   int depth = 0;
+  std::map<std::string, std::string> names;
 
   std::string renamed(const std::string& name) const {
     const auto found = names.find(name);
-    return found == names.end() ? name : found->second;
+    if (found != names.end()) return found->second;
+    return outer == nullptr ? name : outer->renamed(name);
   }
 };
 
@@ -82,22 +107,37 @@ class Flattener {
     return name;
   }
 
+  // A long name is repeated in all that its function holds.
+  std::string charged(std::string name, const Scope& scope) {
+    if (scope.depth > 0) charge(std::ssize(name));
+    return name;
+  }
+
+  // Gives a tensor of the scope a name that no other has.
+  const std::string& define(const std::string& name, Scope& scope) {
+    return scope.names[name] = charged(fresh(scope.call.path + name), scope);
+  }
+
+  void rename(onnx::NodeProto& node, const Scope& scope) {
+    for (std::string& name : *node.mutable_input()) name = charged(scope.renamed(name), scope);
+    for (std::string& name : *node.mutable_output()) name = charged(scope.renamed(name), scope);
+    if (!node.name().empty()) node.set_name(charged(scope.call.path + node.name(), scope));
+  }
+
   // Empties `nodes`.
   void append(NodeProtos& nodes, const Scope& scope, NodeProtos& flat) {
     for (onnx::NodeProto& node : nodes) {
-      for (std::string& name : *node.mutable_input()) name = scope.renamed(name);
-      for (std::string& name : *node.mutable_output()) name = scope.renamed(name);
-      if (!node.name().empty()) node.set_name(scope.path + node.name());
+      rename(node, scope);
       resolve_attributes(node, scope);
       if (const onnx::FunctionProto* function = callee(node)) {
         inline_call(node, *function, scope.depth + 1, flat);
         continue;
       }
-      if (scope.opset) {
+      if (scope.call.opset) {
         onnx::AttributeProto& opset = *node.add_attribute();
         opset.set_name(kOpsetAttribute);
         opset.set_type(onnx::AttributeProto::INT);
-        opset.set_i(*scope.opset);
+        opset.set_i(*scope.call.opset);
       }
       flat.Add()->Swap(&node);
     }
@@ -110,22 +150,23 @@ class Flattener {
       if (attribute.ref_attr_name().empty()) {
         if (attribute.has_g()) flatten_branch(*attribute.mutable_g(), scope);
         node.add_attribute()->Swap(&attribute);
-      } else if (const auto found = scope.attributes.find(attribute.ref_attr_name());
-                 found != scope.attributes.end()) {
+      } else if (const auto found = scope.call.attributes.find(attribute.ref_attr_name());
+                 found != scope.call.attributes.end()) {
         charge(static_cast<int64_t>(found->second.ByteSizeLong()));
         (*node.add_attribute() = found->second).set_name(attribute.name());
       }
     }
   }
 
-  void flatten_branch(onnx::GraphProto& graph, Scope scope) {
-    if (++scope.depth > kDeepestNesting) refuse("subgraphs are nested too deeply");
+  void flatten_branch(onnx::GraphProto& graph, const Scope& outer) {
+    Scope scope{outer.call, &outer, outer.depth + 1};
+    check_depth(scope.depth);
     for (onnx::TensorProto& tensor : *graph.mutable_initializer()) {
-      tensor.set_name(scope.names[tensor.name()] = fresh(scope.path + tensor.name()));
+      tensor.set_name(define(tensor.name(), scope));
     }
     for (const onnx::NodeProto& node : graph.node()) {
       for (const std::string& name : node.output()) {
-        if (!name.empty()) scope.names[name] = fresh(scope.path + name);
+        if (!name.empty()) define(name, scope);
       }
     }
     for (auto& output : *graph.mutable_output()) output.set_name(scope.renamed(output.name()));
@@ -144,14 +185,18 @@ class Flattener {
     if (inlined_bytes_ > kMostInlinedBytes) refuse("the model's functions expand too far");
   }
 
-  static void bind_attributes(const onnx::NodeProto& call, const onnx::FunctionProto& function,
-                              Scope& scope) {
+  Call call_of(const onnx::NodeProto& node, const onnx::FunctionProto& function) {
+    Call call{.path = (node.name().empty() ? fresh(function.name()) : node.name()) + "/"};
     for (const std::string& bytes : field_bytes(function, kFunctionDefaultsField)) {
       onnx::AttributeProto fallback;
       if (!fallback.ParseFromString(bytes)) refuse("function '{}' is damaged", function.name());
-      scope.attributes[fallback.name()] = fallback;
+      call.attributes[fallback.name()] = fallback;
     }
-    for (const auto& attribute : call.attribute()) scope.attributes[attribute.name()] = attribute;
+    for (const auto& attribute : node.attribute()) call.attributes[attribute.name()] = attribute;
+    for (const auto& opset : function.opset_import()) {
+      if (is_onnx_domain(opset.domain())) call.opset = opset.version();
+    }
+    return call;
   }
 
   void inline_call(const onnx::NodeProto& call, const onnx::FunctionProto& function, int depth,
@@ -164,12 +209,8 @@ class Flattener {
              function.name());
     }
     charge(static_cast<int64_t>(function.ByteSizeLong()) + kNodeBytes * (function.node_size() + 1));
-    Scope scope{.path = (call.name().empty() ? fresh(function.name()) : call.name()) + "/",
-                .depth = depth};
-    bind_attributes(call, function, scope);
-    for (const auto& opset : function.opset_import()) {
-      if (opset.domain().empty() || opset.domain() == "ai.onnx") scope.opset = opset.version();
-    }
+    const Call bound = call_of(call, function);
+    Scope scope{.call = bound, .depth = depth};
     for (int i = 0; i < function.input_size(); ++i) {
       scope.names[function.input(i)] = i < call.input_size() ? call.input(i) : "";
     }
@@ -187,8 +228,7 @@ class Flattener {
     }
     for (const onnx::NodeProto& node : body) {
       for (const std::string& name : node.output()) {
-        if (!name.empty() && !scope.names.contains(name))
-          scope.names[name] = fresh(scope.path + name);
+        if (!name.empty() && !scope.names.contains(name)) define(name, scope);
       }
     }
     append(body, scope, flat);
@@ -204,8 +244,14 @@ class Flattener {
 
 }  // namespace
 
+void check_nesting(const onnx::ModelProto& model) {
+  check_subgraphs(model.graph().node(), 0);
+  for (const onnx::FunctionProto& function : model.functions()) check_subgraphs(function.node(), 0);
+}
+
 void flatten_scopes(onnx::ModelProto& model) {
-  Flattener(model).flatten(*model.mutable_graph()->mutable_node(), {});
+  const Call none;
+  Flattener(model).flatten(*model.mutable_graph()->mutable_node(), {none});
 }
 
 }  // namespace systola::onnx_import

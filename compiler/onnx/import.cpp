@@ -16,8 +16,7 @@ std::string unsupported_text(const std::vector<Unsupported>& nodes) {
   for (const Unsupported& node : nodes) {
     groups[node.op + ": " + node.reason].push_back("'" + node.node + "'");
   }
-  std::string text =
-      fmt::format("{} unsupported node{}:", nodes.size(), nodes.size() > 1 ? "s" : "");
+  std::string text = counted(std::ssize(nodes), "unsupported node") + ":";
   for (const auto& [cause, names] : groups) text += fmt::format("\n  {} ({})", cause, join(names));
   return text;
 }

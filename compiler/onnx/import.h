@@ -45,6 +45,8 @@ struct ImportOptions {
   bool random_weights = false;
   // If any, these tensors replace the model's outputs, and only the nodes they need are imported.
   std::vector<std::string> fetch;
+  // Refuses a damaged weight file now, rather than when its values are first needed.
+  bool check_weights = false;
 };
 
 // What `inspect` shows: as much as can be imported, and everything that cannot.

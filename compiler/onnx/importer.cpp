@@ -9,10 +9,14 @@
 namespace systola::onnx_import {
 namespace {
 
+std::string describe(const OnnxNode& node) {
+  return fmt::format("node '{}' ({})", node.name, node.full_op());
+}
+
 // As `within`, but it keeps the kind of a refusal that inputs would lift.
 void within_node(const OnnxNode& node, const std::function<void()>& f) {
   const auto placed = [&](const InputError& error) {
-    return fmt::format("node '{}' ({}): {}", node.name, node.full_op(), error.what());
+    return fmt::format("{}: {}", describe(node), error.what());
   };
   try {
     f();
@@ -32,7 +36,7 @@ class Importer {
     const std::vector<TensorType> types = input_types(file_.inputs, options_);
     for (size_t i = 0; i < types.size(); ++i) {
       const std::string& name = file_.inputs[i].name;
-      check_shape(types[i].shape);
+      within(fmt::format("input '{}'", name), [&] { check_shape(types[i].shape); });
       const TensorType computed{computed_type(types[i].dtype), types[i].shape};
       tensors_[name] = context_.input(name, computed, types[i].dtype);
     }
@@ -66,9 +70,11 @@ class Importer {
 
   graph::Graph finish() {
     context_.set_origins({});
-    for (const std::string& name : options_.fetch) add_output(name);
+    std::map<std::string_view, std::optional<DType>> declared;
+    for (const ValueInfo& output : file_.outputs) declared.emplace(output.name, output.dtype);
+    for (const std::string& name : options_.fetch) add_output(name, declared[name]);
     if (options_.fetch.empty()) {
-      for (const ValueInfo& output : file_.outputs) add_output(output.name);
+      for (const ValueInfo& output : file_.outputs) add_output(output.name, declared[output.name]);
     }
     return context_.finish_import();
   }
@@ -81,9 +87,8 @@ class Importer {
     if (!context_.is_at_hand(condition)) unsupported("its condition is not a constant");
     const Branch& branch = node.branches[context_.value(condition).number(0) != 0 ? 0 : 1];
     for (const OnnxNode& inner : branch.nodes) {
-      const std::string where = fmt::format("node '{}' ({})", inner.name, inner.full_op());
       const std::string objection = table_objection(inner);
-      if (!objection.empty()) unsupported("{}: {}", where, objection);
+      if (!objection.empty()) unsupported("{}: {}", describe(inner), objection);
       within_node(inner, [&] { add_node(inner); });
     }
     for (size_t i = 0; i < node.outputs.size(); ++i) {
@@ -98,11 +103,10 @@ class Importer {
     return tensors_[name] = context_.stored(file_.initializers.at(name), name);
   }
 
-  void add_output(const std::string& name) {
+  void add_output(const std::string& name, std::optional<DType> in_file) {
     const NodeId node = tensor(name);
     const DType computed = context_.dtype(node);
-    const auto info = std::ranges::find(file_.outputs, name, &ValueInfo::name);
-    const DType declared = info == file_.outputs.end() ? computed : info->dtype.value_or(computed);
+    const DType declared = in_file.value_or(computed);
     if (computed_type(declared) != computed) {
       refuse("output '{}' is declared as {}, but the model computes {}", name, name_of(declared),
              name_of(computed));

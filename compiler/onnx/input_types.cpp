@@ -12,11 +12,16 @@ namespace {
 // Every size that the options give to a named dimension.
 using DimSizes = std::map<std::string, std::set<int64_t>>;
 
-void require_known(const char* kind, const std::string& name,
+// `known` is in the order in which to list them.
+template <class Value>
+void require_known(const char* kind, const std::map<std::string, Value>& given,
                    const std::vector<std::string>& known) {
-  if (std::ranges::find(known, name) != known.end()) return;
-  refuse("the model has no {} '{}' (it has {}){}", kind, name, known.empty() ? "none" : join(known),
-         suggestion(name, known));
+  const std::set<std::string_view> names(known.begin(), known.end());
+  for (const auto& [name, value] : given) {
+    if (names.contains(name)) continue;
+    refuse("the model has no {} '{}' (it has {}){}", kind, name,
+           known.empty() ? "none" : join(known), suggestion(name, known));
+  }
 }
 
 void check_names(const std::vector<ValueInfo>& inputs, const ImportOptions& options) {
@@ -29,9 +34,9 @@ void check_names(const std::vector<ValueInfo>& inputs, const ImportOptions& opti
       if (!dim.name.empty()) dim_names.insert(dim.name);
     }
   }
-  for (const auto& [name, shape] : options.shapes) require_known("input", name, input_names);
+  require_known("input", options.shapes, input_names);
+  require_known("open dimension", options.dims, {dim_names.begin(), dim_names.end()});
   for (const auto& [name, size] : options.dims) {
-    require_known("open dimension", name, {dim_names.begin(), dim_names.end()});
     if (size < 0) refuse("dimension '{}' cannot be {}", name, size);
   }
 }

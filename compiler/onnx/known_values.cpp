@@ -14,15 +14,16 @@ namespace {
 
 // Far beyond any real shape arithmetic, and small enough to hold in memory.
 constexpr int64_t kMaxElements = int64_t{1} << 26;
+constexpr int64_t kMaxComputedElements = int64_t{1} << 28;
 
-// Walks back from `node`, without entering those that `stop` accepts.
-template <class Stop>
-std::set<NodeId> ancestors(const graph::Graph& graph, NodeId node, Stop stop) {
+// The node and those that it needs, as far as they have no value yet.
+std::set<NodeId> uncomputed(const graph::Graph& graph, NodeId node,
+                            const std::map<NodeId, Tensor>& values) {
   std::set<NodeId> found;
   for (std::vector<NodeId> pending{node}; !pending.empty();) {
     const NodeId id = pending.back();
     pending.pop_back();
-    if (stop(id) || !found.insert(id).second) continue;
+    if (values.contains(id) || !found.insert(id).second) continue;
     pending.insert(pending.end(), graph[id].inputs.begin(), graph[id].inputs.end());
   }
   return found;
@@ -34,24 +35,30 @@ void KnownValues::note_external(NodeId node, const StoredTensor& tensor) {
   external_[node] = tensor;
 }
 
-bool KnownValues::is_at_hand(NodeId node) const {
-  return std::ranges::none_of(
-      ancestors(graph_, node, [](NodeId) { return false; }),
-      [&](NodeId id) { return graph_[id].is<graph::Input>() || external_.contains(id); });
+bool KnownValues::is_at_hand(NodeId node) {
+  for (auto id = static_cast<NodeId>(at_hand_.size()); id <= node; ++id) {
+    at_hand_.push_back(
+        !graph_[id].is<graph::Input>() && !external_.contains(id) &&
+        std::ranges::all_of(graph_[id].inputs, [&](NodeId input) { return at_hand_[input]; }));
+  }
+  return at_hand_[node];
 }
 
 Tensor KnownValues::value(NodeId node) {
-  for (const NodeId id : ancestors(graph_, node, [&](NodeId at) { return values_.contains(at); })) {
-    values_.emplace(id, compute(id));
-  }
+  for (const NodeId id : uncomputed(graph_, node, values_)) values_.emplace(id, compute(id));
   return values_.at(node);
 }
 
-Tensor KnownValues::compute(NodeId id) const {
+Tensor KnownValues::compute(NodeId id) {
   const graph::Node& node = graph_[id];
   if (node.is<graph::Input>()) return given_value(id);
   if (node.type.count() > kMaxElements) {
     refuse("a shape or an attribute depends on a tensor as large as {}", node.type.text());
+  }
+  computed_elements_ += node.type.count();
+  if (computed_elements_ > kMaxComputedElements) {
+    refuse("the model's shapes and attributes depend on more than {} elements in all",
+           kMaxComputedElements);
   }
   const auto external = external_.find(id);
   if (external != external_.end() && is_absent(external->second)) {
@@ -66,7 +73,7 @@ Tensor KnownValues::compute(NodeId id) const {
 }
 
 Tensor KnownValues::given_value(NodeId input) const {
-  const graph::Port& port = *std::ranges::find(graph_.inputs, input, &graph::Port::node);
+  const graph::Port& port = *std::ranges::lower_bound(graph_.inputs, input, {}, &graph::Port::node);
   const auto given = options_.values.find(port.name);
   if (given == options_.values.end()) {
     throw NeedsInputs(fmt::format(

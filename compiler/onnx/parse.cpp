@@ -24,8 +24,7 @@ namespace {
 namespace fs = std::filesystem;
 namespace io = google::protobuf::io;
 
-// A subgraph is three messages deep. Protobuf's own limit would come before ours on subgraphs, and
-// would show only as damage.
+// A subgraph is three messages deep. Protobuf's own limit would come before ours on subgraphs.
 constexpr int kDeepestMessage = 1000;
 
 static_assert(std::endian::native == std::endian::little, "ONNX's raw data is little-endian");
@@ -107,7 +106,7 @@ StoredTensor take_tensor(onnx::TensorProto& proto, const fs::path& model) {
   onnx::TensorProto taken;
   taken.Swap(&proto);
   StoredTensor tensor{taken.name(), taken.data_type(), {taken.dims().begin(), taken.dims().end()}};
-  try {
+  within(fmt::format("tensor '{}'", tensor.name), [&] {
     for (const int64_t size : tensor.shape) {
       if (size < 0) refuse("it has a dimension of {}", size);
     }
@@ -119,9 +118,7 @@ StoredTensor take_tensor(onnx::TensorProto& proto, const fs::path& model) {
         tensor.data = inline_data(taken, type);
       }
     }
-  } catch (const InputError& error) {
-    refuse("tensor '{}': {}", tensor.name, error.what());
-  }
+  });
   return tensor;
 }
 
@@ -138,10 +135,6 @@ Attribute take_attribute(onnx::AttributeProto& proto, const fs::path& model) {
     case Proto::TENSOR: return take_tensor(*proto.mutable_t(), model);
     default: return {};
   }
-}
-
-bool is_onnx_domain(const std::string& domain) {
-  return domain.empty() || domain == "ai.onnx";
 }
 
 std::vector<OnnxNode> take_graph(onnx::GraphProto& graph, OnnxModel::File& file);
@@ -261,8 +254,14 @@ int64_t onnx_opset(const onnx::ModelProto& model) {
   return 0;
 }
 
+[[noreturn]] void refuse_unreadable(const onnx::ModelProto& read_so_far) {
+  // Protobuf does not say whether it stopped at damage or at its limit on depth.
+  check_nesting(read_so_far);
+  refuse("this is not an ONNX model, or it is cut short or damaged");
+}
+
 OnnxModel::File take_model(onnx::ModelProto& model, const fs::path& path) {
-  if (!model.has_graph()) refuse("this is not an ONNX model, or it is cut short or damaged");
+  if (!model.has_graph()) refuse_unreadable(model);
   OnnxModel::File file{.path = path, .opset = onnx_opset(model)};
   flatten_scopes(model);
   onnx::GraphProto& graph = *model.mutable_graph();
@@ -287,7 +286,7 @@ std::optional<DType> dtype_from_onnx(int64_t onnx_type) {
 
 OnnxModel::File parse_model(const fs::path& path) {
   onnx::ModelProto model;
-  if (!read_message(path, model)) model.Clear();
+  if (!read_message(path, model)) refuse_unreadable(model);
   return take_model(model, path);
 }
 
@@ -295,20 +294,18 @@ OnnxModel::File parse_model_bytes(std::string_view bytes) {
   refuse_other_formats(bytes, bytes.size());
   onnx::ModelProto model;
   if (!parse_message(io::ArrayInputStream(bytes.data(), static_cast<int>(bytes.size())), model))
-    model.Clear();
+    refuse_unreadable(model);
   return take_model(model, {});
 }
 
 Tensor read_tensor_proto(const fs::path& path) {
-  try {
+  return within(path.string(), [&] {
     onnx::TensorProto proto;
     if (!read_message(path, proto) || proto.data_type() == onnx::TensorProto::UNDEFINED) {
       refuse("this is not an ONNX tensor, or it is cut short or damaged");
     }
     return stored_value(take_tensor(proto, path)).get();
-  } catch (const InputError& error) {
-    refuse("{}: {}", path.string(), error.what());
-  }
+  });
 }
 
 }  // namespace systola::onnx_import

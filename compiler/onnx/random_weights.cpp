@@ -1,9 +1,8 @@
-// Makes up weights that keep a network's activations near 1, judging by what reads each of them.
+#include "compiler/onnx/random_weights.h"
+
 #include <algorithm>
 #include <cmath>
 #include <random>
-
-#include "compiler/onnx/weights.h"
 
 namespace systola::onnx_import {
 namespace {
@@ -14,27 +13,7 @@ struct Spread {
   double radius = 0;
 };
 
-struct Use {
-  const OnnxNode* node = nullptr;
-  int64_t input = -1;
-
-  bool by(std::string_view op) const { return node != nullptr && node->op == op; }
-  bool by_any_with(std::string_view part) const {
-    return node != nullptr && node->op.find(part) != std::string::npos;
-  }
-};
-
-Use first_use(const OnnxModel::File& file, const std::string& name) {
-  for (const OnnxNode& node : file.nodes) {
-    const auto found = std::ranges::find(node.inputs, name);
-    if (found != node.inputs.end()) return {&node, found - node.inputs.begin()};
-  }
-  return {};
-}
-
-Use next_use(const OnnxModel::File& file, const Use& use) {
-  return use.node->outputs.empty() ? Use{} : first_use(file, use.node->outputs[0]);
-}
+using Use = RandomWeights::Use;
 
 bool transposes_weights(const OnnxNode& gemm) {
   const auto found = gemm.attributes.find("transB");
@@ -53,12 +32,12 @@ int64_t fan_in(const Use& use, const Dims& shape) {
 
 // A rectifier after a convolution halves the variance. A residual branch is kept small, or the
 // variance would double with every block.
-double variance_gain(const OnnxModel::File& file, const Use& use) {
+double variance_gain(const Use& use, const Use& next) {
   if (!use.by_any_with("Conv")) return 1;
-  return next_use(file, use).by("Add") ? 0.25 : 2;
+  return next.by("Add") ? 0.25 : 2;
 }
 
-Spread float_spread(const OnnxModel::File& file, const Use& use, const Dims& shape) {
+Spread float_spread(const Use& use, const Use& next, const Dims& shape) {
   if (use.by_any_with("Linear")) return {0.002, 0.001};  // a quantisation scale
   const bool is_factor = (use.by_any_with("Normalization") && (use.input == 1 || use.input == 4)) ||
                          use.by("Mul") || use.by("Div") || use.by("Sqrt");
@@ -66,11 +45,12 @@ Spread float_spread(const OnnxModel::File& file, const Use& use, const Dims& sha
   if (use.by("Gather")) return {0, 1};
   if (shape.size() < 2 || use.by("Add") || use.by("Concat")) return {0, 0.03};
   const auto terms = static_cast<double>(std::max<int64_t>(fan_in(use, shape), 1));
-  return {0, std::sqrt(3 * variance_gain(file, use) / terms)};
+  return {0, std::sqrt(3 * variance_gain(use, next) / terms)};
 }
 
-Spread spread_for(const OnnxModel::File& file, const Use& use, const TensorType& type) {
-  if (is_float(type.dtype)) return float_spread(file, use, type.shape);
+// `next` reads the result of `use`.
+Spread spread_for(const Use& use, const Use& next, const TensorType& type) {
+  if (is_float(type.dtype)) return float_spread(use, next, type.shape);
   if (type.dtype == DType::boolean) return {1, 0};
   // Zero is a valid index and a harmless bias. A vector of codes is likely to be a zero point.
   if (!is_byte(type.dtype)) return {0, 0};
@@ -79,9 +59,23 @@ Spread spread_for(const OnnxModel::File& file, const Use& use, const TensorType&
 
 }  // namespace
 
-LazyTensor random_value(const OnnxModel::File& file, const std::string& name,
-                        const TensorType& type) {
-  const Spread spread = spread_for(file, first_use(file, name), type);
+RandomWeights::RandomWeights(const OnnxModel::File& file) {
+  for (const OnnxNode& node : file.nodes) {
+    for (int64_t i = 0; i < std::ssize(node.inputs); ++i) {
+      first_uses_.try_emplace(node.inputs[i], Use{&node, i});
+    }
+  }
+}
+
+Use RandomWeights::first_use(std::string_view name) const {
+  const auto found = first_uses_.find(name);
+  return found == first_uses_.end() ? Use{} : found->second;
+}
+
+LazyTensor RandomWeights::value(const std::string& name, const TensorType& type) const {
+  const Use use = first_use(name);
+  const bool has_result = use.node != nullptr && !use.node->outputs.empty();
+  const Spread spread = spread_for(use, has_result ? first_use(use.node->outputs[0]) : Use{}, type);
   return {type, [name, type, spread] {
             // The standard fixes this generator's sequence, but not its distributions'.
             std::seed_seq seed(name.begin(), name.end());

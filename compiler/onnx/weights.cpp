@@ -32,11 +32,17 @@ bool is_there(const ExternalData& data) {
   return fs::is_regular_file(data.path(), ignored);
 }
 
-Tensor read_external(const std::string& name, const TensorType& type, const ExternalData& data) {
-  const std::string file =
-      fmt::format("{}: the weight file '{}'", data.model.string(), data.location);
+std::string describe(const ExternalData& data) {
+  return fmt::format("the weight file '{}'", data.location);
+}
+
+// At the tensor's first byte, once it is clear that the file holds them all.
+std::ifstream open_external(const std::string& name, const TensorType& type,
+                            const ExternalData& data) {
+  const std::string file = describe(data);
   if (!is_there(data)) {
-    refuse("{} is absent; put it beside the model, or pass --random-weights", file);
+    refuse("{} is absent; put it beside the model, or pass --random-weights or --timing-only",
+           file);
   }
   if (!lies_with_model(data)) refuse("{} is a link that leads outside the model's folder", file);
   std::ifstream stream(data.path(), std::ios::binary | std::ios::ate);
@@ -48,11 +54,18 @@ Tensor read_external(const std::string& name, const TensorType& type, const Exte
     refuse("{} has {} bytes, but tensor '{}' ends at {}; it may be cut short", file, size_bytes,
            name, end_bytes);
   }
-  return tensor_from_bytes(type, [&](std::byte* to) {
-    stream.seekg(data.offset_bytes);
-    if (!stream.read(reinterpret_cast<char*>(to), type.size_bytes())) {
-      refuse("{} cannot be read", file);
-    }
+  stream.seekg(data.offset_bytes);
+  return stream;
+}
+
+Tensor read_external(const std::string& name, const TensorType& type, const ExternalData& data) {
+  return within(data.model.string(), [&] {
+    std::ifstream stream = open_external(name, type, data);
+    return tensor_from_bytes(type, [&](std::byte* to) {
+      if (!stream.read(reinterpret_cast<char*>(to), type.size_bytes())) {
+        refuse("{} cannot be read", describe(data));
+      }
+    });
   });
 }
 
@@ -69,6 +82,11 @@ Tensor tensor_from_bytes(const TensorType& type, const std::function<void(std::b
 bool is_absent(const StoredTensor& tensor) {
   const auto* data = std::get_if<ExternalData>(&tensor.data);
   return data != nullptr && !is_there(*data);
+}
+
+void check_external(const StoredTensor& tensor, const TensorType& type) {
+  const auto* data = std::get_if<ExternalData>(&tensor.data);
+  if (data != nullptr && is_there(*data)) open_external(tensor.name, type, *data);
 }
 
 LazyTensor stored_value(const StoredTensor& tensor) {

@@ -1,4 +1,4 @@
-// The values of a file's tensors: inline, in an external file, or made up.
+// The values of a file's tensors: inline, or in an external file.
 #pragma once
 
 #include <functional>
@@ -12,10 +12,9 @@ Tensor tensor_from_bytes(const TensorType& type, const std::function<void(std::b
 
 // True if the data is external and its file is not there. Opens nothing.
 bool is_absent(const StoredTensor& tensor);
+// Refuses an external file that is there, but cannot give the tensor.
+void check_external(const StoredTensor& tensor, const TensorType& type);
 // Opens an external file only when the value is asked for.
 LazyTensor stored_value(const StoredTensor& tensor);
-// A stand-in for the model's tensor `name`, seeded by the name and scaled to suit its reader.
-LazyTensor random_value(const OnnxModel::File& file, const std::string& name,
-                        const TensorType& type);
 
 }  // namespace systola::onnx_import

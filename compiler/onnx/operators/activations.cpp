@@ -112,17 +112,24 @@ NodeId prelu(Context& c) {
   return c.apply(formula, data, slopes);
 }
 
+// Before opset 13, these operators covered all axes from `axis` on.
+Dims softmax_axes(const Context& c) {
+  const NodeId x = c.arg(0);
+  return c.opset() >= 13 ? Dims{c.axis(x, -1)} : axis_range(c.axis(x, 1), c.rank(x));
+}
+
 NodeId softmax(Context& c) {
-  return softmax_over(c, c.arg(0), softmax_axes(c, c.arg(0), c.opset()));
+  return softmax_over(c, c.arg(0), softmax_axes(c));
 }
 
 NodeId log_softmax(Context& c) {
-  return log_softmax_over(c, c.arg(0), softmax_axes(c, c.arg(0), c.opset()));
+  return log_softmax_over(c, c.arg(0), softmax_axes(c));
 }
 
 NodeId hardmax(Context& c) {
   const Dims shape = c.shape(c.arg(0));
-  const Dims axes = softmax_axes(c, c.arg(0), c.opset());
+  const Dims axes = softmax_axes(c);
+  if (c.count(c.arg(0)) == 0) return c.arg(0);
   const int first = static_cast<int>(axes.front());
   const int end = static_cast<int>(axes.back()) + 1;
   const NodeId rows = c.reshape(
@@ -138,10 +145,6 @@ NodeId hardmax(Context& c) {
 
 Expr leaky_relu(const Expr& x, double alpha) {
   return alpha > 0 && alpha <= 1 ? max(x, x * alpha) : select(less(x, 0), x * alpha, x);
-}
-
-Dims softmax_axes(const Context& c, NodeId x, int64_t opset) {
-  return opset >= 13 ? Dims{c.axis(x, -1)} : axis_range(c.axis(x, 1), c.rank(x));
 }
 
 NodeId softmax_over(Context& c, NodeId x, const Dims& axes) {

@@ -41,10 +41,26 @@ NodeId size(Context& c) {
   return c.constant(Tensor::of({}, Dims{c.count(c.arg(0))}));
 }
 
+double range_steps(Context& c) {
+  if (is_float(c.dtype(c.arg(0)))) {
+    return std::ceil((c.real_value(c.arg(1)) - c.real_value(c.arg(0))) / c.real_value(c.arg(2)));
+  }
+  // A double holds neither every int64 nor the distance between any two.
+  const int64_t start = c.integer_value(c.arg(0));
+  const int64_t limit = c.integer_value(c.arg(1));
+  const int64_t delta = c.integer_value(c.arg(2));
+  if (delta == 0) refuse("its delta cannot be 0");
+  if (delta > 0 ? limit <= start : limit >= start) return 0;
+  const auto distance = [](int64_t a, int64_t b) {
+    return static_cast<uint64_t>(std::max(a, b)) - static_cast<uint64_t>(std::min(a, b));
+  };
+  const uint64_t steps = (distance(start, limit) - 1) / distance(delta, 0) + 1;
+  return static_cast<double>(steps);
+}
+
 // stash_type concerns only float16, which is computed in float32 in any case.
 NodeId range(Context& c) {
-  const double steps =
-      std::ceil((c.real_value(c.arg(1)) - c.real_value(c.arg(0))) / c.real_value(c.arg(2)));
+  const double steps = range_steps(c);
   if (!std::isfinite(steps) || steps > kMaxTensorElements) refuse("the range has {} steps", steps);
   const auto formula = [](const Expr& i, const Expr& start, const Expr& delta) {
     return start + i.cast(start.type()) * delta;

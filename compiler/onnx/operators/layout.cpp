@@ -26,6 +26,7 @@ Nodes dropout(Context& c) {
 NodeId reshape(Context& c) {
   const NodeId x = c.arg(0);
   Dims shape = c.integer_values(c.arg(1));
+  check_rank(std::ssize(shape));
   for (int d = 0; d < std::min<int64_t>(std::ssize(shape), c.rank(x)); ++d) {
     if (shape[d] == 0 && !c.flag("allowzero")) shape[d] = c.dim(x, d);
   }
@@ -207,6 +208,16 @@ NodeId pad_with_border(Context& c, NodeId x, int axis, std::string_view mode, in
   return take(c, x, sources, axis);
 }
 
+double pad_value(Context& c) {
+  if (!c.has_arg(2) || c.count(c.arg(2)) == 0) return c.real("value", 0);
+  const double value = c.real_value(c.arg(2));
+  const Tensor given = c.value(c.arg(2));
+  if (!is_float(given.dtype()) && Tensor::filled(given.dtype(), given.shape(), value) != given) {
+    unsupported("a constant_value that float64 cannot hold exactly is not supported");
+  }
+  return value;
+}
+
 NodeId pad(Context& c) {
   NodeId x = c.arg(0);
   const Dims pads = required(c.arg_or_attribute(1, "pads"), "pads");
@@ -221,10 +232,7 @@ NodeId pad(Context& c) {
     after[axes[i]] = pads[axes.size() + i];
   }
   const std::string_view mode = c.choice("mode", {"constant", "reflect", "edge", "wrap"});
-  if (mode == "constant") {
-    const bool has_value = c.has_arg(2) && c.count(c.arg(2)) > 0;
-    return c.pad(x, before, after, has_value ? c.real_value(c.arg(2)) : c.real("value", 0));
-  }
+  if (mode == "constant") return c.pad(x, before, after, pad_value(c));
   for (int d = 0; d < c.rank(x); ++d) x = pad_with_border(c, x, d, mode, before[d], after[d]);
   return x;
 }

@@ -1,5 +1,6 @@
 // Batch, layer, group and local normalisation.
 #include "compiler/onnx/operators/shared.h"
+#include "compiler/onnx/operators/windows.h"
 
 namespace systola::onnx_import {
 namespace {
@@ -148,7 +149,8 @@ NodeId local_response_normalization(Context& c) {
   const NodeId x = c.arg_of_rank(0, 2);
   const int64_t size = c.positive("size");
   std::vector<graph::WindowAxis> window(c.rank(x));
-  window[1] = {.size = size, .pad_before = (size - 1) / 2};
+  window[1] =
+      without_idle_taps({.size = size, .pad_before = (size - 1) / 2}, c.dim(x, 1), c.dim(x, 1));
   const double factor = c.real("alpha", 1e-4f) / static_cast<double>(size);
   // The lanes have exp and log, but no power.
   const auto formula = [&](const Expr& v, const Expr& sum) {

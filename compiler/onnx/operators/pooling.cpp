@@ -15,7 +15,9 @@ Windows pool_windows(const Context& c, NodeId x) {
 
 NodeId pool(Context& c, NodeId x, ReduceOp op, const Windows& windows) {
   std::vector<graph::WindowAxis> axes(2);
-  axes.insert(axes.end(), windows.axes.begin(), windows.axes.end());
+  for (int d = 0; d < c.rank(x) - 2; ++d) {
+    axes.push_back(without_idle_taps(windows.axes[d], c.dim(x, d + 2), windows.output[d]));
+  }
   return c.pool(x, op, axes, joined({sizes(c.shape(x), 0, 2), windows.output}));
 }
 

@@ -187,6 +187,7 @@ Nodes recurrent_layer(Context& c, const Kind& kind) {
   c.require_float(c.arg(1));
   const Layer layer{kind, batch_first ? move_axis(c, x, 0, 1) : x, way == "bidirectional" ? 2 : 1,
                     c.positive("hidden_size", c.dim(c.arg_of_rank(2, 3, 3), 2))};
+  if (c.dim(layer.x, 0) == 0) unsupported("a sequence of no steps is not supported");
   if (c.dim(layer.x, 0) > kMaxUnrolledSteps) {
     unsupported("{} steps are too many to unroll; the limit is {}", c.dim(layer.x, 0),
                 kMaxUnrolledSteps);

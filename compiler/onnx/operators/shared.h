@@ -10,8 +10,6 @@ namespace systola::onnx_import {
 // activations.cpp
 Expr leaky_relu(const Expr& x, double alpha);
 NodeId softmax_over(Context& c, NodeId x, const Dims& axes);
-// The axes that the node's Softmax covers, which opset 13 changed.
-Dims softmax_axes(const Context& c, NodeId x, int64_t opset);
 NodeId log_softmax_over(Context& c, NodeId x, const Dims& axes);
 
 // convolution.cpp. The node's convolution, of operands in ONNX's axis order.

@@ -90,4 +90,13 @@ Windows sliding_windows(const Context& c, const Dims& input, const Dims& kernel)
   return windows;
 }
 
+graph::WindowAxis without_idle_taps(graph::WindowAxis axis, int64_t input, int64_t output) {
+  const int64_t last_start = std::max<int64_t>(output - 1, 0) * axis.stride - axis.pad_before;
+  const int64_t first = std::clamp<int64_t>(-last_start / axis.dilation, 0, axis.size - 1);
+  const int64_t end = ceil_div(input + axis.pad_before, axis.dilation);
+  axis.size = std::clamp(end, first + 1, axis.size) - first;
+  axis.pad_before -= first * axis.dilation;
+  return axis;
+}
+
 }  // namespace systola::onnx_import

@@ -26,5 +26,7 @@ std::string_view auto_pad(const Context& c);
 Windows declared_windows(const Context& c, const Dims& kernel);
 // The windows that slide over an input of these spatial sizes.
 Windows sliding_windows(const Context& c, const Dims& input, const Dims& kernel);
+// A pool's window without the taps that lie outside the input at every output position.
+graph::WindowAxis without_idle_taps(graph::WindowAxis axis, int64_t input, int64_t output);
 
 }  // namespace systola::onnx_import

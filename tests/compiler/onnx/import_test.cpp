@@ -226,6 +226,15 @@ TEST(Weights, AnExternalFileIsOpenedOnlyForItsValues) {
   EXPECT_THAT(loaded.absent_weight_files(), IsEmpty());
 }
 
+TEST(Weights, AShortFileIsRefusedAtImportOnlyIfValuesAreWanted) {
+  TestModel model;
+  add_external_product(model, "w.data");
+  write_file(model.folder() / "w.data", bytes_of(counting({2, 2})));
+  EXPECT_NO_THROW(import(model));
+  EXPECT_THAT(refusal(model, {.check_weights = true}),
+              AllOf(HasSubstr("y_node"), HasSubstr("ends at 19")));
+}
+
 TEST(Weights, ExternalDataMustLieInTheModelsFolder) {
   TestModel elsewhere;
   const std::filesystem::path data = elsewhere.folder() / "w.data";

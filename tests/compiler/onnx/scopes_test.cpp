@@ -100,5 +100,30 @@ TEST(If, RefusesAConditionThatVaries) {
   EXPECT_THAT(refusal(model), AllOf(HasSubstr("not a constant"), HasSubstr("y_node")));
 }
 
+TEST(If, SeesTheNamesOfEveryBranchAroundIt) {
+  TestModel plain;
+  plain.node("Neg", {"x"}, {"r"}).output("r");
+  TestModel inner;
+  inner.node("Add", {"x", "t"}, {"r"}).output("r");
+  TestModel outer;
+  outer.node("Mul", {"x", "x"}, {"t"}).node("If", {"yes"}, {"s"}).output("s");
+  add_branch(outer, "then_branch", inner);
+  add_branch(outer, "else_branch", plain);
+  TestModel model;
+  model.constant("yes", Tensor::filled(DType::boolean, {}, 1)).node("If", {"yes"}, {"y"});
+  add_branch(model, "then_branch", outer);
+  add_branch(model, "else_branch", plain);
+  EXPECT_THAT(numbers(run(model, floats({1}, {3}))), ElementsAre(12));
+}
+
+TEST(If, NestingPastTheLimitIsNotTakenForDamage) {
+  for (const int depth : {65, 400}) {
+    TestModel model;
+    onnx::GraphProto* graph = &model.output("y").graph();
+    for (int i = 0; i < depth; ++i) graph = graph->add_node()->add_attribute()->mutable_g();
+    EXPECT_THAT(refusal(model), HasSubstr("nested too deeply; the limit is 64")) << depth;
+  }
+}
+
 }  // namespace
 }  // namespace systola::onnx_import
