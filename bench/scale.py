@@ -75,9 +75,11 @@ def network_jobs(networks: Path) -> Iterator[Job]:
 
 
 def generated_jobs() -> Iterator[Job]:
-    for build in models.GRAPHS:
-        name = build.__name__.replace("_", " ")
-        yield Job(f"{name}, nodes", (2000, 20000), partial(write_graph, build), GRAPH_COMMANDS)
+    odd_commands = {"values": f"{GRAPH_COMMANDS['values']} --random-weights"}
+    for builds, commands in (models.GRAPHS, GRAPH_COMMANDS), (models.ODD_GRAPHS, odd_commands):
+        for build in builds:
+            name = build.__name__.replace("_", " ")
+            yield Job(f"{name}, nodes", (2000, 20000), partial(write_graph, build), commands)
     sweep = "sweep sweep.yaml -o out --jobs 1"
     yield Job("sweep, points", (1000, 10000), write_sweep, {"first": sweep, "resumed": sweep})
     for weights in models.WEIGHTS:

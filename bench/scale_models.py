@@ -14,12 +14,13 @@ BERT_TOKENS = 128  # as exported
 
 
 class Net:
-    """A graph with one float input, `x`, and one output."""
+    """A graph with one float input, `x`. Its output is the last node's, unless it lists some."""
 
     def __init__(self, shape: list[int]) -> None:
         self.inputs = [helper.make_tensor_value_info("x", TensorProto.FLOAT, shape)]
         self.nodes: list[onnx.NodeProto] = []
         self.constants: list[TensorProto] = []
+        self.outputs: list[str] = []
         self.random = np.random.default_rng(1)
 
     def node(self, op: str, *inputs: str, **attributes: Any) -> str:
@@ -40,8 +41,9 @@ class Net:
         return self.node("Conv", x, self.constant(rotation.astype(np.float32)[..., None, None]))
 
     def save(self, path: Path) -> Path:
-        output = helper.make_tensor_value_info(self.nodes[-1].output[0], TensorProto.FLOAT, None)
-        graph = helper.make_graph(self.nodes, path.stem, self.inputs, [output], self.constants)
+        names = self.outputs or [self.nodes[-1].output[0]]
+        outputs = [helper.make_tensor_value_info(name, TensorProto.FLOAT, None) for name in names]
+        graph = helper.make_graph(self.nodes, path.stem, self.inputs, outputs, self.constants)
         model = helper.make_model(graph, opset_imports=[helper.make_opsetid("", 17)])
         path.write_bytes(model.SerializeToString())
         return path
@@ -116,6 +118,49 @@ def as_input(net: Net, shape: list[int]) -> str:
 
 
 WEIGHTS: list[Callable[[Net, list[int]], str]] = [absent, filled, as_input]
+
+
+def many_outputs(net: Net, nodes: int) -> None:
+    net.outputs = [net.node("Add", "x", net.noise([], 1)) for _ in range(nodes)]
+
+
+def absent_weights(net: Net, nodes: int) -> None:
+    x = "x"
+    while len(net.nodes) < nodes:
+        x = net.node("Tanh", net.node("Add", x, absent(net, SHAPE)))
+
+
+def computed_limits(net: Net, nodes: int) -> None:
+    """Each Clip's limit is a constant that follows from all the earlier ones."""
+    x, low, step = "x", net.noise([], 1), net.noise([], 0.001)
+    while len(net.nodes) < nodes:
+        low = net.node("Add", low, step)
+        x = net.node("Clip", x, low)
+
+
+def computed_weights(net: Net, nodes: int) -> None:
+    weights = absent(net, [SHAPE[1], SHAPE[1], 1, 1])
+    while len(net.nodes) < nodes:
+        weights = net.node("Softmax", weights, axis=len(net.nodes) % 2)
+    net.node("Conv", "x", weights)
+
+
+def shared_by_stages(net: Net, nodes: int) -> None:
+    """All its Transposes are one node, which each stage on the NPU reads."""
+    x = "x"
+    while len(net.nodes) < nodes:
+        x = net.node("Add", x, net.node("Transpose", "x", perm=[0, 1, 3, 2]))
+        x = net.node("Atan", net.conv(x))
+
+
+# These strain the importer and the graph passes, which every device shares.
+ODD_GRAPHS: list[Callable[[Net, int], None]] = [
+    many_outputs,
+    absent_weights,
+    computed_limits,
+    computed_weights,
+    shared_by_stages,
+]
 
 
 def wide_classifier(weights: Callable[[Net, list[int]], str], classes: int) -> Net:
