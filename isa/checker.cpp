@@ -1,8 +1,10 @@
 #include "isa/checker.h"
 
 #include <optional>
+#include <type_traits>
 
 #include "core/arithmetic.h"
+#include "isa/derived.h"
 #include "isa/effort.h"
 #include "isa/encoding.h"
 #include "isa/hardware_state.h"
@@ -16,8 +18,6 @@ namespace {
 
 // Of cycles of work and bytes moved together. Times any array, it stays within 64 bits.
 constexpr int64_t kMaxWork = int64_t{1} << 42;
-// Times any latency of DRAM, this does too, even in the SystemC model's fractions of a cycle.
-constexpr int64_t kMaxBursts = int64_t{1} << 36;
 
 // What a suspended reduction leaves in the lanes.
 struct RunningReduction {
@@ -51,26 +51,44 @@ void check_layers(const Program& program) {
   }
 }
 
+// The rules share code with the readers of files, where breaking one is bad input.
+MemoryMap checked_map(const Program& program) {
+  try {
+    check_layers(program);
+    return MemoryMap(program);
+  } catch (const InputError& error) {
+    throw ProgramFault(error.what());
+  }
+}
+
 class Checker {
  public:
   explicit Checker(const Program& program)
-      : program_(program), memory_(program), races_(program.hardware.config()) {}
+      : program_(program), memory_(checked_map(program)), races_(program.hardware.config()) {}
 
   void run() {
     for (int64_t index = 0; index < std::ssize(program_.instructions); ++index) {
-      try {
-        step(index);
-      } catch (const InputError& error) {
-        refuse("{}: {}", label(program_, index), error.what());
-      }
+      const Timing timing = at<ProgramFault>(index, [&] { return step(index); });
+      at<InputError>(index, [&] { keep_within_limits(program_.instructions[index], timing); });
     }
     if (running_) {
-      refuse("{}: it suspends a reduction that nothing resumes", label(program_, suspender_));
+      throw ProgramFault(label(program_, suspender_) +
+                         ": it suspends a reduction that nothing resumes");
     }
   }
 
  private:
-  void step(int64_t index) {
+  // A refusal in `f` becomes an `Error` that names the instruction.
+  template <class Error, class F>
+  std::invoke_result_t<F> at(int64_t index, F f) const {
+    try {
+      return f();
+    } catch (const InputError& error) {
+      throw Error(label(program_, index) + ": " + error.what());
+    }
+  }
+
+  Timing step(int64_t index) {
     const Hardware& hardware = program_.hardware;
     const Instruction& instruction = program_.instructions[index];
     const int32_t layer = program_.instruction_layers[index];
@@ -83,39 +101,30 @@ class Checker {
       if (access.space == Space::dram) memory_.check_access(access);
     }
     check_instruction(hardware, instruction, accesses_);
-    add_steps(instruction);
-    add_work(instruction);
+    const Timing timing = hardware.timing(instruction);
+    if (timing.issue_cycles < 1 || timing.latency_cycles < 0) {
+      refuse("the ISA gives it {} cycles to issue and a latency of {}", timing.issue_cycles,
+             timing.latency_cycles);
+    }
 
     const InstructionSpec& spec = hardware.spec(instruction);
     if (spec.reduction != Reduction::none) {
       follow_reduction(index, spec.reduction, std::get<Vector>(instruction.fields));
     }
     if (const auto race = races_.add(spec.engine, instruction.waits, accesses_)) report(*race);
+    return timing;
   }
 
-  void add_steps(const Instruction& instruction) {
+  void keep_within_limits(const Instruction& instruction, const Timing& timing) {
     const Config& config = program_.hardware.config();
     const int64_t steps = simulation_steps(config, instruction);
     if (steps > most_simulation_steps(config)) {
       refuse("its loops take {} steps, and the most that can be simulated is {}", steps,
              most_simulation_steps(config));
     }
-    if (std::holds_alternative<Dma>(instruction.fields)) bursts_ += steps;
-    if (bursts_ > kMaxBursts) {
-      refuse("with it the program passes {} bursts, the most that can be simulated", kMaxBursts);
-    }
-  }
-
-  void add_work(const Instruction& instruction) {
-    const Timing timing = program_.hardware.timing(instruction);
-    if (timing.issue_cycles < 1 || timing.latency_cycles < 0) {
-      refuse("the ISA gives it {} cycles to issue and a latency of {}", timing.issue_cycles,
-             timing.latency_cycles);
-    }
     int64_t work = timing.issue_cycles;
     if (const auto* dma = std::get_if<Dma>(&instruction.fields)) {
-      work = checked_add(work, dma->run_bytes);
-      for (const Dma::Loop& loop : dma->loops) work = checked_mul(work, loop.count);
+      work = checked_mul(checked_add(work, dma->run_bytes), count_runs(*dma));
     }
     work_ = checked_add(work_, checked_add(work, timing.latency_cycles));
     if (work_ > kMaxWork) {
@@ -126,7 +135,7 @@ class Checker {
 
   void follow_reduction(int64_t index, Reduction reduction, const Vector& vector) {
     const RunningReduction own{reduction, vector.across_channels, vector.sum_shift,
-                               vector.across_channels ? 1 : vector.channels};
+                               result_channels(vector)};
     if (vector.resume && !running_) refuse("it resumes, but no reduction is suspended");
     if (running_ && !vector.resume) {
       refuse("it must resume the reduction that {} suspended", label(program_, suspender_));
@@ -155,7 +164,6 @@ class Checker {
   RaceDetector races_;
   std::vector<Access> accesses_;
   int64_t work_ = 0;
-  int64_t bursts_ = 0;
   std::optional<RunningReduction> running_;
   int64_t suspender_ = 0;
 };
@@ -163,13 +171,7 @@ class Checker {
 }  // namespace
 
 void check(const Program& program) {
-  // The rules share code with the readers of files, where breaking one is bad input.
-  try {
-    check_layers(program);
-    Checker(program).run();
-  } catch (const InputError& error) {
-    throw ProgramFault(error.what());
-  }
+  Checker(program).run();
 }
 
 }  // namespace systola::isa

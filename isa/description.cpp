@@ -12,6 +12,7 @@ namespace {
 
 constexpr int kVersion = 1;
 constexpr int kMaxOpcode = 65535;
+constexpr size_t kMaxInstructions = 1024;
 constexpr int kMaxOperatorCycles = 1000;
 constexpr double kLargestExactInteger = 0x1p53;
 
@@ -327,6 +328,9 @@ std::shared_ptr<const Description> read_description(std::string text,
   for (const Node& node : root.at("semantics").entries()) read_behaviour(node, isa);
   for (const Node& node : root.at("operators").entries()) read_operator(node, isa);
   for (const Node& node : root.at("instructions").items()) {
+    if (isa.instructions.size() == kMaxInstructions) {
+      refuse_at(node.place, "an ISA has at most {} instructions", kMaxInstructions);
+    }
     isa.instructions.push_back(read_instruction(node, isa));
   }
   if (isa.instructions.empty()) refuse_at(isa.place, "there are no instructions");

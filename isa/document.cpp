@@ -18,6 +18,7 @@ namespace systola::isa {
 namespace {
 
 constexpr size_t kMaxDepth = 32;
+constexpr std::string_view kNoBreakSpace = "this line has a no-break space; use a plain one";
 
 std::string label(const Node& node) {
   return node.key.empty() ? "this" : excerpt(node.key);
@@ -98,6 +99,7 @@ class TreeBuilder : public YAML::EventHandler {
     Unfinished& parent = stack_.back();
     if (parent.node.kind == Node::Kind::map && !parent.key) {
       if (node.kind != Node::Kind::scalar) refuse_at(node.place, "a key must be a name");
+      if (node.scalar.starts_with("\u00a0")) refuse_at(node.place, "{}", kNoBreakSpace);
       if (!parent.keys.insert(node.scalar).second) {
         refuse_at(node.place, "the key {} is given twice", excerpt(node.scalar));
       }
@@ -137,7 +139,7 @@ void refuse_no_break_space(std::string_view text, const std::string& file_name) 
     const size_t at = text.find(pattern);
     if (at == std::string_view::npos) continue;
     const auto line = static_cast<int>(std::ranges::count(text.substr(0, at + 1), '\n')) + 1;
-    refuse_at({file_name, line}, "this line has a no-break space; use a plain one");
+    refuse_at({file_name, line}, "{}", kNoBreakSpace);
   }
 }
 

@@ -4,6 +4,7 @@
 #include <initializer_list>
 
 #include "core/arithmetic.h"
+#include "isa/derived.h"
 
 namespace systola::isa {
 namespace {
@@ -60,17 +61,16 @@ void add_matrix(const Config& config, Semantics semantics, const Matrix& matrix,
       scratchpad_read("data", data.address, data.width,
                       {{data.height, data.pitch}, {matrix.batches, matrix.data_batch_stride}}));
 
-  const int64_t terms = checked_mul(checked_mul(data.taps_y, data.taps_x), matrix.depth);
+  const int64_t terms = checked_product({data.taps_y, data.taps_x, matrix.depth});
   const bool transposed = semantics == Semantics::matmul_t;
   accesses.push_back(scratchpad_read("weights", matrix.weight_address,
                                      transposed ? terms : matrix.channels,
                                      {{transposed ? matrix.channels : terms, matrix.weight_stride},
                                       {matrix.batches, matrix.weight_batch_stride}}));
 
-  const int64_t tile =
-      semantics == Semantics::depthwise ? std::min(config.rows, config.cols) : config.cols;
+  const int64_t tile = tile_channels(config, semantics);
   const int64_t rows =
-      checked_mul(checked_mul(matrix.batches, ceil_div(matrix.channels, tile)), positions(data));
+      checked_product({matrix.batches, ceil_div(matrix.channels, tile), positions(data)});
   for (const bool writes : {false, true}) {
     accesses.push_back(access("sums", Space::accumulator, writes, matrix.accumulator_row, rows));
   }
@@ -95,10 +95,7 @@ Access first_stream(const Vector& vector) {
 }
 
 void add_vector(const InstructionSpec& spec, const Vector& vector, std::vector<Access>& accesses) {
-  const auto operands = std::span(vector.operands).first(spec.operands.size());
-  const auto names = [&](Source source) {
-    return std::ranges::count(operands, source, &Operand::source) != 0;
-  };
+  const auto names = [&](Source source) { return count_operands(spec, vector, source) != 0; };
   if (names(Source::first)) accesses.push_back(first_stream(vector));
   if (names(Source::second)) {
     accesses.push_back(stream_access("second stream", false, vector.second, vector.first,
@@ -108,7 +105,7 @@ void add_vector(const InstructionSpec& spec, const Vector& vector, std::vector<A
   if (vector.has_bias) {
     accesses.push_back(scratchpad_read("bias", vector.bias_address, channel_bytes));
   }
-  for (const Operand& operand : operands) {
+  for (const Operand& operand : std::span(vector.operands).first(spec.operands.size())) {
     if (operand.source == Source::channel) {
       accesses.push_back(scratchpad_read("per-channel operand", operand.value, channel_bytes));
     } else if (operand.source == Source::row) {
@@ -117,8 +114,8 @@ void add_vector(const InstructionSpec& spec, const Vector& vector, std::vector<A
     }
   }
   if (!vector.suspend) {
-    accesses.push_back(stream_access("result", true, vector.result, vector.first,
-                                     vector.across_channels ? 1 : vector.channels));
+    accesses.push_back(
+        stream_access("result", true, vector.result, vector.first, result_channels(vector)));
   }
 }
 

@@ -8,6 +8,7 @@
 
 #include "core/files.h"
 #include "core/text.h"
+#include "isa/derived.h"
 #include "isa/hardware_state.h"
 #include "isa/inline_config.h"
 #include "isa/literals.h"
@@ -276,9 +277,8 @@ Timing Hardware::timing(const Instruction& instruction) const {
   const Operation& operation = state().operation(instruction);
   Slots slots = to_slots(instruction);
   if (const auto* vector = std::get_if<Vector>(&instruction.fields)) {
-    const auto used = std::span(vector->operands).first(operation.spec->operands.size());
-    slots[kChannelOperandsSlot] = std::ranges::count(used, Source::channel, &Operand::source);
-    slots[kRowOperandsSlot] = std::ranges::count(used, Source::row, &Operand::source);
+    slots[kChannelOperandsSlot] = count_operands(*operation.spec, *vector, Source::channel);
+    slots[kRowOperandsSlot] = count_operands(*operation.spec, *vector, Source::row);
   }
   return {operation.issue.evaluate(slots), operation.latency.evaluate(slots)};
 }

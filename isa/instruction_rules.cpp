@@ -7,6 +7,7 @@
 
 #include "core/arithmetic.h"
 #include "core/lanes.h"
+#include "isa/derived.h"
 
 namespace systola::isa {
 namespace {
@@ -140,7 +141,7 @@ void check_reduction(const Config& config, const InstructionSpec& spec, const Ve
 
 // Which of two writes to a byte came last would depend on the number of lanes.
 void check_result_is_distinct(const Vector& vector) {
-  int64_t covered = (vector.across_channels ? 1 : vector.channels) * size_bytes(vector.result.type);
+  int64_t covered = result_channels(vector) * size_bytes(vector.result.type);
   std::array loops{std::pair(vector.result.x_stride, vector.first.out_width),
                    std::pair(vector.result.y_stride, vector.first.out_height)};
   if (loops[1] < loops[0]) std::swap(loops[0], loops[1]);
@@ -162,7 +163,7 @@ void check_vector(const Config& config, const InstructionSpec& spec, const Vecto
       refuse("it has {} operands, but operand {} is set", spec.operands.size(), i);
     }
   }
-  const DType first_type = vector.from_accumulator ? DType::i32 : vector.first_type;
+  const DType first_type = first_stream_type(vector);
   check_zero_point("first_zero_point", vector.first_zero_point, first_type);
   check_zero_point("second.zero_point", vector.second.zero_point, vector.second.type);
   check_zero_point("result.zero_point", vector.result.zero_point, vector.result.type);

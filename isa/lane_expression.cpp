@@ -12,6 +12,9 @@
 namespace systola::isa {
 namespace {
 
+// A call is written out, so instructions that each call the one before twice would double for ever.
+constexpr size_t kMaxParts = 2048;
+
 struct Translator {
   const Place& place;
   std::span<const std::string> operands;
@@ -88,7 +91,12 @@ struct Translator {
     }
     std::vector<Expr> args;
     for (const Syntax& arg : syntax.args) args.push_back(translate(arg));
-    return substitute(body, args);
+    Expr result = substitute(body, args);
+    if (flatten(result).size() > kMaxParts) {
+      refuse_at(place, "with its calls written out, this expression has more than {} terms",
+                kMaxParts);
+    }
+    return result;
   }
 };
 

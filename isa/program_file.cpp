@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <array>
 
-#include "core/files.h"
 #include "isa/byte_stream.h"
 #include "isa/encoding.h"
 #include "isa/envelope.h"
@@ -252,10 +251,6 @@ bool is_program_file(const std::filesystem::path& path) {
 
 Program load_program(const std::filesystem::path& path) {
   return parse_program(kEnvelope.read(path), path.string());
-}
-
-void save_program(const Program& program, const std::filesystem::path& path) {
-  write_file(path, program_bytes(program));
 }
 
 }  // namespace systola::isa

@@ -13,7 +13,6 @@ namespace systola::isa {
 bool is_program_file(const std::filesystem::path& path);
 // Refuses a damaged file, but takes a program that faults or races: `check` it before it runs.
 Program load_program(const std::filesystem::path& path);
-void save_program(const Program& program, const std::filesystem::path& path);
 
 // The same in memory. `file_name` is for messages.
 bool is_program(std::string_view bytes);

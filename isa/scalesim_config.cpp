@@ -66,13 +66,13 @@ bool is_section(std::string_view line) {
   return line.starts_with('[') && line.ends_with(']') && line.find(',') == std::string_view::npos;
 }
 
-// No key occurs in two of SCALE-Sim's sections, so sections are not told apart.
 std::string_view unquoted(std::string_view value) {
   const bool quoted = value.size() > 1 && value.front() == value.back() &&
                       (value.front() == '"' || value.front() == '\'');
   return quoted ? value.substr(1, value.size() - 2) : value;
 }
 
+// No key occurs in two of SCALE-Sim's sections, so sections are not told apart.
 std::vector<Entry> read_entries(std::string_view text, const std::string& file_name) {
   std::vector<Entry> entries;
   Place place{file_name};

@@ -4,6 +4,7 @@
 #include <cmath>
 #include <nlohmann/json.hpp>
 
+#include "core/json_text.h"
 #include "isa/assembly.h"
 #include "simulator/profile.h"
 
@@ -74,7 +75,7 @@ class TraceWriter {
 
   void add(const Json& event) {
     if (!events_.empty()) events_ += ",\n";
-    events_ += event.dump(-1, ' ', false, Json::error_handler_t::replace);
+    events_ += json_line(event);
   }
 
   double clock_mhz_;

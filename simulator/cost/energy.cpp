@@ -2,9 +2,9 @@
 
 #include <algorithm>
 #include <cmath>
-#include <span>
 
 #include "core/arithmetic.h"
+#include "isa/derived.h"
 #include "isa/hardware_state.h"
 #include "simulator/cost/logic.h"
 #include "simulator/sram_traffic.h"
@@ -50,15 +50,13 @@ struct Tiles {
 
 Tiles tiles_of(const isa::Config& config, const isa::InstructionSpec& spec,
                const isa::Matrix& matrix) {
-  const bool depthwise = spec.semantics == isa::Semantics::depthwise;
-  const int64_t channels = depthwise ? std::min(config.rows, config.cols) : config.cols;
+  const int64_t channels = tile_channels(config, spec.semantics);
   return {product(matrix.batches, ceil_div(matrix.channels, channels)),
           product(matrix.data.taps(), ceil_div(matrix.depth, config.rows))};
 }
 
 bool reads(const isa::InstructionSpec& spec, const isa::Vector& vector, Source source) {
-  const auto operands = std::span(vector.operands).first(spec.operands.size());
-  return std::ranges::count(operands, source, &isa::Operand::source) > 0;
+  return count_operands(spec, vector, source) > 0;
 }
 
 }  // namespace
@@ -116,17 +114,14 @@ double EnergyModel::tile_pj(const isa::Matrix& matrix) const {
 }
 
 double EnergyModel::lanes_pj(const isa::InstructionSpec& spec, const isa::Vector& vector) const {
-  const DType first_type = vector.from_accumulator ? DType::i32 : vector.first_type;
-  const bool keeps_int32 = spec.reduction == Reduction::none && spec.expr.op() == ScalarOp::input &&
-                           vector.operands[spec.expr.input_index()].source == Source::first &&
-                           first_type == DType::i32 && vector.result.type == DType::i32;
+  const bool keeps_int32 = copies_int32(spec, vector);
   const auto conversion_pj = [&](DType type) {
     return type == DType::f32 || keeps_int32 ? 0 : table_.float32_convert_pj;
   };
 
   double term_pj = expression_pj_[spec.opcode];
   double result_pj = conversion_pj(vector.result.type);
-  if (reads(spec, vector, Source::first)) term_pj += conversion_pj(first_type);
+  if (reads(spec, vector, Source::first)) term_pj += conversion_pj(first_stream_type(vector));
   if (reads(spec, vector, Source::second)) term_pj += conversion_pj(vector.second.type);
   if (vector.has_bias) term_pj += table_.int32_add_pj;
   if (spec.reduction == Reduction::max) term_pj += table_.float32_compare_pj;
@@ -135,7 +130,7 @@ double EnergyModel::lanes_pj(const isa::InstructionSpec& spec, const isa::Vector
     term_pj += table_.float32_convert_pj + 2 * table_.int32_add_pj;
     result_pj += table_.float32_convert_pj;
   }
-  const int64_t results = vector.suspend ? 0 : vector.across_channels ? 1 : vector.channels;
+  const int64_t results = vector.suspend ? 0 : result_channels(vector);
   return product(vector.first.rows(), product(vector.first.taps(), vector.channels, term_pj) +
                                           product(results, result_pj));
 }

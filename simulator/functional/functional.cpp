@@ -1,5 +1,6 @@
 #include "simulator/functional/functional.h"
 
+#include "isa/effort.h"
 #include "simulator/functional/machine.h"
 #include "simulator/functional/matmul_kernel.h"
 
@@ -7,6 +8,7 @@ namespace systola::sim {
 
 void run_functional(const isa::Program& program, Dram& dram, const Progress& progress,
                     WriteLog* writes) {
+  check_effort(simulation_steps(program, isa::Simulation::values), isa::Simulation::values);
   Machine machine(program, writes);
   const int64_t count = std::ssize(program.instructions);
   for (int64_t index = 0; index < count; ++index) {

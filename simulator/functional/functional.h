@@ -10,7 +10,8 @@
 
 namespace systola::sim {
 
-// Runs the instructions in program order. The program must have passed `isa::check`.
+// Runs the instructions in program order. The program must have passed `isa::check`. One that
+// would take too long is refused.
 void run_functional(const isa::Program& program, Dram& dram, const Progress& progress = {},
                     WriteLog* writes = nullptr);
 

@@ -2,6 +2,7 @@
 
 #include <cstring>
 
+#include "isa/derived.h"
 #include "isa/footprint.h"
 
 namespace systola::sim {
@@ -38,8 +39,7 @@ void Machine::log_sums(int64_t index) {
 void Machine::log_results(int64_t index, const isa::Vector& vector) {
   if (vector.suspend) return;
   const isa::Stream& result = vector.result;
-  const int64_t run_bytes =
-      (vector.across_channels ? 1 : vector.channels) * size_bytes(result.type);
+  const int64_t run_bytes = result_channels(vector) * size_bytes(result.type);
   for (int64_t y = 0; y < vector.first.out_height; ++y) {
     for (int64_t x = 0; x < vector.first.out_width; ++x) {
       const int64_t address = result.address + y * result.y_stride + x * result.x_stride;

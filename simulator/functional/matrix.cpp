@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "core/arithmetic.h"
+#include "isa/derived.h"
 #include "simulator/functional/matmul_kernel.h"
 #include "simulator/functional/window.h"
 
@@ -49,7 +50,7 @@ void add_depthwise(const isa::Matrix& matrix, int64_t tile, OnChipMemory& memory
 void execute_matrix(const isa::Config& config, isa::Semantics semantics, const isa::Matrix& matrix,
                     OnChipMemory& memory, MatrixScratch& scratch) {
   const bool depthwise = semantics == isa::Semantics::depthwise;
-  const int64_t tile = depthwise ? std::min(config.rows, config.cols) : config.cols;
+  const int64_t tile = tile_channels(config, semantics);
   const int64_t rows_per_batch = ceil_div(matrix.channels, tile) * matrix.data.rows();
 
   isa::Matrix batch = matrix;

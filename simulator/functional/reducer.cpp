@@ -3,10 +3,12 @@
 #include <algorithm>
 #include <limits>
 
+#include "isa/derived.h"
+
 namespace systola::sim {
 
 void Reducer::begin(isa::Reduction kind, const isa::Vector& vector) {
-  const int64_t results = vector.across_channels ? 1 : vector.channels;
+  const int64_t results = result_channels(vector);
   SYSTOLA_ASSERT(!vector.resume || (kind == kind_ && results == results_));
   kind_ = kind;
   across_channels_ = vector.across_channels;

@@ -4,6 +4,8 @@
 #include <bit>
 #include <cstring>
 
+#include "isa/derived.h"
+
 namespace systola::sim {
 namespace {
 
@@ -11,10 +13,6 @@ using isa::Source;
 
 // Long enough to hide the cost of a call, and short enough for all operands to stay in L1.
 constexpr int64_t kBlockElements = 512;
-
-DType first_type(const isa::Vector& vector) {
-  return vector.from_accumulator ? DType::i32 : vector.first_type;
-}
 
 int64_t address_at(const isa::Stream& stream, GridCursor position) {
   return stream.address + position.y * stream.y_stride + position.x * stream.x_stride;
@@ -48,7 +46,8 @@ void VectorUnit::execute(const isa::InstructionSpec& spec, const isa::Vector& ve
   prepare(spec, vector);
   const isa::Window& window = vector.first;
   const bool has_padding = reads_first_ && !vector.from_accumulator;
-  const int size_log2 = std::countr_zero(static_cast<uint64_t>(size_bytes(first_type(vector))));
+  const int size_log2 =
+      std::countr_zero(static_cast<uint64_t>(size_bytes(first_stream_type(vector))));
   const int64_t rows = window.rows();
   const int64_t taps = window.taps();
 
@@ -107,11 +106,8 @@ void VectorUnit::prepare(const isa::InstructionSpec& spec, const isa::Vector& ve
     repeat(bias_.data(), channels, count);
   }
 
-  const bool reduces = spec.reduction != isa::Reduction::none;
-  copies_int32_ = !reduces && spec.expr.op() == ScalarOp::input &&
-                  vector.operands[spec.expr.input_index()].source == Source::first &&
-                  first_type(vector) == DType::i32 && vector.result.type == DType::i32;
-  if (reduces) {
+  copies_int32_ = copies_int32(spec, vector);
+  if (spec.reduction != isa::Reduction::none) {
     room_for(reduced_, count);
     reducer_.begin(spec.reduction, vector);
   }
@@ -128,7 +124,7 @@ void VectorUnit::run_block(const isa::InstructionSpec& spec, const isa::Vector& 
   }
 
   if (reads_first_) {
-    to_lanes(first_type(vector), staged(), static_cast<int32_t>(vector.first_zero_point),
+    to_lanes(first_stream_type(vector), staged(), static_cast<int32_t>(vector.first_zero_point),
              first_.data(), count);
     clear_padding(channels, first_.data());
   }
@@ -153,7 +149,7 @@ void VectorUnit::run_block(const isa::InstructionSpec& spec, const isa::Vector& 
 // Into `staged_`, with any bias added. Padding is left as it happens to be.
 void VectorUnit::gather_first(const isa::Vector& vector) {
   const int64_t channels = vector.channels;
-  const int64_t size = size_bytes(first_type(vector));
+  const int64_t size = size_bytes(first_stream_type(vector));
   std::byte* target = staged();
   for (const Step& step : steps_) {
     if (vector.from_accumulator) {

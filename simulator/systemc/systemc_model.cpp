@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <optional>
 
+#include "isa/effort.h"
 #include "simulator/systemc/engines.h"
 #include "simulator/systemc/fetch_unit.h"
 
@@ -37,6 +38,8 @@ void require_all_ended(const isa::Program& program, const Timeline& timeline) {
 
 Timeline run_systemc(const isa::Program& program, Dram* dram, const Progress& progress,
                      WriteLog* writes) {
+  const auto simulation = dram != nullptr ? isa::Simulation::values : isa::Simulation::timing;
+  check_effort(simulation_steps(program, simulation), simulation);
   const isa::Config& config = program.hardware.config();
   Timeline timeline;
   timeline.instructions.resize(program.instructions.size());

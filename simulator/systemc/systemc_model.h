@@ -10,7 +10,8 @@
 namespace systola::sim {
 
 // Computes values too, unless `dram` is null; the cycles are the same. The program must have
-// passed `isa::check`. It may be called any number of times, from any thread: calls take turns.
+// passed `isa::check`, and one that would take too long is refused. It may be called any number of
+// times, from any thread: calls take turns.
 Timeline run_systemc(const isa::Program& program, Dram* dram, const Progress& progress = {},
                      WriteLog* writes = nullptr);
 

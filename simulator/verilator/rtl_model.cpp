@@ -1,10 +1,15 @@
 #include "simulator/verilator/rtl_model.h"
 
 #include <algorithm>
+#include <cerrno>
+#include <system_error>
+#include <tuple>
 
 #include "core/files.h"
+#include "core/text.h"
 #include "isa/generate/package.h"
 #include "isa/generate/registers.h"
+#include "simulator/systemc/systemc_model.h"
 #include "simulator/verilator/monitor.h"
 
 namespace systola::sim {
@@ -18,6 +23,20 @@ using isa::value_of;
 
 constexpr int kResetCycles = 2;
 constexpr int kControlPatienceCycles = 100;
+// Of cycles times the array's rows plus columns, with which the time of a cycle grows.
+constexpr int64_t kMostEffort = int64_t{1} << 38;
+
+// The SystemC model foresees the cycles, in a small part of the time.
+void check_effort(const isa::Program& program) {
+  const isa::Config& config = program.hardware.config();
+  const int64_t most_cycles = kMostEffort / (config.rows + config.cols);
+  const int64_t cycles = run_systemc(program, nullptr).cycles;
+  if (cycles <= most_cycles) return;
+  refuse(
+      "the program takes {} cycles, and the limit on the RTL of a {}x{} array is {}; use --on "
+      "systemc",
+      with_commas(cycles), config.rows, config.cols, with_commas(most_cycles));
+}
 
 // "u_core.u_load.NoOverflow" from Verilator's report of a failed assertion, or else nothing.
 std::string_view assertion_name(std::string_view report) {
@@ -37,14 +56,15 @@ struct RtlNpu::Run {
 };
 
 RtlNpu::RtlNpu(const RtlFunctions& library, const RtlOptions& options)
-    : library_(library), npu_(nullptr, library.destroy) {
+    : library_(library), waves_(options.waves), npu_(nullptr, library.destroy) {
   // Verilator would not say why it cannot write the file.
-  if (options.waves) write_file(*options.waves, "");
+  if (waves_) write_file(*waves_, "");
   void* npu = nullptr;
-  if (const char* failure = library.create(&npu, options.waves ? options.waves->c_str() : nullptr,
-                                           options.power_up_seed)) {
-    refuse("cannot start the RTL: {}", failure);
-  }
+  errno = 0;
+  const char* failure =
+      library.create(&npu, waves_ ? waves_->c_str() : nullptr, options.power_up_seed);
+  check_waves();
+  if (failure != nullptr) refuse("cannot start the RTL: {}", failure);
   npu_.reset(npu);
   for (int i = 0; i < kResetCycles; ++i) tick();
   pins_.reset = false;
@@ -58,7 +78,21 @@ void RtlNpu::tick() {
         run_->memory.serve(cycle, pins_, run_->monitor.issuing(isa::Engine::store));
     run_->monitor.watch_bus(cycle, pins_, transferred);
   }
-  if (const char* failure = library_.tick(npu_.get(), &pins_)) throw_failure(failure);
+  errno = 0;
+  const char* failure = library_.tick(npu_.get(), &pins_);
+  check_waves();
+  if (failure != nullptr) throw_failure(failure);
+}
+
+// Verilator's FST writer ignores a failed write, so only `errno` tells of one.
+void RtlNpu::check_waves() {
+  const int error = errno;
+  if (!waves_ || (error != ENOSPC && error != EFBIG && error != EDQUOT && error != EIO)) return;
+  // Closing would map the writer's short files into memory, and end the process by a signal.
+  std::ignore = npu_.release();
+  std::error_code ignored;
+  if (waves_->extension() == ".fst") std::filesystem::remove(waves_->string() + ".hier", ignored);
+  refuse("{}: cannot write: {}", waves_->string(), std::generic_category().message(error));
 }
 
 void RtlNpu::throw_failure(std::string_view message) const {
@@ -130,6 +164,8 @@ void RtlNpu::throw_fault(const isa::Program& program) {
 }
 
 Timeline RtlNpu::run(const isa::Program& program, Dram& dram, const RtlOptions& options) {
+  SYSTOLA_ASSERT(npu_ != nullptr);
+  check_effort(program);
   if (read_pair(value_of(kRegisters, "hardware_id_low")) != isa::hardware_id(program.hardware)) {
     refuse("the program is for {}, and this RTL is not", program.hardware.name());
   }
@@ -162,6 +198,11 @@ Timeline RtlNpu::run(const isa::Program& program, Dram& dram, const RtlOptions& 
     throw InternalError(fmt::format("the RTL counted {} cycles, but its last end was in cycle {}",
                                     counted, timeline.cycles));
   }
+  if (waves_) {
+    errno = 0;
+    npu_.reset();
+    check_waves();
+  }
   return timeline;
 }
 
@@ -170,11 +211,6 @@ std::array<int64_t, isa::kEngineCount> RtlNpu::busy_cycles() {
   return {
       read(value_of(kRegisters, "load_busy_low")), read(value_of(kRegisters, "matrix_busy_low")),
       read(value_of(kRegisters, "vector_busy_low")), read(value_of(kRegisters, "store_busy_low"))};
-}
-
-Timeline run_rtl(const isa::Program& program, Dram& dram, const RtlOptions& options) {
-  RtlNpu npu(load_rtl(program.hardware, wave_format_of(options.waves), options.announce), options);
-  return npu.run(program, dram, options);
 }
 
 }  // namespace systola::sim

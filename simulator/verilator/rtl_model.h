@@ -27,14 +27,16 @@ struct RtlOptions {
   int power_up_seed = 0;
 };
 
-// One NPU from its reset on. It runs any number of programs, also after one has faulted.
+// One NPU from its reset on. It runs any number of programs, also after one has faulted, but
+// only one if it writes waves.
 class RtlNpu {
  public:
   // `library` must have been loaded for the format of `options.waves`.
   RtlNpu(const RtlFunctions& library, const RtlOptions& options);
 
   // Throws a ProgramFault for what the hardware reports and for a clash on a bank's port, and an
-  // InternalError for any other assertion, a breach of AXI or a hang.
+  // InternalError for any other assertion, a breach of AXI or a hang. Refuses a program that would
+  // take too long.
   Timeline run(const isa::Program& program, Dram& dram, const RtlOptions& options = {});
   // The counters of the latest run, by engine.
   std::array<int64_t, isa::kEngineCount> busy_cycles();
@@ -43,6 +45,7 @@ class RtlNpu {
   struct Run;
 
   void tick();
+  void check_waves();
   [[noreturn]] void throw_failure(std::string_view message) const;
   [[noreturn]] void throw_fault(const isa::Program& program);
   template <class Condition>
@@ -53,13 +56,10 @@ class RtlNpu {
   uint64_t read_pair(uint32_t low_offset);
 
   const RtlFunctions& library_;
+  std::optional<std::filesystem::path> waves_;
   std::unique_ptr<void, void (*)(void*)> npu_;
   Pins pins_;
   Run* run_ = nullptr;
 };
-
-// On an NPU of its own, which is built first if need be. The program should have passed
-// `isa::check`.
-Timeline run_rtl(const isa::Program& program, Dram& dram, const RtlOptions& options = {});
 
 }  // namespace systola::sim

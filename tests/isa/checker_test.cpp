@@ -1,6 +1,8 @@
 #include <chrono>
 
 #include "isa/assembly.h"
+#include "isa/checker.h"
+#include "isa/effort.h"
 #include "tests/isa/support.h"
 
 namespace systola::isa {
@@ -35,25 +37,40 @@ TEST(Checker, KeepsEveryAccessInBounds) {
       {"matmul weight_address=16384 accumulator_row=1023 channels=17", "has 1024 rows"},
       {"move(x=channel@262141)", "per-channel operand"},
       {"move(x=row@4294967295)", "per-row operand"},
-      {"load count0=65535 count1=65535 count2=65535", "the most that can be simulated"},
       {"sum(x=0) first.taps_y=65535 first.ky_step=65535", "beyond 32 bits"},
   });
 }
 
+// A limit is bad input and no fault, or a model that passed one would be a bug of the compiler.
 TEST(Checker, RefusesWhatWouldKeepASimulatorForHours) {
-  expect_verdicts({
+  const std::vector<Case> cases{
       {"load count0=16384 count1=16384", "accepted"},
-      {"load count0=16384 count1=16384 count2=2", "its loops take 536870912 steps"},
+      {"load count0=16384 count1=16384 count2=2",
+       "(load, in layer 'program'): its loops take 536870912 steps"},
+      {"load count0=65535 count1=65535 count2=65535", "the most that can be simulated"},
       {"sum(x=0) first.taps_y=65535 first.taps_x=65535", "its loops take 4294836225 steps"},
       {"matmul weight_address=16384 data.taps_y=65535 data.taps_x=65535", "its loops take"},
-  });
-  std::string loads = ".hardware edge16\n.dram bytes=131072 code=32768\n";
-  for (int i = 0; i < 257; ++i) loads += "load count0=16384 count1=16384\n";
-  EXPECT_THAT(fault(assemble(loads, "t.s")), HasSubstr("passes 68719476736 bursts"));
+  };
+  for (const Case& each : cases) {
+    EXPECT_THAT(refusal([&] { check(program_of(each.lines)); }), HasSubstr(each.verdict));
+  }
+  std::string loads;
+  for (int i = 0; i < 64; ++i) loads += "load count0=16384 count1=16384 run_bytes=256\n";
+  EXPECT_THAT(refusal([&] { check(program_of(loads)); }), HasSubstr("passes 4398046511104 cycles"));
   EXPECT_THAT(fault(assemble(".hardware tiny8 isa.count_bits=24\n.dram bytes=65536\n"
                              "sum(x=1) channels=16777215 across_channels",
                              "t.s")),
               HasSubstr("16777215 channels, more than the on-chip memories could hold"));
+}
+
+TEST(Effort, CountsBurstsAlwaysAndOperatorsOnlyWithValues) {
+  const Program program = program_of(
+      "load count0=5 run_bytes=257\n"
+      "matmul depth=65 channels=129 data.out_width=7\n"
+      "move(x=0) channels=65\n"
+      "scale_add(x=0, s=0, r=0, t=0) first.out_height=100");
+  EXPECT_EQ(simulation_steps(program, Simulation::timing), 5 * 2);
+  EXPECT_EQ(simulation_steps(program, Simulation::values), 5 * 2 + 2 * 3 * 7 + 2 + 3 * 100);
 }
 
 TEST(Checker, RefusesFieldsThatContradictEachOther) {

@@ -131,6 +131,7 @@ TEST(Configuration, RefusesBadFilesWithTheLine) {
       {"array:\n\trows: 8\n", "c.yaml:2: broken YAML: this line is indented with a tab"},
       {"clock_mhz:\u00a0900\narray.rows: 8\n", "c.yaml:1: this line has a no-break space"},
       {"```yaml\narray.rows: 8\n```", "in '```yaml'"},
+      {"array:\n\u00a0\u00a0rows: 8\n", "c.yaml:2: this line has a no-break space"},
       {"- 8", "must be a map"},
       {"# nothing\n", "empty"},
       {",", "broken YAML"},

@@ -48,6 +48,20 @@ TEST(Description, CannotTalkTheToolsOutOfTheirBounds) {
               HasSubstr("bandwidth"));
 }
 
+TEST(Description, RefusesInstructionsWithoutEnd) {
+  const std::string anchor = "  - {name: mul_add,";
+  std::string doubling = "  - {name: f0, operands: [x], expr: x * x}\n";
+  std::string many;
+  for (int i = 1; i <= 1024; ++i) {
+    if (i < 60)
+      doubling += fmt::format("  - {{name: f{0}, operands: [x], expr: f{1}(f{1}(x))}}\n", i, i - 1);
+    many += fmt::format("  - {{name: f{}, operands: [x], expr: x}}\n", i);
+  }
+  EXPECT_THAT(refusal([&] { load_edited(anchor, doubling + anchor); }), HasSubstr("2048 terms"));
+  EXPECT_THAT(refusal([&] { load_edited(anchor, many + anchor); }),
+              HasSubstr("at most 1024 instructions"));
+}
+
 TEST(Description, IsTheOnlySourceOfOpcodesWidthsAndCycles) {
   EXPECT_EQ(load_edited("opcode: 0x03", "opcode: 0x07").find("store")->opcode, 7);
   EXPECT_EQ(load_edited("index_count: {bits: 31", "index_count: {bits: 5")

@@ -91,7 +91,7 @@ std::string file_problem(const std::string& bytes) {
 
 TEST(ProgramFile, VersionOneStillOpens) {
   const std::string path = source_path("tests/isa/samples/program_v1.npu");
-  if (regenerating("samples")) save_program(sample(), path);
+  if (regenerating("samples")) write_file(path, program_bytes(sample()));
   EXPECT_TRUE(is_program_file(path));
   expect_sample(load_program(path));
 }

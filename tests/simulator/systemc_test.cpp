@@ -3,6 +3,7 @@
 
 #include <future>
 
+#include "simulator/functional/functional.h"
 #include "simulator/systemc/systemc_model.h"
 #include "tests/simulator/programs.h"
 
@@ -156,6 +157,24 @@ TEST(Kernel, ThreadsTakeTurns) {
     }));
   }
   for (auto& total : totals) EXPECT_EQ(total.get(), 4100);
+}
+
+TEST(SystemC, RefusesAProgramOfManyHugeInstructionsBeforeItStarts) {
+  const auto many = [](std::string_view name, const auto& fields) {
+    ProgramWriter writer(isa::Hardware::load("tiny8"));
+    for (int i = 0; i < 9; ++i) writer.add(name, fields);
+    return writer.checked();
+  };
+  const auto refused = [](const char* text) { return ThrowsMessage<InputError>(HasSubstr(text)); };
+  const isa::Program loads = many("load", isa::Dma{.loops = {{{1 << 14}, {1 << 14}}}});
+  EXPECT_THAT([&] { run_systemc(loads, nullptr); }, refused("2,415,919,104 bursts"));
+
+  const isa::Program sums =
+      many("sum", isa::Vector{.first = {.taps_y = 1 << 14, .taps_x = 1 << 14}});
+  Dram dram(sums);
+  EXPECT_THAT([&] { run_systemc(sums, &dram); }, refused("2,415,919,104 steps"));
+  EXPECT_THAT([&] { run_functional(sums, dram); }, refused("2,415,919,104 steps"));
+  EXPECT_GT(run_systemc(sums, nullptr).cycles, 2'415'919'104);
 }
 
 }  // namespace

@@ -114,10 +114,12 @@ struct Context : VerilatedContext {
 
 class Simulation {
  public:
-  Simulation(const char* waves, int power_up_seed)
-      : context_(waves != nullptr, power_up_seed), npu_(&context_, "") {
+  Simulation(bool traced, int power_up_seed)
+      : context_(traced, power_up_seed), npu_(&context_, "") {}
+
+  // Not in the constructor, whose failure would destroy the file, and so write to it again.
+  void open(const char* waves) {
 #if VM_TRACE
-    if (waves == nullptr) return;
     npu_.trace(&waves_, 99);
     waves_.open(waves);
     if (!waves_.isOpen()) throw std::runtime_error("cannot open the file of waves");
@@ -173,7 +175,11 @@ const char* guarded(Body body) {
 }
 
 const char* create(void** npu, const char* waves, int power_up_seed) {
-  return guarded([&] { *npu = new Simulation(waves, power_up_seed); });
+  return guarded([&] {
+    auto* simulation = new Simulation(waves != nullptr, power_up_seed);
+    *npu = simulation;
+    if (waves != nullptr) simulation->open(waves);
+  });
 }
 
 const char* tick(void* npu, Pins* pins) {

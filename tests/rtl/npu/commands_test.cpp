@@ -25,7 +25,7 @@ class RtlCommands : public ::testing::Test {
     std::string pattern = fs::temp_directory_path() / "systola rtl XXXXXX";
     ASSERT_NE(::mkdtemp(pattern.data()), nullptr);
     folder_ = pattern;
-    isa::save_program(small_, folder_ / "small.npu");
+    write_file(folder_ / "small.npu", isa::program_bytes(small_));
   }
   void TearDown() override {
     for (const auto& [name, value] : saved_) {
@@ -217,6 +217,21 @@ TEST_F(RtlCommands, WavesHaveTheFormatOfTheirEnding) {
   expect_status(0, "run small.npu --on rtl --waves out.fst");
   // An FST file opens with a header block: type 0, and 329 bytes.
   EXPECT_EQ(read_file(folder_ / "out.fst").substr(0, 9), std::string("\0\0\0\0\0\0\0\x01\x49", 9));
+}
+
+// The first limit is met in the header, and the second while cycles are written or at the close.
+TEST_F(RtlCommands, WavesThatDoNotFitAreRefused) {
+  for (const std::string name : {"out.vcd", "out.fst"}) {
+    expect_status(0, "run small.npu --on rtl --waves " + name);
+    const rlim_t whole_bytes = fs::file_size(folder_ / name);
+
+    for (const rlim_t most_bytes : {rlim_t{4096}, whole_bytes - 1000}) {
+      const Outcome outcome = testing::run_systola(
+          folder_, {"run", "small.npu", "--on", "rtl", "--waves", name}, most_bytes);
+      EXPECT_EQ(outcome.status, 2) << name << " in " << most_bytes;
+      EXPECT_THAT(outcome.err, HasSubstr(name + ": cannot write: File too large"));
+    }
+  }
 }
 
 TEST_F(RtlCommands, BadUsageIsRefused) {

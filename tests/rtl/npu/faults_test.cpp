@@ -39,6 +39,17 @@ class RtlFaults : public ::testing::Test {
   RtlNpu npu_{load_rtl(hardware_), {}};
 };
 
+TEST_F(RtlFaults, AProgramThatWouldTakeDays) {
+  ProgramWriter writer(hardware_);
+  for (int i = 0; i < 100; ++i) {
+    writer.add("sum", isa::Vector{.first = {.taps_y = 1 << 14, .taps_x = 1 << 14}});
+  }
+  const isa::Program program = writer.checked();
+  Dram dram(program);
+  EXPECT_THAT([&] { npu_.run(program, dram); },
+              ThrowsMessage<InputError>(HasSubstr("4x8 array is 22,906,492,245")));
+}
+
 TEST_F(RtlFaults, AnIndexOutsideItsTable) {
   isa::Dma gather{.dram_address = 256, .scratchpad_address = 512, .run_bytes = 8, .index_limit = 5};
   gather.loops[2] = {.count = 3, .dram_stride = 8, .scratchpad_stride = 8};

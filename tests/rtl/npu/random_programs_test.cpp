@@ -37,7 +37,7 @@ Timeline run_and_check_values(RtlNpu& npu, const isa::Program& program, RtlOptio
     Dram rtl_dram(program);
     WriteLog kept(program, *index);
     options.writes = &kept;
-    run_rtl(program, rtl_dram, options);
+    RtlNpu(load_rtl(program.hardware), options).run(program, rtl_dram, options);
     ADD_FAILURE() << explore::result_difference(program, kSides, *index,
                                                 functional_writes(program, model_dram, *index),
                                                 std::move(kept).finish());
