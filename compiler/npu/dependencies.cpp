@@ -87,10 +87,12 @@ class Tracker {
 
     const int32_t number = ++counts_[own];
     for (const Access& access : accesses) {
-      if (access.writes) {
-        Users writer;
-        writer.writers[own] = number;
-        history(access).overwrite(access, writer);
+      // Only LOAD reads DRAM, in order, so later loads need not wait for the same stores again.
+      // Remembering those would make a transposition quadratic.
+      if (access.writes || access.space == Space::dram) {
+        Users only;
+        only.of(access)[own] = number;
+        history(access).overwrite(access, only);
       } else {
         history(access).visit(access, [&](Users& users) { users.readers[own] = number; });
       }
@@ -104,15 +106,15 @@ class Tracker {
 
   std::span<Users> banks(const Access& access) {
     if (access.space == Space::dram) return {};
-    const bool in_scratchpad = access.space == Space::scratchpad;
-    const int64_t size = in_scratchpad ? config_.bank_bytes : config_.accumulator_bank_rows;
-    std::vector<Users>& all = in_scratchpad ? scratchpad_ports_ : accumulator_ports_;
-    SYSTOLA_ASSERT(access.begin >= 0 && access.end <= size * std::ssize(all));
-    return {all.begin() + access.begin / size, all.begin() + (access.end - 1) / size + 1};
+    std::vector<Users>& all =
+        access.space == Space::scratchpad ? scratchpad_ports_ : accumulator_ports_;
+    const auto [first, last] = banks_of(config_, access);
+    SYSTOLA_ASSERT(access.begin >= 0 && last < std::ssize(all));
+    return std::span(all).subspan(first, last - first + 1);
   }
 
   const isa::Config& config_;
-  std::array<History, 3> histories_;
+  std::array<History, isa::kSpaceCount> histories_;
   std::vector<Users> scratchpad_ports_;
   std::vector<Users> accumulator_ports_;
   Needs counts_{};

@@ -111,7 +111,7 @@ const KernelList* Drafter::kernels(int64_t resident_sixteenths) {
   const auto [entry, is_new] = lists_.try_emplace(resident_sixteenths);
   std::optional<KernelList>& list = entry->second;
   if (is_new && options_.fusion) {
-    const int64_t banks = std::min<int64_t>(target_.config.scratchpad_banks, 64);
+    const int64_t banks = target_.config.scratchpad_banks;
     list = lists_.at(0);
     if (!keep_on_chip(target_, banks * resident_sixteenths / 16, *list)) list.reset();
   }

@@ -44,7 +44,7 @@ class Drafter {
   // hardware that is too small, and must be called before the functions below.
   Draft best(const tuning::Guide& guide);
 
-  // The key under which a guide holds the plan. Known only if the guide was not empty.
+  // The key under which a guide holds the plan.
   const std::string& key() const { return key_; }
   // Nothing if some layer does not fit.
   std::optional<Draft> draft(const Plan& plan, const tuning::Guide& guide);

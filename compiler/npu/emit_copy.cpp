@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/npu/emit_kernels.h"
+#include "core/arithmetic.h"
 
 namespace systola::npu {
 namespace {
@@ -34,8 +35,9 @@ std::string emit_copy(Emitter& emitter, const CopyKernel& kernel) {
     from.layout = both[0];
     to.layout = both[1];
     const Dims& shape = to.layout.shape;
-    for (const Box& box :
-         cut(box_of(shape), largest_box(shape, slot_bytes / size_bytes(to.type)))) {
+    const Dims tile = largest_box(shape, slot_bytes / size_bytes(to.type));
+    emitter.expect(2 * count_boxes(shape, tile));
+    for (const Box& box : cut(box_of(shape), tile)) {
       const int64_t address = emitter.scratchpad.acquire(0).address;
       emitter.load(from.box(box.origin, box.extent), address);
       emitter.store(to.box(box.origin, box.extent), address);
@@ -55,6 +57,8 @@ std::string emit_gather(Emitter& emitter, const GatherKernel& kernel) {
   const Dims part_shape = largest_box(entry_shape, slot_elements);
   const int64_t most = std::min(
       {slot_elements / element_count(part_shape), slot_bytes / 4, emitter.target.limits.count});
+  const int64_t gathers = ceil_div(element_count(index_shape), most);  // of each part
+  emitter.expect(2 * static_cast<double>(gathers) * count_boxes(entry_shape, part_shape));
   // The indices of as many tiles as a slot holds are loaded together, since a gather waits for
   // them.
   for (const Box& batch : cut(box_of(index_shape), largest_box(index_shape, slot_bytes / 4))) {

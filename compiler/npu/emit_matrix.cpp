@@ -64,6 +64,7 @@ class MatrixLoops {
         tiling_(tiling) {}
 
   void run(const std::string& name) {
+    emitter_.expect(least_instructions());
     std::vector<RingRequest> rings = epilogue_.rings(tiling_.outputs, tiling_.epilogue_slots);
     data_ring_ = static_cast<int>(rings.size());
     rings.insert(rings.end(), {tiling_.data, tiling_.weights});
@@ -81,6 +82,17 @@ class MatrixLoops {
   }
 
  private:
+  // Without the loads of data and weights, which may stay on chip. No tile has fewer chunks than
+  // one of the last group.
+  double least_instructions() const {
+    const int rank = nest_.rank();
+    Box last = box_of(Dims(rank, 1));
+    last.origin.back() = nest_.shape().back() - 1;
+    const double chunks = count_boxes(taps_of(last).extent, tiling_.chunk.dims(rank));
+    return count_boxes(nest_.shape(), tiling_.outputs.dims(rank)) *
+           (chunks + epilogue_.least_instructions());
+  }
+
   std::vector<Box> output_tiles() const {
     Dims group = nest_.shape();
     std::fill_n(group.begin(), problem_.batch_axes(), 1);
@@ -97,8 +109,8 @@ class MatrixLoops {
     return tiles;
   }
 
-  // Boxes of taps, whose last axis is the data channels.
-  std::vector<Box> chunks_of(const Box& tile) const {
+  // Its last axis is the data channels.
+  Box taps_of(const Box& tile) const {
     Box all = tile;
     for (int d = 0; d + 1 < nest_.rank(); ++d) {
       all.origin[d] = 0;
@@ -109,7 +121,11 @@ class MatrixLoops {
       all.extent.back() =
           std::min(problem_.group_depth, nest_.source->layout.shape.back() - all.origin.back());
     }
-    return cut(all, tiling_.chunk.dims(nest_.rank()));
+    return all;
+  }
+
+  std::vector<Box> chunks_of(const Box& tile) const {
+    return cut(taps_of(tile), tiling_.chunk.dims(nest_.rank()));
   }
 
   Layout weight_block(const Box& tile, const Box& chunk) const {

@@ -60,6 +60,7 @@ class VectorLoops {
 
   std::string run(Steering& steering, const std::string& layer) {
     const VectorTiling tiling = steered(steering, layer);
+    emitter_.expect(least_instructions(tiling));
     std::vector<RingRequest> all = *rings(tiling);
     source_ring_ = static_cast<int>(all.size()) - 1;
     emitter_.scratchpad.allocate(std::move(all));
@@ -147,11 +148,13 @@ class VectorLoops {
   }
 
   static double count_tiles(const Dims& shape, const TileSize& tile) {
-    const Dims sizes = tile.dims(static_cast<int>(shape.size()));
-    double count = 1;
-    for (size_t d = 0; d < shape.size(); ++d)
-      count *= static_cast<double>(ceil_div(shape[d], sizes[d]));
-    return count;
+    return count_boxes(shape, tile.dims(static_cast<int>(shape.size())));
+  }
+
+  double least_instructions(const VectorTiling& tiling) const {
+    double each = reduction_ ? count_tiles(taps_, tiling.chunk) : 0;
+    if (!reduction_ || reduction_->has_epilogue) each += epilogue_.least_instructions();
+    return count_tiles(nest_.shape(), tiling.outputs) * each;
   }
 
   VectorEstimate estimate(const VectorTiling& tiling) const {

@@ -17,12 +17,16 @@ constexpr int64_t kMostInstructions = 8'000'000;
 Emitter::Emitter(const Target& target, std::vector<Buffer> buffers)
     : target(target), dram(target.config, std::move(buffers)), scratchpad(target.config) {}
 
-void Emitter::emit(isa::Instruction instruction) {
-  if (std::ssize(instructions) == kMostInstructions) {
+void Emitter::expect(double count) const {
+  if (static_cast<double>(instructions.size()) + count > kMostInstructions) {
     refuse(
         "the program would pass the limit of {} instructions; larger on-chip memories need fewer",
         with_commas(kMostInstructions));
   }
+}
+
+void Emitter::emit(const isa::Instruction& instruction) {
+  expect(1);
   instructions.push_back(instruction);
 }
 

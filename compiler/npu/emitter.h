@@ -19,7 +19,10 @@ class Emitter {
   Scratchpad scratchpad;
   std::vector<isa::Instruction> instructions;
 
-  void emit(isa::Instruction instruction);
+  // Refuses the program if at least `count` more instructions make it too long. A kernel asks
+  // before it lists its tiles.
+  void expect(double count) const;
+  void emit(const isa::Instruction& instruction);
   // These move a box between DRAM and the scratchpad, where it is dense. One that stays on chip
   // needs no store.
   void load(const Operand& box, int64_t address);

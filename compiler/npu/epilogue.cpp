@@ -231,6 +231,17 @@ EpilogueCost Epilogue::cost(const TileSize& tile) const {
   return cost;
 }
 
+double Epilogue::least_instructions() const {
+  const auto stored = [](const Result& result) { return !result.place.chip_address; };
+  int64_t count = std::ssize(program_.steps) + std::ranges::count_if(nest_.results, stored);
+  for (size_t i = 0; i < sides_.size(); ++i) {
+    const Operand& side = nest_.sides[i];
+    const bool shared = sides_[i].all_channels || !side.layout.is_dense();
+    if (!shared && !side.chip_address) ++count;
+  }
+  return static_cast<double>(count);
+}
+
 void Epilogue::emit(Emitter& emitter, const Box& box, int64_t anchor_address) const {
   const TileSize tile = box.size();
   Places all = places(tile);

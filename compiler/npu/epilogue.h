@@ -37,6 +37,8 @@ class Epilogue {
   // Its rings come first among the kernel's. `slots` is 2 for double buffering.
   std::vector<RingRequest> rings(const TileSize& tile, int64_t slots) const;
   EpilogueCost cost(const TileSize& tile) const;
+  // That any tile takes. A side that tiles share may need no load.
+  double least_instructions() const;
   // `anchor_address` is a row of the accumulator, or an address in the scratchpad.
   void emit(Emitter& emitter, const Box& tile, int64_t anchor_address) const;
 

@@ -12,10 +12,6 @@ constexpr int64_t kMostSlots = 512;
 // energy.
 constexpr double kHiddenTrafficShare = 0.03;
 
-double real(int64_t value) {
-  return static_cast<double>(value);
-}
-
 }  // namespace
 
 double MatrixEstimate::tiles() const {

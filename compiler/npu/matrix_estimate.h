@@ -8,6 +8,10 @@
 
 namespace systola::npu {
 
+inline double real(int64_t value) {
+  return static_cast<double>(value);
+}
+
 // A tiling's loop order, and what its rings hold.
 struct Buffering {
   // Positions are the outer loop and output channels the inner, or the other way round.

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "core/arithmetic.h"
+#include "isa/derived.h"
 
 namespace systola::npu {
 namespace {
@@ -165,7 +166,7 @@ MatrixProblem pose_problem(const Target& target, MatrixKernel kernel, DramMap& d
   if (suits_diagonal(target, problem, joined)) {
     problem.mode = isa::Semantics::depthwise;
     problem.group_channels = std::exchange(problem.groups, 1);
-    problem.anchor.tile_channels = std::min(config.rows, config.cols);
+    problem.anchor.tile_channels = tile_channels(config, problem.mode);
   } else if (joined > 1 && problem.constant_weights) {
     weights = block_diagonal(weights, problem.group_channels, joined, dram);
     problem.group_depth *= joined;

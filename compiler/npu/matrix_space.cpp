@@ -16,10 +16,6 @@ constexpr size_t kSampled = 400;
 constexpr size_t kDeepened = 200;
 constexpr int64_t kDeepestRing = 8;
 
-double real(int64_t value) {
-  return static_cast<double>(value);
-}
-
 int64_t depth_of(const MatrixEstimator& estimator, const MatrixTiling& tiling) {
   return std::min(tiling.chunk.channels, estimator.problem.group_depth);
 }

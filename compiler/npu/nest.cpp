@@ -187,6 +187,13 @@ std::vector<Box> cut(const Box& whole, const Dims& tile) {
   return boxes;
 }
 
+double count_boxes(const Dims& shape, const Dims& tile) {
+  double count = 1;
+  for (size_t d = 0; d < shape.size(); ++d)
+    count *= static_cast<double>(ceil_div(shape[d], tile[d]));
+  return count;
+}
+
 Box box_of(const Dims& shape) {
   return {Dims(shape.size(), 0), shape};
 }

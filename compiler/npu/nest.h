@@ -39,6 +39,8 @@ struct Box {
 
 // The boxes of at most `tile` that cover `whole`, in row-major order.
 std::vector<Box> cut(const Box& whole, const Dims& tile);
+// How many of them cover a shape.
+double count_boxes(const Dims& shape, const Dims& tile);
 Box box_of(const Dims& shape);
 
 // The source positions from the first that some outputs read through some taps to the last.

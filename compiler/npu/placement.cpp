@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <map>
+#include <ranges>
 
 namespace systola::npu {
 namespace {
@@ -72,7 +73,13 @@ Placement::Placement(const Graph& graph, const std::vector<Uses>& uses, KernelLi
 }
 
 Operand Placement::of(NodeId id) {
-  if (!places_[id]) places_[id] = allocate(id);
+  // A part's place is within its Concat's, and a chain of those may be too long for recursion.
+  std::vector<NodeId> unplaced;
+  for (NodeId at = id; !places_[at]; at = *uses_[at].only_reader()) {
+    unplaced.push_back(at);
+    if (!is_in_place(at)) break;
+  }
+  for (const NodeId at : unplaced | std::views::reverse) places_[at] = allocate(at);
   keep_alive(*places_[id]);
   return *places_[id];
 }

@@ -1,7 +1,7 @@
 #include "compiler/npu/residency.h"
 
 #include <algorithm>
-#include <bit>
+#include <map>
 
 #include "compiler/npu/matrix_problem.h"
 #include "core/arithmetic.h"
@@ -91,36 +91,53 @@ std::vector<int> candidates(const Target& target, const KernelList& list) {
   return found;
 }
 
+// For which kernels each bank is taken, counting banks from the top.
+class Bookings {
+ public:
+  explicit Bookings(int64_t banks) : banks_(banks) {}
+
+  // The first of `count` neighbouring banks that were free for the whole lifetime.
+  std::optional<int64_t> book(int64_t count, const passes::Lifetime& life) {
+    int64_t first = 0;
+    for (int64_t bank = 0; bank < std::ssize(banks_); ++bank) {
+      const auto next = banks_[bank].lower_bound(life.first_step);
+      if (next != banks_[bank].end() && next->second <= life.last_step) first = bank + 1;
+      if (bank + 1 - first < count) continue;
+      for (int64_t b = first; b <= bank; ++b) banks_[b].emplace(life.last_step, life.first_step);
+      return first;
+    }
+    return std::nullopt;
+  }
+
+ private:
+  std::vector<std::map<int64_t, int64_t>> banks_;  // each booking's first step, by its last
+};
+
 }  // namespace
 
 bool keep_on_chip(const Target& target, int64_t most_banks, KernelList& list) {
   const isa::Config& config = target.config;
-  // For each kernel, a bit for each bank that is taken, counting from the top.
-  std::vector<uint64_t> taken(list.kernels.size() + 1);
-  SYSTOLA_ASSERT(most_banks < 64);
+  Bookings bookings(most_banks);
+  std::vector<int64_t> reserved(list.kernels.size() + 1);  // banks, by kernel
   for (const int candidate : candidates(target, list)) {
     Buffer& buffer = list.buffers[candidate];
-    const auto [size_bytes, first_step, last_step] = buffer.lifetime;
-    const int64_t banks = ceil_div(size_bytes, config.bank_bytes);
-    const auto steps = std::span(taken).subspan(first_step, last_step - first_step + 1);
-    uint64_t busy = 0;
-    for (const uint64_t step : steps) busy |= step;
-    for (int64_t top = 0; top + banks <= most_banks; ++top) {
-      const uint64_t wanted = ((uint64_t{1} << banks) - 1) << top;
-      if ((busy & wanted) != 0) continue;
-      for (uint64_t& step : steps) step |= wanted;
-      buffer.chip_address = config.scratchpad_bytes - (top + banks) * config.bank_bytes;
-      break;
+    const passes::Lifetime& life = buffer.lifetime;
+    const int64_t banks = ceil_div(life.size_bytes, config.bank_bytes);
+    const std::optional<int64_t> top = bookings.book(banks, life);
+    if (!top) continue;
+    buffer.chip_address = config.scratchpad_bytes - (*top + banks) * config.bank_bytes;
+    for (int64_t k = life.first_step; k <= life.last_step; ++k) {
+      reserved[k] = std::max(reserved[k], *top + banks);
     }
   }
   for (size_t k = 0; k < list.kernels.size(); ++k) {
-    list.kernels[k].reserved_banks = static_cast<int64_t>(std::bit_width(taken[k]));
+    list.kernels[k].reserved_banks = reserved[k];
     Nest* nest = nest_of(list.kernels[k]);
     if (nest == nullptr) continue;
     for (Operand* operand : direct_operands(*nest))
       operand->chip_address = list.buffers[operand->buffer].chip_address;
   }
-  return std::ranges::any_of(taken, [](uint64_t step) { return step != 0; });
+  return std::ranges::any_of(reserved, [](int64_t banks) { return banks != 0; });
 }
 
 double bytes_used_on_chip(const KernelList& list) {

@@ -5,6 +5,7 @@
 #include <utility>
 
 #include "compiler/npu/dependencies.h"
+#include "isa/derived.h"
 
 namespace systola::npu {
 namespace {
@@ -21,13 +22,10 @@ struct EngineState {
 };
 
 double transfer_cycles(const Target& target, const isa::Dma& dma) {
-  int64_t runs = 1;
   int64_t address_bits = dma.dram_address;
-  for (const isa::Dma::Loop& loop : dma.loops) {
-    runs *= loop.count;
-    address_bits |= loop.dram_stride;
-  }
-  return target.run_cycles(runs, dma.run_bytes, address_bits % target.config.bus_bytes == 0);
+  for (const isa::Dma::Loop& loop : dma.loops) address_bits |= loop.dram_stride;
+  return target.run_cycles(count_runs(dma), dma.run_bytes,
+                           address_bits % target.config.bus_bytes == 0);
 }
 
 class Scheduler {

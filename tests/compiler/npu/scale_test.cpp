@@ -2,10 +2,11 @@
 #include <gmock/gmock.h>
 
 #include "compiler/graph/builder.h"
+#include "compiler/npu/dependencies.h"
 #include "compiler/npu/lower.h"
 #include "compiler/npu/selection_memo.h"
 #include "isa/checker.h"
-#include "runtime/stages.h"
+#include "runtime/host_work.h"
 #include "tests/compiler/npu/run_npu.h"
 
 namespace systola::testing {
@@ -64,6 +65,56 @@ TEST(Scale, LowersAConcatOfVeryManyPartsAndNames) {
   const npu::KernelList list = npu::lower(graph);
   ASSERT_EQ(list.kernels.size(), 2);
   EXPECT_EQ(list.kernels[1].layer.nodes.size(), kParts);
+}
+
+TEST(Scale, LowersAVeryLongChainOfConcats) {
+  constexpr int kLinks = 100'000;
+  Builder b;
+  const NodeId x = b.input("x", {DType::f32, {4}});
+  NodeId chain = b.map(Expr::apply(ScalarOp::abs, {Expr::input(0)}), {x});
+  for (int i = 0; i < kLinks; ++i) chain = b.concat(std::vector{chain, x}, 0);
+  b.output("y", chain);
+  const npu::KernelList list = npu::lower(quantize::quantize(b.finish(), {}));
+  EXPECT_EQ(list.kernels.size(), kLinks + 1);
+  EXPECT_EQ(list.buffers.size(), 2);
+}
+
+// As in a transposition, each load spans all that the stores wrote.
+TEST(Scale, OrdersVeryManyLoadsAfterVeryManyStores) {
+  constexpr int kEach = 150'000;
+  const isa::Hardware hardware = isa::Hardware::load("edge16", {});
+  std::vector<isa::Instruction> instructions;
+  for (int i = 0; i < kEach; ++i) {
+    instructions.push_back(
+        {.opcode = hardware.find("store")->opcode, .fields = isa::Dma{.dram_address = i}});
+  }
+  const isa::Dma load{.scratchpad_address = 1, .run_bytes = kEach};
+  instructions.resize(2 * kEach, {.opcode = hardware.find("load")->opcode, .fields = load});
+  const std::vector<npu::Needs> needs = npu::find_dependencies(hardware, instructions);
+  EXPECT_EQ(needs[kEach], (npu::Needs{0, 0, 0, kEach}));
+}
+
+// Listing the tiles of any of these would take more memory than a machine has.
+TEST(Scale, RefusesTooManyInstructionsBeforeMakingThem) {
+  constexpr int64_t kSide = 1 << 18;
+  using Layer = std::function<NodeId(Builder&, NodeId)>;
+  const std::vector<Layer> layers{
+      [](Builder& b, NodeId x) { return b.map(Expr::apply(ScalarOp::abs, {Expr::input(0)}), {x}); },
+      [](Builder& b, NodeId x) { return b.reduce(x, ReduceOp::max, {0, 1}); },
+      [](Builder& b, NodeId x) { return b.concat(std::vector{x, x}, 0); },
+      [](Builder& b, NodeId x) { return b.gather(x, b.input("i", {DType::i32, {kSide}}), 0); },
+      [](Builder& b, NodeId x) {
+        return b.matmul(x, b.constant(isa::absent_contents({DType::f32, {kSide / 2, kSide / 2}})));
+      }};
+  const isa::Hardware hardware = isa::Hardware::load("{base: tiny8, dram.mib: 1048576}");
+  for (const Layer& layer : layers) {
+    Builder b;
+    b.output("y", layer(b, b.input("x", {DType::f32, {kSide, kSide / 2}})));
+    const Graph graph = b.finish();
+    EXPECT_THAT(
+        [&] { compile_for_timing(graph, hardware); },
+        ::testing::ThrowsMessage<InputError>(::testing::HasSubstr("8,000,000 instructions")));
+  }
 }
 
 TEST(Scale, DraftsALongProgramOnceIfLittleCouldStayOnChip) {
