@@ -2,8 +2,8 @@
 VERILATOR ?= verilator
 JOBS ?= 0
 
-package := $(abspath ..)
-sources := $(wildcard $(package)/testbench/*.cc $(package)/driver/*.c $(package)/program/*.c)
+# Paths are relative, so the folder may have spaces, which Verilator would refuse in its CURDIR.
+sources := $(wildcard *.cc ../driver/*.c ../program/*.c)
 
 .PHONY: run build clean
 run: build
@@ -11,7 +11,7 @@ run: build
 
 build:
 	$(VERILATOR) --cc --exe --build -j $(JOBS) --assert --top-module systola_npu -F ../files.f \
-	  -CFLAGS "-I$(package)/driver -I$(package)/program" -MAKEFLAGS "-s $(OPTIMIZE:%=OPT_FAST=%)" \
+	  -CFLAGS "-I../../driver -I../../program" -MAKEFLAGS "-s CURDIR=. $(OPTIMIZE:%=OPT_FAST=%)" \
 	  -o testbench $(sources)
 
 clean:

@@ -29,7 +29,7 @@ store wait.load=1 dram_address=64 run_bytes=16
 class Export : public ::testing::Test {
  protected:
   Export() {
-    std::string pattern = (fs::temp_directory_path() / "systola-export-XXXXXX").string();
+    std::string pattern = (fs::temp_directory_path() / "systola expört XXXXXX").string();
     SYSTOLA_ASSERT(::mkdtemp(pattern.data()) != nullptr);
     folder_ = pattern;
     fs::copy(SYSTOLA_SOURCE_DIR "/examples/digits", folder_);
