@@ -16,7 +16,6 @@ namespace {
 using explore::Comparison;
 using explore::DeviceFigures;
 using runtime::DeviceKind;
-using Row = std::vector<std::string>;
 
 Row time_cells(const DeviceFigures& figures, bool with_speed_up) {
   const std::optional<explore::Latency>& latency = figures.latency;
@@ -43,7 +42,7 @@ void print_devices(const Comparison& comparison, bool with_errors) {
   heading.insert(heading.end(), {"cycles", "host seconds"});
   if (with_errors)
     heading.insert(heading.end(), {"values that differ", "largest error", "relative error"});
-  std::vector<Row> rows{heading};
+  Rows rows{heading};
   for (const DeviceFigures& figures : comparison.devices) {
     const bool is_baseline = rows.size() == 1;
     Row& row = rows.emplace_back(time_cells(figures, with_speed_up));

@@ -4,9 +4,8 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "isa/generate/package.h"
-#include "isa/hardware_state.h"
 #include "isa/program_file.h"
-#include "runtime/export.h"
+#include "runtime/export/package.h"
 #include "runtime/staged_file.h"
 
 namespace systola::cli {
@@ -22,16 +21,9 @@ void save(const runtime::Package& package, const fs::path& folder, const isa::Ha
                  folder.string(), package.size(), hardware.name(), isa::hardware_id(hardware))));
 }
 
-isa::Hardware announced_hardware(const runtime::Options& options) {
-  auto hardware = isa::Hardware::load(options.config.value_or(std::string(runtime::kDefaultConfig)),
-                                      options.settings);
-  std::ranges::for_each(hardware.state().choices.notices, options.notify);
-  return hardware;
-}
-
 void export_hardware(const fs::path& folder, const runtime::Options& options) {
   if (!options.inputs.empty()) refuse("--input needs a --program to run on it");
-  const isa::Hardware hardware = announced_hardware(options);
+  const isa::Hardware hardware = load_hardware(options);
   save(runtime::hardware_package(hardware), folder, hardware);
   std::error_code ignored;
   if (fs::exists(folder / "program", ignored)) {
@@ -76,7 +68,7 @@ void export_rtl(const Arguments& arguments) {
 }
 
 void export_isa(const Arguments& arguments) {
-  const isa::Hardware hardware = announced_hardware(arguments.options);
+  const isa::Hardware hardware = load_hardware(arguments.options);
   runtime::write_package(runtime::isa_package(hardware), arguments.output);
   fmt::print("{}\n", printable(fmt::format("{}: isa.md and systola_hardware.h for {}",
                                            arguments.output.string(), hardware.name())));

@@ -13,13 +13,12 @@
 #include "core/arithmetic.h"
 #include "core/text.h"
 #include "runtime/cpu/program_file.h"
+#include "runtime/npu/backend.h"
 #include "runtime/plan_bytes.h"
 #include "runtime/staged_file.h"
 
 namespace systola::cli {
 namespace {
-
-using Rows = std::vector<std::vector<std::string>>;
 
 void add_counts(Rows& rows, const char* heading, const std::map<std::string, int64_t>& counts) {
   for (const auto& [name, count] : counts) {

@@ -6,8 +6,9 @@
 #include "cli/option_values.h"
 #include "cli/overwriting.h"
 #include "cli/terminal.h"
+#include "cli/usage.h"
+#include "core/parallel.h"
 #include "core/text.h"
-#include "runtime/cpu/thread_pool.h"
 
 namespace systola::cli {
 namespace {
@@ -44,10 +45,13 @@ template <class T>
 void add_choice(CLI::App& command, const std::string& name, T& value,
                 const std::map<std::string, std::type_identity_t<T>>& choices,
                 const std::string& help) {
+  std::vector<std::string> words;
+  for (const auto& choice : choices) words.push_back(choice.first);
   command
       .add_option_function<std::string>(
           name, [&value, choices](const std::string& text) { value = choices.at(text); }, help)
-      ->check(CLI::IsMember(choices));
+      ->type_name(join(words, "|"))
+      ->check(CLI::IsMember(choices).description(""));
 }
 
 void add_numbers(CLI::App& command, const std::string& name, std::vector<double>& numbers,
@@ -129,7 +133,7 @@ void add_compiler_options(CLI::App& command, runtime::Options& options) {
   add_hardware_options(command, options);
   add_shape_options(command, options);
   add_value(command, "--calibrate", options.calibrate, "PATH",
-            "Samples for quantisation: .npy, .npz or a folder");
+            "Samples for quantisation: tensors, an image, or a folder");
   command.add_flag("--random-weights", options.random_weights,
                    "Seeded weights, if their file is absent");
   command.add_flag("--timing-only", options.timing_only,
@@ -140,10 +144,7 @@ void add_compiler_options(CLI::App& command, runtime::Options& options) {
   add_list(command, "--tile", "LAYER=YxXxC[xDEPTH]",
            "Choose the tile of a convolution or matrix product", [&](const std::string& text) {
              const auto [name, sizes] = parse_sizes(text, "--tile", "conv1=8x14x32");
-             if (sizes.size() != 3 && sizes.size() != 4)
-               refuse("--tile {}: expected three or four sizes", text);
-             options.tiles[name] = {sizes[0], sizes[1], sizes[2],
-                                    sizes.size() > 3 ? std::optional(sizes[3]) : std::nullopt};
+             options.tiles[name] = runtime::tile_choice(name, sizes);
            });
   add_value(command, "--tuning", options.tuning, "FILE", "Use the schedules that 'tune' found");
   add_list(command, "--fetch", "TENSOR",
@@ -161,7 +162,7 @@ void add_compiler_options(CLI::App& command, runtime::Options& options) {
 void add_device_options(CLI::App& command, Arguments& arguments) {
   runtime::Options& options = arguments.options;
   add_compiler_options(command, options);
-  add_count(command, "--threads", options.threads, runtime::kMostThreads,
+  add_count(command, "--threads", options.threads, kMostThreads,
             "The CPU's threads; by default one for each core");
   add_value(command, "--waves", options.waves, "FILE", "On the RTL, write a .fst or .vcd waveform");
   add_value(command, "--json", arguments.json, "FILE", "Write the figures");
@@ -221,7 +222,7 @@ void add_sweep_options(CLI::App& command, Arguments& arguments) {
   SweepArguments& sweep = arguments.sweep;
   add_value(command, "-o,--output", arguments.output, "DIR", "The folder to write, or to resume")
       ->required();
-  add_count(command, "-j,--jobs", sweep.jobs, 1024,
+  add_count(command, "-j,--jobs", sweep.jobs, kMostThreads,
             "Worker processes; by default one for each core");
   add_value(command, "--shard", sweep.shard, "I/N",
             "Run one of N parts; I counts from 1 to N, or from 0 to N-1");
@@ -250,26 +251,36 @@ void add_tune_options(CLI::App& command, Arguments& arguments) {
   add_count(command, "--trials", tune.trials, 1'000'000, "The most schedules to try");
   command.add_option("--seed", tune.seed, "Of the search; by default 1")->type_name("N");
   command.add_option("--search", tune.search, "What picks the trials; by default surrogate")
-      ->check(CLI::IsMember({"surrogate", "estimate", "random"}));
+      ->type_name("surrogate|estimate|random")
+      ->check(CLI::IsMember({"surrogate", "estimate", "random"}).description(""));
   add_compiler_options(command, options);
   for (const char* idle : {"--tile", "--tuning", "--emit", "--gpu-arch"}) {
     command.remove_option(command.get_option(idle));
   }
-  add_count(command, "--threads", options.threads, runtime::kMostThreads,
+  add_count(command, "--threads", options.threads, kMostThreads,
             "The CPU's threads; by default one for each core");
   add_value(command, "--json", arguments.json, "FILE", "Write the figures");
 }
 
+// What a command reads.
+struct Operand {
+  const char* name;
+  const char* help;
+};
+constexpr Operand kModel{"MODEL", "An ONNX model or a SCALE-Sim topology"};
+constexpr Operand kProgram{"PROGRAM", "A program for the NPU"};
+constexpr Operand kModelOrProgram{"FILE", "An ONNX model, a SCALE-Sim topology or a program"};
+
 void add_suggest_command(CLI::App& app, Arguments& arguments) {
   CLI::App& command =
       *app.add_subcommand("suggest", "Find the vector instructions that would speed models up");
-  command.add_option("MODEL", arguments.suggest.models)->type_name("")->required();
+  command.add_option("MODEL", arguments.suggest.models, kModel.help)->type_name("")->required();
   add_hardware_options(command, arguments.options);
   add_size_options(command, arguments.options);
   add_technology_option(command, arguments.options);
   add_count(command, "--top", arguments.suggest.top, 50,
             "The most candidates to show, and the most in the best set; by default 5");
-  add_count(command, "-j,--jobs", arguments.suggest.jobs, 1024,
+  add_count(command, "-j,--jobs", arguments.suggest.jobs, kMostThreads,
             "Worker processes; by default one for each core");
   add_value(command, "--json", arguments.json, "FILE", "Write the figures");
   command.callback([&arguments] {
@@ -279,10 +290,10 @@ void add_suggest_command(CLI::App& app, Arguments& arguments) {
 }
 
 void add_commands(CLI::App& app, Arguments& arguments) {
-  const auto add = [&](const char* name, const char* help, const char* file,
+  const auto add = [&](const char* name, const char* help, Operand file,
                        void (*action)(const Arguments&)) -> CLI::App& {
     CLI::App& command = *app.add_subcommand(name, help);
-    add_value(command, file, arguments.file, "", "")->required();
+    add_value(command, file.name, arguments.file, "", file.help)->required();
     return *command.callback([&arguments, action] {
       refuse_overwriting(arguments);
       action(arguments);
@@ -292,65 +303,56 @@ void add_commands(CLI::App& app, Arguments& arguments) {
     add_value(command, "-o,--output", arguments.output, "FILE", "The file to write")->required();
     return command;
   };
-  add_shape_options(
-      add("inspect", "Show a model's or program's inputs, outputs and operators", "FILE", inspect),
-      arguments.options);
-  CLI::App& compiler =
-      with_output(add("compile", "Compile a model to a program", "MODEL", compile));
-  compiler
-      .add_option_function<std::string>(
-          "--target",
-          [&](const std::string& name) {
-            if (name != "npu") arguments.options.device = runtime::device_named(name);
-          },
-          "What to compile for; npu is the default")
-      ->check(CLI::IsMember({"npu", "cpu", "gpu"}));
+  add_shape_options(add("inspect", "Show a model's or program's inputs, outputs and operators",
+                        kModelOrProgram, inspect),
+                    arguments.options);
+  CLI::App& compiler = with_output(add("compile", "Compile a model to a program", kModel, compile));
+  add_choice(compiler, "--target", arguments.options.device,
+             {{"npu", runtime::DeviceKind::systemc},
+              {"cpu", runtime::DeviceKind::cpu},
+              {"gpu", runtime::DeviceKind::gpu}},
+             "What to compile for; npu is the default");
   add_compiler_options(compiler, arguments.options);
-  add_count(compiler, "--threads", arguments.options.threads, runtime::kMostThreads,
+  add_count(compiler, "--threads", arguments.options.threads, kMostThreads,
             "Take the CPU's schedules for so many threads from --tuning");
   add_value(compiler, "--export-c", arguments.options.export_c, "DIR",
             "For the CPU, also write an object, a header and weights for a C program");
-  add_run_options(add("run", "Run a model or a program, and report its time", "FILE", run),
+  add_run_options(add("run", "Run a model or a program, and report its time", kModelOrProgram, run),
                   arguments);
-  add_compare_options(
-      add("compare", "Run on several devices, and compare errors and times", "FILE", compare),
-      arguments);
+  add_compare_options(add("compare", "Run on several devices, and compare errors and times",
+                          kModelOrProgram, compare),
+                      arguments);
   CLI::App& quantizer = with_output(
-      add("quantize", "Write the quantised model as QDQ ONNX", "MODEL", write_quantized));
+      add("quantize", "Write the quantised model as QDQ ONNX", kModel, write_quantized));
   add_shape_options(quantizer, arguments.options);
   add_value(quantizer, "--calibrate", arguments.options.calibrate, "PATH",
-            "Samples for quantisation: .npy, .npz or a folder")
+            "Samples for quantisation: tensors, an image, or a folder")
       ->required();
-  with_output(add("disasm", "Write a program as text", "PROGRAM", disassemble));
-  with_output(add("asm", "Assemble text into a program", "FILE", assemble));
-  add("check", "Prove a program in bounds and free of races", "PROGRAM", check);
-  add_sweep_options(
-      add("sweep", "Run models on many configurations, and rank those", "FILE", sweep), arguments);
+  with_output(add("disasm", "Write a program as text", kProgram, disassemble));
+  with_output(add("asm", "Assemble text into a program",
+                  {"FILE", "Assembly, as 'disasm' writes it"}, assemble));
+  add("check", "Prove a program in bounds and free of races", kProgram, check);
+  add_sweep_options(add("sweep", "Run models on many configurations, and rank those",
+                        {"FILE", "A sweep file"}, sweep),
+                    arguments);
   add_suggest_command(app, arguments);
-  add_tune_options(add("tune", "Search for quicker schedules than the default", "MODEL", tune),
+  add_tune_options(add("tune", "Search for quicker schedules than the default", kModel, tune),
                    arguments);
   add_export_command(app, arguments);
   add_isa_command(app, arguments);
 }
 
-// CLI11 would report what is missing, when the cause is a word that it did not know.
-[[noreturn]] void refuse_usage(const CLI::App& app, const CLI::ParseError& error) {
-  std::vector<std::string> known;
-  const std::vector<std::string> unknown = app.remaining(true);
+BadUsage usage_of(const CLI::App& app, const CLI::ParseError& error) {
+  BadUsage usage{.unknown = app.remaining(true), .complaint = error.what()};
   if (app.get_subcommands().empty()) {
-    for (const CLI::App* command : app.get_subcommands({})) known.push_back(command->get_name());
-    if (unknown.empty()) refuse("name a command: {}\nSee 'systola --help'.", join(known));
-    refuse("there is no command '{}', only {}{}", unknown[0], join(known),
-           suggestion(unknown[0], known));
+    for (const CLI::App* command : app.get_subcommands({}))
+      usage.known.push_back(command->get_name());
+    return usage;
   }
   const CLI::App& command = *app.get_subcommands().front();
-  std::string cause = error.what();
-  if (!unknown.empty() && unknown[0].starts_with('-')) {
-    for (const CLI::Option* option : command.get_options()) known.push_back(option->get_name());
-    cause = fmt::format("'{}' has no option '{}'{}", command.get_name(), unknown[0],
-                        suggestion(unknown[0], known));
-  }
-  refuse("{}\nSee 'systola {} --help'.", cause, command.get_name());
+  usage.command = command.get_name();
+  for (const CLI::Option* option : command.get_options()) usage.known.push_back(option->get_name());
+  return usage;
 }
 
 void parse_and_run(int argc, char** argv) {
@@ -376,7 +378,7 @@ void parse_and_run(int argc, char** argv) {
   } catch (const CLI::Success& request) {
     app.exit(request);
   } catch (const CLI::ParseError& error) {
-    refuse_usage(app, error);
+    refuse_usage(usage_of(app, error));
   }
 }
 

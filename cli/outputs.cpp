@@ -6,11 +6,15 @@
 
 namespace systola::cli {
 
+std::filesystem::path output_path(const std::filesystem::path& folder, size_t index) {
+  return folder / fmt::format("output_{}.npy", index);
+}
+
 void write_outputs(const std::filesystem::path& folder, std::span<const Tensor> outputs) {
   make_directory(folder);
   FileSet files;
   for (size_t i = 0; i < outputs.size(); ++i) {
-    files.add(folder / fmt::format("output_{}.npy", i), to_npy(outputs[i]));
+    files.add(output_path(folder, i), to_npy(outputs[i]));
   }
   files.commit();
 }

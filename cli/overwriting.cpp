@@ -23,6 +23,8 @@ void refuse_overwriting(const Arguments& arguments) {
   for (const fs::path& written :
        {arguments.output, arguments.json.value_or(""), arguments.trace.value_or(""),
         arguments.report.value_or(""), arguments.options.waves.value_or("")}) {
+    if (written == "-")
+      refuse("'-' does not stand for standard output; name a file, or /dev/stdout");
     std::error_code ignored;
     if (written.empty() || fs::is_other(written, ignored)) continue;
     if (!taken.insert(fs::weakly_canonical(fs::absolute(written))).second) {

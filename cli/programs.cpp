@@ -18,11 +18,11 @@ void print_host_work(const std::vector<runtime::Stage>& stages) {
 
 void print_written(const isa::Program& program, const std::vector<runtime::Stage>& stages,
                    const std::filesystem::path& path) {
-  fmt::print("{}\n", printable(fmt::format(
-                         "{}: {} instructions in {} layer{} for {}{}", path.string(),
-                         with_commas(std::ssize(program.instructions)), program.layers.size(),
-                         program.layers.size() == 1 ? "" : "s", program.hardware.name(),
-                         program.timing_only ? ", timing only" : "")));
+  fmt::print("{}\n", printable(fmt::format("{}: {} instructions in {} for {}{}", path.string(),
+                                           with_commas(std::ssize(program.instructions)),
+                                           counted(std::ssize(program.layers), "layer"),
+                                           program.hardware.name(),
+                                           program.timing_only ? ", timing only" : "")));
   if (const auto uses = runtime::added_instruction_uses(program); !uses.empty()) {
     fmt::print("added: {}\n", runtime::uses_text(uses));
   }
@@ -32,9 +32,9 @@ void print_written(const isa::Program& program, const std::vector<runtime::Stage
 void print_written(const runtime::KernelFacts& facts, const std::filesystem::path& path) {
   const loops::Plan& plan = *facts.plans.front();
   fmt::print("{}\n",
-             printable(fmt::format("{}: {} kernels and {} of weights for {}", path.string(),
-                                   plan.launches.size(), bytes_text(plan.weights.size_bytes()),
-                                   facts.processor)));
+             printable(fmt::format("{}: {} and {} of weights for {}", path.string(),
+                                   counted(std::ssize(plan.launches), "kernel"),
+                                   bytes_text(plan.weights.size_bytes()), facts.processor)));
   if (const auto nodes = runtime::external_nodes(facts.plans); !nodes.empty()) {
     fmt::print("interpreted on the host: {}\n", printable(join(nodes)));
   }
@@ -61,9 +61,6 @@ void compile(const Arguments& arguments) {
   }
   runtime::Options options = arguments.options;
   options.compile_only = true;
-  if (options.threads && !options.tuning) {
-    refuse("--threads does nothing to a compile without --tuning: a program runs on any number");
-  }
   const runtime::Workload workload(arguments.file, options);
   write_file(arguments.output, workload.backend().program_bytes());
   if (const auto facts = workload.backend().kernel_facts()) {

@@ -4,6 +4,7 @@
 #include "cli/commands.h"
 #include "cli/summaries.h"
 #include "core/files.h"
+#include "core/text.h"
 #include "runtime/qdq/model.h"
 
 namespace systola::cli {
@@ -30,8 +31,8 @@ void write_quantized(const Arguments& arguments) {
 
   std::ranges::stable_sort(layers, std::greater<>(), &runtime::TensorSummary::added_error);
   layers.resize(std::min(layers.size(), kListedLayers));
-  fmt::print("The layers that lose most, on {} calibration sample{}:\n\n", samples.size(),
-             samples.size() == 1 ? "" : "s");
+  fmt::print("The layers that lose most, on {}:\n\n",
+             counted(std::ssize(samples), "calibration sample"));
   print_summaries(layers);
 }
 

@@ -5,7 +5,6 @@
 namespace systola::cli {
 
 using runtime::Json;
-using runtime::json_text;
 
 std::string report_json(const Report& report) {
   Json json = runtime::run_json(report.workload, report.result);

@@ -8,7 +8,6 @@
 namespace systola::cli {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
 using Launches = std::vector<const loops::Launch*>;
 
 constexpr int64_t kSectorBytes = 32;
@@ -40,7 +39,7 @@ void print_counts(const Launches& launches, const std::vector<sim::ptx::Counts>&
     const loops::Launch& launch = *launches[i];
     const sim::ptx::Counts& counts = launch_counts.at(i);
     auto& row = rows.emplace_back(
-        Rows::value_type{short_name(launch.name), launch.kind, with_commas(launch.model_macs)});
+        Row{short_name(launch.name), launch.kind, with_commas(launch.model_macs)});
     if (launch.external) {
       row.emplace_back("on the host");
       continue;

@@ -9,8 +9,6 @@
 namespace systola::cli {
 namespace {
 
-using Rows = std::vector<std::vector<std::string>>;
-
 constexpr int64_t kValuesShown = 6;
 
 using cli::percent;
@@ -26,9 +24,9 @@ void print_layers(const isa::Program& program, const sim::Profile& profile) {
   for (size_t i = 0; i < program.layers.size(); ++i) {
     const sim::LayerProfile& layer = profile.layers[i];
     auto& row = rows.emplace_back(
-        Rows::value_type{short_name(program.layers[i].name), program.layers[i].kind,
-                         with_commas(layer.macs), with_commas(layer.cycles),
-                         layer.macs == 0 ? "-" : percent(runtime::utilization(config, layer))});
+        Row{short_name(program.layers[i].name), program.layers[i].kind, with_commas(layer.macs),
+            with_commas(layer.cycles),
+            layer.macs == 0 ? "-" : percent(runtime::utilization(config, layer))});
     for (const sim::EngineProfile& engine : layer.engines)
       row.push_back(percent(engine.busy_cycles, layer.cycles));
     row.push_back(bytes_text(layer.dram_read_bytes + layer.dram_write_bytes));
@@ -44,9 +42,9 @@ void print_engines(const sim::LayerProfile& total) {
   }
   for (int e = 0; e < isa::kEngineCount; ++e) {
     const sim::EngineProfile& engine = total.engines[e];
-    auto& row = rows.emplace_back(Rows::value_type{
-        std::string(name_of(static_cast<isa::Engine>(e))), with_commas(engine.instructions),
-        percent(engine.busy_cycles, total.cycles)});
+    auto& row = rows.emplace_back(Row{std::string(name_of(static_cast<isa::Engine>(e))),
+                                      with_commas(engine.instructions),
+                                      percent(engine.busy_cycles, total.cycles)});
     for (const int64_t cycles : engine.stall_cycles) row.push_back(percent(cycles, total.cycles));
   }
   print_table(rows);
@@ -74,7 +72,7 @@ std::string device_text(const runtime::Options& options) {
 
 Rows kernel_summary(const runtime::Options& options, const runtime::KernelFacts& facts) {
   std::vector<std::string> device{std::string(name_of(options.device))};
-  if (facts.threads) device.push_back(runtime::threads_text(*facts.threads));
+  if (facts.threads) device.push_back(counted(*facts.threads, "thread"));
   device.push_back(arithmetic_text(facts.quantized, facts.float16));
   Rows rows{{"device", join(device)},
             {"processor", facts.processor},

@@ -6,7 +6,7 @@
 #include "cli/report.h"
 #include "cli/summaries.h"
 #include "core/files.h"
-#include "explore/report/report.h"
+#include "explore/report/run_page.h"
 #include "simulator/trace.h"
 
 namespace systola::cli {
@@ -31,7 +31,12 @@ void run(const Arguments& arguments) {
   runtime::Workload workload(arguments.file, options);
   const runtime::RunResult result = runtime::run(workload, arguments.repeats);
 
-  if (arguments.output_dir) write_outputs(*arguments.output_dir, result.outputs);
+  if (arguments.output_dir) {
+    write_outputs(*arguments.output_dir, result.outputs);
+    const auto stale = output_path(*arguments.output_dir, result.outputs.size());
+    if (std::filesystem::exists(stale))
+      options.notify(stale.string() + " is left from another run");
+  }
   Report report{workload, result};
   if (arguments.labels) {
     report.accuracy = within(arguments.labels->string(), [&] {

@@ -4,10 +4,10 @@
 #include "cli/commands.h"
 #include "cli/terminal.h"
 #include "core/files.h"
+#include "core/parallel.h"
 #include "core/text.h"
 #include "explore/suggest/changes.h"
 #include "explore/suggest/json.h"
-#include "runtime/cpu/thread_pool.h"
 
 namespace systola::cli {
 namespace {
@@ -16,7 +16,6 @@ using explore::Measurement;
 using explore::ModelFigures;
 using explore::Suggestion;
 using explore::Suggestions;
-using Rows = std::vector<std::vector<std::string>>;
 
 std::string saving_text(int64_t before, int64_t after) {
   const auto saved = static_cast<double>(before - after);
@@ -126,7 +125,7 @@ void print_suggestions(const Suggestions& results) {
 
 void suggest(const Arguments& arguments) {
   const SuggestArguments& given = arguments.suggest;
-  explore::SuggestOptions options{.jobs = given.jobs.value_or(runtime::available_cores())};
+  explore::SuggestOptions options{.jobs = given.jobs.value_or(available_cores())};
   if (given.top) options.top = *given.top;
   const Suggestions results = explore::suggest(given.models, arguments.options, options);
   print_suggestions(results);

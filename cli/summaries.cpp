@@ -5,8 +5,7 @@
 namespace systola::cli {
 
 void print_summaries(const std::vector<runtime::TensorSummary>& summaries) {
-  std::vector<std::vector<std::string>> rows{
-      {"tensor", "stored as", "min", "max", "error", "added"}};
+  Rows rows{{"tensor", "stored as", "min", "max", "error", "added"}};
   for (const runtime::TensorSummary& tensor : summaries) {
     rows.push_back({printable(tensor.name), tensor.type.text(), fmt::format("{:.4g}", tensor.low),
                     fmt::format("{:.4g}", tensor.high), fmt::format("{:.2f}%", 100 * tensor.error),

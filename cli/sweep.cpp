@@ -7,9 +7,9 @@
 #include "cli/exit_status.h"
 #include "cli/sweep_summary.h"
 #include "cli/terminal.h"
+#include "core/parallel.h"
 #include "core/text.h"
 #include "isa/literals.h"
-#include "runtime/cpu/thread_pool.h"
 
 namespace systola::cli {
 namespace {
@@ -70,7 +70,7 @@ explore::SweepOptions options_of(const Arguments& arguments) {
   if (given.verify && given.shard) {
     refuse("a shard does not know the finalists; run --verify without --shard once all have ended");
   }
-  explore::SweepOptions options{.jobs = given.jobs.value_or(runtime::available_cores()),
+  explore::SweepOptions options{.jobs = given.jobs.value_or(available_cores()),
                                 .merge = given.merge,
                                 .verify = given.verify,
                                 .verified_points = given.points,

@@ -16,18 +16,13 @@ using explore::Outcome;
 using explore::Status;
 using explore::SweepPoint;
 using explore::SweepResults;
-using Table = std::vector<std::vector<std::string>>;
 
 std::string figure(double value) {
   return fmt::format("{:.4g}", value);
 }
 
-std::string counted(int64_t count, std::string_view noun) {
-  return fmt::format("{} {}{}", with_commas(count), noun, count == 1 ? "" : "s");
-}
-
 // The first row of each status stands for its kind.
-void add_statuses(const SweepResults& results, Table& table) {
+void add_statuses(const SweepResults& results, Rows& table) {
   std::map<Status, int64_t> counts;
   std::map<Status, std::string> examples;
   for (size_t p = 0; p < results.points.size(); ++p) {
@@ -49,9 +44,9 @@ void print_overview(const explore::SweepRun& run, double seconds) {
   if (results.grid_points > std::ssize(results.points)) {
     points += " sampled from " + with_commas(results.grid_points);
   }
-  Table table{{"sweep", points + ", " + counted(std::ssize(results.models), "model")},
-              {"work", fmt::format("{} simulated, {} reused, {:.1f} s", with_commas(run.simulated),
-                                   with_commas(run.reused), seconds)}};
+  Rows table{{"sweep", points + ", " + counted(std::ssize(results.models), "model")},
+             {"work", fmt::format("{} simulated, {} reused, {:.1f} s", with_commas(run.simulated),
+                                  with_commas(run.reused), seconds)}};
   add_statuses(results, table);
   table.push_back(
       {"feasible",
@@ -65,7 +60,7 @@ void print_overview(const explore::SweepRun& run, double seconds) {
 // A column to a winner, since there may be many parameters.
 void print_winners(const SweepResults& results) {
   const std::string mean = results.models.size() > 1 ? ", geometric mean" : "";
-  Table table{{"winner"}, {"point"}};
+  Rows table{{"winner"}, {"point"}};
   for (const explore::SweepParameter& parameter : results.parameters) {
     table.push_back({parameter.key});
   }
@@ -82,8 +77,8 @@ void print_winners(const SweepResults& results) {
 }
 
 void print_point(const SweepResults& results, size_t index) {
-  Table table{{fmt::format("on point {}", index), "cycles", "latency ms", "limit", "energy mJ",
-               "limit", "utilization"}};
+  Rows table{{fmt::format("on point {}", index), "cycles", "latency ms", "limit", "energy mJ",
+              "limit", "utilization"}};
   const auto limit = [](std::optional<double> value) { return value ? figure(*value) : "-"; };
   for (size_t m = 0; m < results.models.size(); ++m) {
     const explore::SweepModel& model = results.models[m];
@@ -120,20 +115,32 @@ void print_nearest_miss(const SweepResults& results) {
   for (size_t i = 0; i < point.values.size(); ++i) {
     settings.push_back(results.parameters[i].key + "=" + point.values[i]);
   }
-  fmt::print("\nNo point meets every constraint. The nearest, {} over and of {} mm2, has\n{}\n\n",
-             percent(nearest->first - 1), figure(point.area->total_mm2()),
-             printable(join(settings)));
+  fmt::print("\nNo point meets every constraint. The nearest has {} mm2 and {}\n",
+             figure(point.area->total_mm2()), printable(join(settings)));
+  for (size_t m = 0; m < results.models.size(); ++m) {
+    const std::string& reason = point.outcomes[m].reason;
+    if (!reason.empty()) fmt::print("  {}\n", printable(results.models[m].name + ": " + reason));
+  }
+  fmt::print("\n");
   print_point(results, nearest->second);
+}
+
+// "a,b,c", or "a and 13 more".
+std::string features_text(const std::string& features) {
+  const size_t comma = features.find(',');
+  if (short_name(features) == features || comma == features.npos) return short_name(features);
+  return fmt::format("{} and {} more", short_name(features.substr(0, comma)),
+                     std::ranges::count(features, ','));
 }
 
 void print_worths(const SweepResults& results) {
   const auto change = [](double ratio) { return fmt::format("{:+.1f}%", 100 * (ratio - 1)); };
-  Table table{{"switched off"}};
+  Rows table{{"switched off"}};
   for (const explore::SweepModel& model : results.models)
     table[0].push_back(short_name(model.name));
   table[0].insert(table[0].end(), {"code size", "energy", "area mm2"});
   for (const explore::Worth& worth : explore::feature_worths(results)) {
-    std::vector<std::string> row{short_name(worth.features)};
+    std::vector<std::string> row{features_text(worth.features)};
     for (const auto& ratio : worth.cycles_ratios) row.push_back(ratio ? change(*ratio) : "-");
     row.insert(row.end(), {change(worth.code_ratio), change(worth.energy_ratio),
                            fmt::format("{:+.4f}", worth.area_change_mm2)});
@@ -145,7 +152,7 @@ void print_worths(const SweepResults& results) {
 }
 
 void print_verified(const SweepResults& results) {
-  Table table{{"verified", "point", "SystemC cycles", "RTL cycles"}};
+  Rows table{{"verified", "point", "SystemC cycles", "RTL cycles"}};
   for (size_t p = 0; p < results.points.size(); ++p) {
     for (size_t m = 0; m < results.models.size(); ++m) {
       const Outcome& outcome = results.points[p].outcomes[m];

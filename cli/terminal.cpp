@@ -66,7 +66,7 @@ std::string transfers_text(const runtime::GpuTimes& times) {
                      1000 * times.download_seconds);
 }
 
-std::vector<std::vector<std::string>> gpu_time_rows(const runtime::GpuTimes& times) {
+Rows gpu_time_rows(const runtime::GpuTimes& times) {
   std::string time = fmt::format("{:.4g} ms of kernels", 1000 * times.kernel_seconds);
   if (times.host_seconds > 0) {
     time += fmt::format(", and {:.4g} ms of the host's operators", 1000 * times.host_seconds);
@@ -83,7 +83,7 @@ std::string short_name(const std::string& name) {
   return "..." + name.substr(start);
 }
 
-void print_table(const std::vector<std::vector<std::string>>& rows, size_t text_columns) {
+void print_table(const Rows& rows, size_t text_columns) {
   std::vector<size_t> widths;
   for (const auto& row : rows) {
     widths.resize(std::max(widths.size(), row.size()));

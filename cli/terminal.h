@@ -11,6 +11,9 @@
 
 namespace systola::cli {
 
+using Row = std::vector<std::string>;
+using Rows = std::vector<Row>;
+
 // Without control characters, which a name in a file could use to steer the terminal.
 std::string printable(std::string_view text);
 
@@ -39,11 +42,11 @@ std::string bytes_text(int64_t bytes);
 // "0.12 ms up, 0.03 ms down"
 std::string transfers_text(const runtime::GpuTimes& times);
 // Rows of a summary.
-std::vector<std::vector<std::string>> gpu_time_rows(const runtime::GpuTimes& times);
+Rows gpu_time_rows(const runtime::GpuTimes& times);
 // Cut to fit a column.
 std::string short_name(const std::string& name);
 
 // The first `text_columns` are aligned left, and the others right.
-void print_table(const std::vector<std::vector<std::string>>& rows, size_t text_columns = 1);
+void print_table(const Rows& rows, size_t text_columns = 1);
 
 }  // namespace systola::cli

@@ -38,8 +38,7 @@ std::string cost_text(const explore::TuneResult& result, double cost) {
 }
 
 void print_summary(const explore::TuneResult& result, const std::filesystem::path& file) {
-  std::vector<std::vector<std::string>> rows{
-      {"kernel", "count", "default", "schedules", "trials", "best trial", "changed"}};
+  Rows rows{{"kernel", "count", "default", "schedules", "trials", "best trial", "changed"}};
   for (const explore::TunedKernel& kernel : result.kernels) {
     if (rows.size() > kMostRows) break;
     rows.push_back({short_name(kernel.layer), with_commas(kernel.count),

@@ -58,7 +58,9 @@ FileSet::~FileSet() {
 
 void FileSet::add(const fs::path& path, std::string_view contents) {
   constexpr int kFlags = O_WRONLY | O_CLOEXEC;
-  if (struct stat status{}; ::stat(path.c_str(), &status) == 0) {
+  struct stat status{};
+  const bool exists = ::stat(path.c_str(), &status) == 0;
+  if (exists) {
     if (!S_ISREG(status.st_mode))
       return write_and_close(::open(path.c_str(), kFlags), path, contents);
     if (is_standard_output(status)) return write_and_close(::dup(STDOUT_FILENO), path, contents);
@@ -67,8 +69,11 @@ void FileSet::add(const fs::path& path, std::string_view contents) {
   const fs::path linked = fs::canonical(path, ignored);
   const fs::path target = linked.empty() ? path : linked;
   drafts_.push_back({target.parent_path() / draft_name(), target});
-  write_and_close(::open(drafts_.back().file.c_str(), kFlags | O_CREAT | O_TRUNC, 0666), path,
-                  contents);
+  // A file that was private stays so.
+  const mode_t mode = exists ? status.st_mode & 0777 : 0666;
+  const int file = ::open(drafts_.back().file.c_str(), kFlags | O_CREAT | O_TRUNC, mode);
+  if (file >= 0 && exists) ::fchmod(file, mode);
+  write_and_close(file, path, contents);
 }
 
 void FileSet::commit() {

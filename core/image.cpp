@@ -18,6 +18,8 @@ namespace {
 constexpr float kCodesPerLevel = 257;
 constexpr uint16_t kOpaque = 0xffff;
 constexpr int64_t kMostPixels = 1 << 28;
+// As in a JPEG. Resizing keeps every row at the new width, however narrow the image was.
+constexpr int kLongestSide = 65535;
 // A block of 8 x 8 takes at least a bit.
 constexpr int64_t kMostJpegPixelsPerByte = 512;
 
@@ -49,9 +51,9 @@ class Decoded {
 
  private:
   void check_size(std::string_view contents) const {
-    if (pixels() > kMostPixels) {
-      refuse("it is {} high and {} wide, and the limit is {} pixels", height_, width_,
-             with_commas(kMostPixels));
+    if (pixels() > kMostPixels || std::max(height_, width_) > kLongestSide) {
+      refuse("it is {} high and {} wide, and the limit is {} pixels, {} on a side", height_, width_,
+             with_commas(kMostPixels), with_commas(kLongestSide));
     }
     // The decoder would make up whatever a JPEG lacks.
     if (contents.starts_with('\xff') && pixels() > kMostJpegPixelsPerByte * std::ssize(contents)) {

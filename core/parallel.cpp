@@ -1,11 +1,28 @@
 #include "core/parallel.h"
 
+#include <sched.h>
+#include <algorithm>
 #include <atomic>
+#include <cstdint>
 #include <exception>
+#include <fstream>
 #include <thread>
 #include <utility>
 
 namespace systola {
+
+int available_cores() {
+  cpu_set_t allowed;
+  const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
+                        ? CPU_COUNT(&allowed)
+                        : static_cast<int>(std::thread::hardware_concurrency());
+  // A container may see more cores than it has time on. Without a limit, this file says "max".
+  int64_t quota = 0;
+  int64_t period = 0;
+  const bool is_limited = std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0;
+  const int64_t usable = is_limited ? std::min<int64_t>(cores, quota / period) : cores;
+  return static_cast<int>(std::clamp<int64_t>(usable, 1, kMostThreads));
+}
 
 void run_jobs(std::vector<std::function<void()>> jobs, int threads) {
   std::vector<std::exception_ptr> errors(jobs.size());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cctype>
+#include <set>
 #include <vector>
 
 namespace systola {
@@ -39,11 +40,14 @@ std::string join(std::span<const std::string> parts, std::string_view separator)
 
 std::string suggestion(std::string_view word, std::span<const std::string> known) {
   constexpr size_t kLongestWord = 200;
+  constexpr size_t kShortestStart = 6;
   const std::string* nearest = nullptr;
   size_t least = std::max<size_t>(2, word.size() / 3) + 1;
   for (const std::string& candidate : known) {
     if (std::max(word.size(), candidate.size()) > kLongestWord) continue;
-    if (const size_t distance = edit_distance(word, candidate); distance < least) {
+    const bool is_cut_short = word.size() >= kShortestStart && candidate.starts_with(word);
+    if (const size_t distance = is_cut_short ? 1 : edit_distance(word, candidate);
+        distance < least) {
       least = distance;
       nearest = &candidate;
     }
@@ -62,6 +66,16 @@ std::string with_commas(int64_t number) {
   const ptrdiff_t first_digit = number < 0 ? 1 : 0;
   for (ptrdiff_t at = std::ssize(text) - 3; at > first_digit; at -= 3) text.insert(at, ",");
   return text;
+}
+
+std::string counted(int64_t count, std::string_view noun) {
+  return with_commas(count).append(" ").append(noun).append(count == 1 ? "" : "s");
+}
+
+std::vector<std::string> each_once(std::vector<std::string> names) {
+  std::set<std::string> seen;
+  std::erase_if(names, [&](const std::string& name) { return !seen.insert(name).second; });
+  return names;
 }
 
 }  // namespace systola

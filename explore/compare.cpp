@@ -5,6 +5,7 @@
 #include <cstring>
 #include <map>
 
+#include "core/text.h"
 #include "explore/difference.h"
 #include "runtime/run.h"
 #include "runtime/stopwatch.h"
@@ -185,8 +186,7 @@ DeviceFigures figures_of(const Entrant& entrant) {
   DeviceFigures figures{
       .device = entrant.kind, .run_seconds = entrant.seconds, .error = entrant.meter.result()};
   if (const auto facts = entrant.workload->backend().kernel_facts()) {
-    figures.description =
-        facts->threads ? runtime::threads_text(*facts->threads) : facts->processor;
+    figures.description = facts->threads ? counted(*facts->threads, "thread") : facts->processor;
     if (facts->quantized) figures.description += ", quantised";
     if (facts->float16) figures.description += ", float16";
     figures.interpreted = runtime::external_nodes(facts->plans);
@@ -241,6 +241,7 @@ Comparison compare(const std::filesystem::path& file, std::vector<DeviceKind> de
                         workload.open_device(kind, {.enabled = true})});
     if (entrants.back().quantized) comparison.host = host_work(workload.stages());
   }
+  for (auto& [family, workload] : workloads) workload.warn_of_clipping();
   comparison.differences =
       run_samples(entrants, entrants.front().workload->samples().samples.size());
   std::ranges::transform(entrants, std::back_inserter(comparison.devices), figures_of);

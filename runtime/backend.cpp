@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "runtime/cpu/thread_pool.h"
+#include "core/parallel.h"
 #include "runtime/plan_bytes.h"
 
 namespace systola::runtime {
@@ -37,10 +37,6 @@ Outline outline_of(const loops::Plan& plan) {
   for (const loops::PlanPort& port : plan.inputs) outline.inputs.push_back({port.name, port.type});
   for (const loops::PlanPort& port : plan.outputs) outline.output_names.push_back(port.name);
   return outline;
-}
-
-std::string threads_text(int threads) {
-  return fmt::format("{} thread{}", threads, threads == 1 ? "" : "s");
 }
 
 int compile_jobs() {

@@ -1,4 +1,4 @@
-// What a workload keeps of a model for one family of devices. Each family has a file of its own.
+// What a workload keeps of a model for one family of devices. Each family has a folder.
 #pragma once
 
 #include <memory>
@@ -6,21 +6,14 @@
 #include <vector>
 
 #include "compiler/cpu/compile.h"
-#include "runtime/cpu/program_file.h"
-#include "runtime/gpu/program_file.h"
+#include "runtime/host_work.h"
+#include "runtime/kernel_program.h"
 #include "runtime/options.h"
 #include "runtime/samples.h"
+#include "runtime/stage_chain.h"
 #include "runtime/stage_writer.h"
-#include "runtime/stages.h"
 
 namespace systola::runtime {
-
-// An optimised graph, quantised if the device needs that. If it then needs the host, `stages` are
-// what runs, and `graph` is the model that they were cut from.
-struct PlacedGraph {
-  graph::Graph graph;
-  std::vector<Stage> stages;
-};
 
 // The model as its users see it.
 struct Outline {
@@ -39,8 +32,6 @@ struct KernelFacts {
   bool float16 = false;
   std::vector<const loops::Plan*> plans;  // in the order in which they run
 };
-// "2 threads"
-std::string threads_text(int threads);
 // The threads that generate code.
 int compile_jobs();
 
@@ -75,27 +66,5 @@ class Backend {
 };
 
 std::unique_ptr<Backend> reference_backend(PlacedGraph model);
-
-// npu_backend.cpp
-std::unique_ptr<Backend> compile_for_npu(PlacedGraph model, const isa::Hardware& hardware,
-                                         const Options& options, StageWriter& writer);
-std::unique_ptr<Backend> load_for_npu(StagedProgram program, const std::string& name,
-                                      const Options& options);
-int64_t program_macs(const isa::Program& program);
-
-// cpu/backend.cpp
-// The hardware's key in a tuning file.
-std::string tuning_key(const cpu::Target& target, int threads);
-std::unique_ptr<Backend> compile_for_cpu(PlacedGraph model, const cpu::Target& target,
-                                         const Options& options, StageWriter& writer);
-std::unique_ptr<Backend> load_for_cpu(CpuProgram program, const std::string& name,
-                                      const Options& options);
-
-// gpu/backend.cpp
-int find_gpu_arch(const Options& options);
-std::unique_ptr<Backend> compile_for_gpu(PlacedGraph model, int arch, const Options& options,
-                                         StageWriter& writer);
-std::unique_ptr<Backend> load_for_gpu(GpuProgram program, const std::string& name,
-                                      const Options& options);
 
 }  // namespace systola::runtime

@@ -6,7 +6,6 @@
 #include "compiler/graph/interpreter.h"
 #include "core/text.h"
 #include "runtime/driver.h"
-#include "runtime/gpu/machine.h"
 #include "simulator/functional/functional.h"
 #include "simulator/systemc/systemc_model.h"
 #include "simulator/verilator/rtl_model.h"
@@ -108,8 +107,9 @@ DeviceKind device_named(const std::string& name) {
   const std::vector<std::string>& names = device_names();
   const auto found = std::ranges::find(names, name);
   if (found == names.end()) {
-    refuse("this version has no device '{}', only {}{}", name, join(names),
-           suggestion(name, names));
+    refuse(
+        "there is no device '{}', only {}{}", name, join(names),
+        name == "npu" ? "; the NPU is 'systemc', 'rtl' or 'functional'" : suggestion(name, names));
   }
   return static_cast<DeviceKind>(found - names.begin());
 }
@@ -126,17 +126,12 @@ std::string_view family_name(DeviceKind kind) {
   return is_npu(kind) ? "NPU" : runs_ptx(kind) ? "GPU" : "CPU";
 }
 
-std::optional<std::string> why_absent(DeviceKind kind) {
-  try {
-    if (kind == DeviceKind::gpu) find_gpu();
-    return std::nullopt;
-  } catch (const InputError& error) {
-    return error.what();
-  }
+bool counts_cycles(DeviceKind kind) {
+  return kind == DeviceKind::systemc || kind == DeviceKind::rtl;
 }
 
 void require_cycles(DeviceKind kind, std::string_view option) {
-  if (kind != DeviceKind::systemc && kind != DeviceKind::rtl) {
+  if (!counts_cycles(kind)) {
     refuse("{} needs a device that counts cycles, and '{}' does not", option, name_of(kind));
   }
 }

@@ -27,8 +27,7 @@ bool is_npu(DeviceKind kind);
 bool runs_ptx(DeviceKind kind);
 // "NPU", "CPU" or "GPU", of any device but the reference.
 std::string_view family_name(DeviceKind kind);
-// Why this machine lacks the device, or nothing if it has it.
-std::optional<std::string> why_absent(DeviceKind kind);
+bool counts_cycles(DeviceKind kind);
 // Refuses `option` on a device that does not count cycles.
 void require_cycles(DeviceKind kind, std::string_view option);
 

@@ -3,6 +3,7 @@
 #include <array>
 #include <cmath>
 
+#include <algorithm>
 #include "core/lanes.h"
 
 namespace systola::runtime {
@@ -39,6 +40,31 @@ Tensor narrowed(const Tensor& value, DType stored_type, const std::string& input
     }
   }
   return stored;
+}
+
+std::optional<std::string> clipping_of(const isa::Binding& binding, const Tensor& value) {
+  // Of the tensor's length. Calibration itself gives up the rarest values.
+  constexpr double kTolerance = 0.1;
+  if (!binding.factor || !is_byte(binding.stored_type) || !(*binding.factor > 0))
+    return std::nullopt;
+  const double least_code = binding.stored_type == DType::i8 ? INT8_MIN : 0;
+  const double low = (least_code - binding.zero_point) / *binding.factor;
+  const double high = low + UINT8_MAX / double{*binding.factor};
+  double lost = 0;
+  double whole = 0;
+  const Tensor numbers = value.cast(DType::f32);
+  for (const double x : numbers.values<float>()) {
+    if (std::isnan(x))
+      return fmt::format("input '{}' holds NaN, which the NPU takes as 0", binding.name);
+    const double excess = x - std::clamp(x, low, high);
+    lost += excess * excess;
+    whole += std::isfinite(x) ? x * x : 0;
+  }
+  if (lost <= kTolerance * kTolerance * whole) return std::nullopt;
+  return fmt::format(
+      "input '{}' is clipped to the quantised range, {:.4g} to {:.4g}; is it scaled as the "
+      "calibration data was?",
+      binding.name, low, high);
 }
 
 void write_input(const isa::Binding& binding, const Tensor& value, std::span<std::byte> dram) {

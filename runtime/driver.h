@@ -4,6 +4,8 @@
 #include <cstddef>
 #include <span>
 
+#include <optional>
+#include <string>
 #include "isa/program.h"
 
 namespace systola::runtime {
@@ -12,6 +14,8 @@ namespace systola::runtime {
 void write_input(const isa::Binding& binding, const Tensor& value, std::span<std::byte> dram);
 Tensor read_output(const isa::Binding& binding, std::span<const std::byte> dram);
 
+// A warning, if quantising `value` loses more than its rounding and a few outliers.
+std::optional<std::string> clipping_of(const isa::Binding& binding, const Tensor& value);
 // As `write_input` narrows it.
 Tensor narrowed(const Tensor& value, DType stored_type, const std::string& input_name);
 

@@ -4,6 +4,7 @@
 #include <nlohmann/json.hpp>
 
 #include "compiler/loops/plan.h"
+#include "core/json_text.h"
 #include "runtime/timings.h"
 
 namespace systola::runtime {
@@ -25,11 +26,6 @@ inline void add_gpu_times(Json& json, const GpuTimes& times) {
   json["host_ops_seconds"] = times.host_seconds;
   json["upload_seconds"] = times.upload_seconds;
   json["download_seconds"] = times.download_seconds;
-}
-
-// Names from a model need not be UTF-8.
-inline std::string json_text(const Json& json) {
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
 }
 
 class Workload;

@@ -13,8 +13,8 @@ namespace {
 
 using namespace graph;
 
-// Expressions are walked by recursion.
 constexpr std::string_view kScale = "scale";
+// Expressions are walked by recursion.
 constexpr size_t kMostSteps = 1 << 13;
 
 constexpr auto kRoles = std::to_array<std::string_view>({"plain", "quantize", "dequantize"});

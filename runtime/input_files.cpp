@@ -171,6 +171,12 @@ Tensor read_label_tensor(const std::string& file) {
 
 }  // namespace
 
+ValueInfo declaration_of(std::string name, const TensorType& type) {
+  std::vector<ValueInfo::Dim> dims;
+  for (const int64_t size : type.shape) dims.push_back({size});
+  return {std::move(name), type.dtype, std::move(dims)};
+}
+
 Tensor bind_image(std::string_view contents, const ValueInfo& input, const ImageOptions& options,
                   const Notify& notify) {
   ImageTarget target{fmt::format("input '{}' is {}", input.name, input.type_text()),

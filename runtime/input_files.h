@@ -13,6 +13,9 @@ namespace systola::runtime {
 
 using onnx_import::ValueInfo;
 
+// With every size settled.
+ValueInfo declaration_of(std::string name, const TensorType& type);
+
 // Tells the user something that they would otherwise assume wrongly. Never empty.
 using Notify = std::function<void(const std::string&)>;
 

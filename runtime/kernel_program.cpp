@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/graph/interpreter.h"
+#include "core/text.h"
 #include "runtime/driver.h"
 #include "runtime/graph_bytes.h"
 
@@ -64,12 +65,10 @@ std::vector<std::string> external_nodes(std::span<const loops::Plan* const> plan
   std::vector<std::string> names;
   for (const loops::Plan* plan : plans) {
     for (const loops::Launch& launch : plan->launches) {
-      if (launch.external && std::ranges::count(names, launch.name) == 0) {
-        names.push_back(launch.name);
-      }
+      if (launch.external) names.push_back(launch.name);
     }
   }
-  return names;
+  return each_once(std::move(names));
 }
 
 }  // namespace systola::runtime

@@ -1,6 +1,7 @@
 #include "runtime/options.h"
 
 #include <algorithm>
+#include "isa/hardware_state.h"
 
 namespace systola::runtime {
 namespace {
@@ -46,7 +47,24 @@ bool is_tunable(DeviceKind device) {
 
 }  // namespace
 
+isa::Hardware load_hardware(const Options& options) {
+  auto hardware =
+      isa::Hardware::load(options.config.value_or(std::string(kDefaultConfig)), options.settings);
+  std::ranges::for_each(hardware.state().choices.notices, options.notify);
+  return hardware;
+}
+
+npu::TileChoice tile_choice(const std::string& layer, const Dims& sizes) {
+  if ((sizes.size() != 3 && sizes.size() != 4) || std::ranges::min(sizes) < 1) {
+    refuse("--tile {}={}: expected three or four positive sizes", layer, shape_text(sizes));
+  }
+  return {sizes[0], sizes[1], sizes[2], sizes.size() > 3 ? std::optional(sizes[3]) : std::nullopt};
+}
+
 void refuse_idle_options(const Options& options) {
+  if (options.compile_only && options.threads && !options.tuning) {
+    refuse("--threads does nothing to a compile without --tuning: a program runs on any number");
+  }
   const std::string_view device = name_of(options.device);
   if (options.timing_only) require_cycles(options.device, "--timing-only");
   if (options.technology) require_cycles(options.device, "--technology");

@@ -64,6 +64,11 @@ struct Options {
   bool has_calibration() const { return calibrate || calibration; }
 };
 
+// That of `config` and `settings`, with its notices given.
+isa::Hardware load_hardware(const Options& options);
+// From the three or four sizes of `--tile LAYER=...`.
+npu::TileChoice tile_choice(const std::string& layer, const Dims& sizes);
+
 // Refuses an option that would do nothing on `options.device`, since ignoring it would mislead.
 void refuse_idle_options(const Options& options);
 // The same for what a compiled program has settled.

@@ -19,6 +19,7 @@ std::vector<double> gpu_launch_seconds(const Workload& workload, const Sample& s
 RunResult run(Workload& workload, std::optional<int> repeats) {
   const std::optional<sim::Technology> technology = technology_of(workload.options());
   const auto& [samples, is_set] = workload.samples();
+  workload.warn_of_clipping();
   const std::unique_ptr<Device> device = workload.open_device();
   const Progress& progress = workload.options().progress;
   const int64_t runs = std::ssize(samples) * repeats.value_or(1);
@@ -47,17 +48,24 @@ RunResult run(Workload& workload, std::optional<int> repeats) {
                               : median(launch_seconds);
   if (on_gpu) result.gpu_times = median(gpu_times);
   result.outputs = is_set ? stack_outputs(outputs) : std::move(outputs.front());
-  if (result.timeline) {
-    result.profile = sim::profile(*workload.program(), *result.timeline);
-    result.cost = sim::estimate_cost(*workload.program(), *result.profile, technology.value());
-  }
+  add_profile(result, workload, technology);
   return result;
 }
 
-std::optional<sim::Technology> technology_of(const Options& options) {
-  if (options.device != DeviceKind::systemc && options.device != DeviceKind::rtl) return {};
+sim::Technology load_technology(const Options& options) {
   return options.technology ? sim::Technology::load(*options.technology)
                             : sim::Technology::standard();
+}
+
+void add_profile(RunResult& result, const Workload& workload,
+                 const std::optional<sim::Technology>& technology) {
+  if (!result.timeline) return;
+  result.profile = sim::profile(*workload.program(), *result.timeline);
+  result.cost = sim::estimate_cost(*workload.program(), *result.profile, technology.value());
+}
+
+std::optional<sim::Technology> technology_of(const Options& options) {
+  return counts_cycles(options.device) ? std::optional(load_technology(options)) : std::nullopt;
 }
 
 Accuracy top1_accuracy(const Tensor& scores, const Dims& labels) {

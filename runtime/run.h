@@ -32,8 +32,13 @@ struct RunResult {
 // warmed up, and has its launches timed in a pass of their own.
 RunResult run(Workload& workload, std::optional<int> repeats = {});
 
-// That of `--technology`, or the default. Nothing on a device that counts no cycles.
+// That of `--technology`, or the default.
+sim::Technology load_technology(const Options& options);
+// The same, but nothing on a device that counts no cycles.
 std::optional<sim::Technology> technology_of(const Options& options);
+// Sets the profile and the cost, if there is a timeline.
+void add_profile(RunResult& result, const Workload& workload,
+                 const std::optional<sim::Technology>& technology);
 
 // `scores` holds a row of classes for each label.
 Accuracy top1_accuracy(const Tensor& scores, const Dims& labels);

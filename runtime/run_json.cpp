@@ -17,7 +17,7 @@ Json engine_json(const sim::EngineProfile& engine) {
           {"sram_write_bytes", engine.sram_write_bytes}};
 }
 
-void add_profile(Json& json, const isa::Config& config, const sim::LayerProfile& profile) {
+void add_cycles(Json& json, const isa::Config& config, const sim::LayerProfile& profile) {
   json["macs"] = profile.macs;
   json["cycles"] = profile.cycles;
   json["utilization"] = utilization(config, profile);
@@ -110,14 +110,14 @@ Json run_json(const Workload& workload, const RunResult& result) {
   if (result.profile) {
     const isa::Config& config = program->hardware.config();
     json["latency_ms"] = latency_ms(config, result.profile->total);
-    add_profile(json, config, result.profile->total);
+    add_cycles(json, config, result.profile->total);
     json["macs"] = workload.macs();  // the profile has only the NPU's
     add_cost(json, result.cost.value());
     json["layers"] = Json::array();
     for (size_t i = 0; i < program->layers.size(); ++i) {
       const isa::Layer& layer = program->layers[i];
       Json entry{{"name", layer.name}, {"kind", layer.kind}, {"nodes", layer.nodes}};
-      add_profile(entry, config, result.profile->layers[i]);
+      add_cycles(entry, config, result.profile->layers[i]);
       add_energy(entry, result.cost->layers[i]);
       json["layers"].push_back(std::move(entry));
     }

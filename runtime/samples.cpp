@@ -66,9 +66,13 @@ Dims settle_shape(GivenTensor& given, const ValueInfo& input) {
   if (!input.dims || fits(shape, *input.dims)) return shape;
   if (!shape.empty() && shape[0] > 0 && fits(without_first(shape), *input.dims))
     return without_first(shape);
-  if (fits(with_first(1, shape), *input.dims)) {
-    given.value = given.value.reshaped(with_first(1, shape));
-    return given.value.shape();
+  // The batch may be left out, and so may the axes after it that can only be 1.
+  Dims padded = with_first(1, shape);
+  for (size_t d = 1; padded.size() < input.dims->size() && (*input.dims)[d].size == 1; ++d)
+    padded = with_first(1, padded);
+  if (fits(padded, *input.dims)) {
+    given.value = given.value.reshaped(padded);
+    return padded;
   }
   const bool stacked =
       !shape.empty() && shape[0] > 1 && fits(with_first(1, without_first(shape)), *input.dims);

@@ -14,11 +14,7 @@ constexpr int64_t kMostTopologyBytes = 16 << 20;
 template <class Port>
 std::vector<ValueInfo> declarations_of(const std::vector<Port>& ports) {
   std::vector<ValueInfo> declared;
-  for (const Port& port : ports) {
-    ValueInfo& info = declared.emplace_back(ValueInfo{port.name, port.type.dtype});
-    info.dims.emplace();
-    for (const int64_t size : port.type.shape) info.dims->push_back({size});
-  }
+  for (const Port& port : ports) declared.push_back(declaration_of(port.name, port.type));
   return declared;
 }
 

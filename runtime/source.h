@@ -6,6 +6,7 @@
 #include <variant>
 
 #include "runtime/cpu/program_file.h"
+#include "runtime/device.h"
 #include "runtime/gpu/program_file.h"
 #include "runtime/input_files.h"
 #include "runtime/stages.h"

@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "compiler/graph/printer.h"
+#include "compiler/partition/partition.h"
 #include "core/files.h"
 #include "isa/assembly.h"
 #include "isa/literals.h"

@@ -9,6 +9,7 @@
 
 #include "core/error.h"
 #include "core/files.h"
+#include "core/json_text.h"
 #include "core/text.h"
 #include "core/text_file.h"
 #include "isa/literals.h"
@@ -148,10 +149,6 @@ TuningFile read_contents(const std::string& text) {
   return {member(json, "hardware", [&](const Json& all) { return map_of(all, read_kernels); })};
 }
 
-std::string json_text(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
-}
-
 // Each of the parts on a line of its own.
 std::string block(std::string_view brackets, const std::vector<std::string>& parts, size_t depth) {
   if (parts.empty()) return std::string(brackets);
@@ -162,18 +159,18 @@ std::string block(std::string_view brackets, const std::vector<std::string>& par
 
 std::string trial_text(const Trial& trial) {
   return fmt::format(R"({{"schedule":{},"estimate":{:.6g},{}"features":[{:.4g}]}})",
-                     json_text(trial.schedule), trial.estimate,
+                     json_line<Json>(trial.schedule), trial.estimate,
                      trial.measured ? fmt::format(R"("measured":{:.7g},)", *trial.measured) : "",
                      fmt::join(trial.features, ","));
 }
 
 std::string record_text(const KernelRecord& record) {
   std::vector<std::string> parts;
-  if (record.schedule) parts.push_back(R"("schedule": )" + json_text(*record.schedule));
+  if (record.schedule) parts.push_back(R"("schedule": )" + json_line<Json>(*record.schedule));
   if (record.trials.empty()) return block("{}", parts, 3);
   std::vector<std::string> trials;
   std::ranges::transform(record.trials, std::back_inserter(trials), trial_text);
-  parts.push_back(R"("family": )" + json_text(record.family));
+  parts.push_back(R"("family": )" + json_line<Json>(record.family));
   parts.push_back(
       fmt::format(R"("default_features": [{:.4g}])", fmt::join(record.default_features, ",")));
   parts.push_back(R"("trials": )" + block("[]", trials, 4));
@@ -201,9 +198,9 @@ void write_tuning_file(const std::filesystem::path& path, const TuningFile& file
   for (const auto& [hardware, records] : file.records) {
     std::vector<std::string> kernels;
     for (const auto& [key, record] : records) {
-      kernels.push_back(json_text(key) + ": " + record_text(record));
+      kernels.push_back(json_line<Json>(key) + ": " + record_text(record));
     }
-    all.push_back(json_text(hardware) + ": " + block("{}", kernels, 2));
+    all.push_back(json_line<Json>(hardware) + ": " + block("{}", kernels, 2));
   }
   const std::vector<std::string> parts{fmt::format(R"("format": "{}")", kFormat),
                                        fmt::format(R"("version": {})", kVersion),

@@ -8,9 +8,12 @@
 #include "compiler/quantize/calibrate.h"
 #include "compiler/quantize/quantize.h"
 #include "core/text.h"
-#include "isa/hardware_state.h"
 #include "isa/program_file.h"
-#include "runtime/cpu/program_file.h"
+#include "runtime/cpu/backend.h"
+#include "runtime/driver.h"
+#include "runtime/gpu/backend.h"
+#include "runtime/gpu/machine.h"
+#include "runtime/npu/backend.h"
 #include "runtime/staged_file.h"
 #include "runtime/stopwatch.h"
 #include "runtime/summaries.h"
@@ -61,16 +64,23 @@ std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options
       return compile_for_cpu(std::move(model), target, options, writer);
     };
   }
-  const auto hardware =
-      isa::Hardware::load(options.config.value_or(std::string(kDefaultConfig)), options.settings);
+  const isa::Hardware hardware = load_hardware(options);
   if (options.device == DeviceKind::reference) return reference_backend;
-  std::ranges::for_each(hardware.state().choices.notices, options.notify);
   return [&, hardware](PlacedGraph model) {
     return compile_for_npu(std::move(model), hardware, options, writer);
   };
 }
 
 }  // namespace
+
+std::optional<std::string> why_absent(DeviceKind kind) {
+  try {
+    if (kind == DeviceKind::gpu) find_gpu();
+    return std::nullopt;
+  } catch (const InputError& error) {
+    return error.what();
+  }
+}
 
 std::optional<DeviceKind> device_of_program(const fs::path& file) {
   if (isa::is_program_file(file)) return DeviceKind::systemc;
@@ -164,6 +174,7 @@ graph::Graph Workload::import_model(const onnx_import::OnnxModel& model) {
   onnx_import::ImportOptions import{
       .shapes = options_.shapes, .dims = options_.dims, .random_weights = options_.random_weights};
   import.fetch = options_.fetch;
+  import.check_weights = !options_.timing_only;
   read_inputs(model.inputs(), import);
   if (options_.random_weights && !options_.timing_only && !model.absent_weight_files().empty()) {
     options_.notify(
@@ -230,10 +241,8 @@ PlacedGraph Workload::quantize(graph::Graph graph) {
 }
 
 void Workload::note_lane_expressions(const PlacedGraph& model) {
-  if (model.stages.empty()) lane_expressions_ = lane_expressions(model.graph);
-  for (const Stage& stage : model.stages) {
-    if (stage.on_host) continue;
-    std::ranges::move(lane_expressions(stage.graph), std::back_inserter(lane_expressions_));
+  for (const graph::Graph* graph : model.device_graphs()) {
+    std::ranges::move(lane_expressions(*graph), std::back_inserter(lane_expressions_));
   }
   if (writer_.enabled()) writer_.write("lanes", "yaml", lane_expressions_yaml(lane_expressions_));
 }
@@ -254,6 +263,27 @@ const Samples& Workload::samples() {
   if (!given_.empty()) return samples_.emplace(split_samples(given_, inputs_));
   options_.notify("no --input: using seeded random data");
   return samples_.emplace(Samples{{random_sample(inputs_)}});
+}
+
+void Workload::warn_of_clipping(const Sample& sample) const {
+  if (program() == nullptr) return;
+  std::map<std::string_view, const Tensor*> values;
+  for (size_t i = 0; i < sample.size(); ++i) values[inputs_[i].name] = &sample[i];
+  const auto check = [&](const isa::Program& part) {
+    for (const isa::Binding& binding : part.inputs) {
+      if (!values.contains(binding.name)) continue;
+      if (const auto text = clipping_of(binding, *values[binding.name])) options_.notify(*text);
+    }
+  };
+  check(*program());
+  for (const Stage& stage : stages()) {
+    if (stage.program) check(*stage.program);
+  }
+}
+
+void Workload::warn_of_clipping() {
+  if (given_.empty()) return;
+  for (const Sample& sample : samples().samples) warn_of_clipping(sample);
 }
 
 std::unique_ptr<Device> Workload::open_device(DeviceKind kind, WriteLogging logging) const {

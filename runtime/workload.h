@@ -7,12 +7,14 @@
 #include <vector>
 
 #include "compiler/quantize/choices.h"
-#include "runtime/added_instructions.h"
 #include "runtime/backend.h"
+#include "runtime/npu/added_instructions.h"
 #include "runtime/source.h"
 
 namespace systola::runtime {
 
+// Why this machine lacks the device, or nothing if it has it.
+std::optional<std::string> why_absent(DeviceKind kind);
 // For a compiled program, the device that runs it unless another is named. Nothing for other files.
 std::optional<DeviceKind> device_of_program(const std::filesystem::path& file);
 
@@ -42,6 +44,10 @@ class Workload {
   const Samples& samples();
   // Those of `--calibrate`, or else `samples`.
   std::vector<Sample> calibration_samples();
+  // Says so if the NPU's driver loses much of an input in quantising it.
+  void warn_of_clipping(const Sample& sample) const;
+  // The same for the samples that the user gave.
+  void warn_of_clipping();
   // Kept only with `summaries`, and only for a model that needs no host.
   const quantize::Choices& choices() const { return choices_; }
   // The workload must outlive the device. The CPU's is safe from any thread.

@@ -140,7 +140,7 @@ void run(const Arguments& arguments) {
 
   if (!arguments.output_dir.empty()) write_outputs(arguments.output_dir, figures.outputs);
   if (!arguments.json.empty()) {
-    write_file(arguments.json, runtime::json_text(figures_json(program, processor, figures)));
+    write_file(arguments.json, json_text(figures_json(program, processor, figures)));
   }
   auto summary = gpu_time_rows(figures.times);
   summary.insert(summary.begin(), {"processor", processor});

@@ -78,6 +78,7 @@ class Walk {
         layer_start_(timeline.cycles) {
     path_.layers.resize(profile.layers.size());
     for (size_t i = 0; i < program.instructions.size(); ++i) {
+      last_end_before_.push_back(std::max(last_end_before_.back(), timeline.instructions[i].end));
       orders_[static_cast<size_t>(engine_of(i))].push_back(i);
     }
   }
@@ -94,7 +95,7 @@ class Walk {
         event = event->time == kStart ? before_start(event->index) : before_finish(*event);
       }
     }
-    wait_for_dram(first == 0 ? 0 : cycle_of(last_end(0, first)), Bottleneck::fetch);
+    wait_for_dram(last_end_before_[first], Bottleneck::fetch);
   }
 
   const CriticalPath& path() const { return path_; }
@@ -220,7 +221,8 @@ class Walk {
   const sim::Profile& profile_;
   Channel channel_;
   std::array<std::vector<size_t>, isa::kEngineCount> orders_;
-  size_t first_ = 0;  // of the stage
+  std::vector<int64_t> last_end_before_{0};  // by instruction
+  size_t first_ = 0;                         // of the stage
   int64_t now_;
   size_t layer_;
   int64_t layer_start_;

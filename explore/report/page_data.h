@@ -5,6 +5,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/json_text.h"
 #include "explore/report/page.h"
 #include "simulator/cost/cost.h"
 
@@ -30,12 +31,11 @@ inline Json area_json(const sim::Area& area) {
   return json;
 }
 
-// Names from a model need not be UTF-8.
 inline std::string assemble(std::string_view page, Json data) {
   for (const sim::EnergyPart& part : sim::kEnergyParts)
     data["parts"]["energy"].push_back(part.name);
   for (const sim::AreaPart& part : sim::kAreaParts) data["parts"]["area"].push_back(part.name);
-  return assemble_page(page, data.dump(-1, ' ', false, Json::error_handler_t::replace));
+  return assemble_page(page, json_line(data));
 }
 
 }  // namespace systola::explore::page

@@ -1,6 +1,5 @@
-// The data of a run's page.
+#include "explore/report/run_page.h"
 #include "explore/report/page_data.h"
-#include "explore/report/report.h"
 #include "explore/report/verdict.h"
 #include "isa/hardware_state.h"
 #include "runtime/run.h"

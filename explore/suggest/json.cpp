@@ -2,6 +2,7 @@
 
 #include <nlohmann/json.hpp>
 
+#include "core/json_text.h"
 #include "explore/suggest/changes.h"
 #include "isa/description.h"
 
@@ -71,8 +72,7 @@ std::string suggestions_json(const Suggestions& results) {
   json["candidates"] = list_json(results, results.candidates);
   json["best_set"] = list_json(results, results.best_set);
   json["best_set_yaml"] = changes_yaml(results.best_set);
-  // Names from a model need not be UTF-8.
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text(json);
 }
 
 }  // namespace systola::explore

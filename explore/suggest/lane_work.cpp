@@ -121,11 +121,8 @@ std::vector<LaneWork> find_lane_work(std::span<const PreparedModel> models,
                                      const isa::Hardware& hardware) {
   Collector collector(hardware);
   for (size_t m = 0; m < models.size(); ++m) {
-    const runtime::PlacedGraph& placed = models[m].graph;
-    if (placed.stages.empty()) collector.add_graph(placed.graph, m);
-    for (const runtime::Stage& stage : placed.stages) {
-      if (!stage.on_host) collector.add_graph(stage.graph, m);
-    }
+    for (const graph::Graph* graph : models[m].graph.device_graphs())
+      collector.add_graph(*graph, m);
   }
   return collector.take();
 }

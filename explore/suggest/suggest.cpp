@@ -9,6 +9,7 @@
 #include "explore/suggest/shortlist.h"
 #include "explore/suggest/trials.h"
 #include "isa/hardware_state.h"
+#include "runtime/run.h"
 
 namespace systola::explore {
 namespace {
@@ -99,7 +100,7 @@ class Search {
     std::vector<isa::Hardware> hardwares;
     for (const size_t c : chosen)
       hardwares.push_back(with_changes(estimator_.hardware(), candidates_[c].changes));
-    const std::vector<Trial> trials = bench_.run(hardwares);
+    const std::vector<HardwareTrial> trials = bench_.run(hardwares);
     std::vector<Finding> found;
     for (size_t i = 0; i < chosen.size(); ++i) {
       const size_t c = chosen[i];
@@ -230,14 +231,11 @@ class Search {
 
 Suggestions suggest(std::span<const std::filesystem::path> models, const runtime::Options& given,
                     const SuggestOptions& options) {
-  const isa::Hardware hardware = isa::Hardware::load(
-      given.config.value_or(std::string(runtime::kDefaultConfig)), given.settings);
-  for (const std::string& notice : hardware.state().choices.notices) given.notify(notice);
-  const sim::Technology technology =
-      given.technology ? sim::Technology::load(*given.technology) : sim::Technology::standard();
+  const isa::Hardware hardware = load_hardware(given);
+  const sim::Technology technology = load_technology(given);
   const std::vector<PreparedModel> prepared = prepare_models(models, given);
   const TrialBench bench{prepared, technology, options.jobs, given.progress};
-  const Trial baseline = bench.run({&hardware, 1}).front();
+  const HardwareTrial baseline = bench.run({&hardware, 1}).front();
   if (!baseline.refusal.empty()) refuse("{}", baseline.refusal);
 
   Suggestions results{hardware.name(), technology.name(), {}, baseline.measured};

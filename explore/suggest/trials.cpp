@@ -1,12 +1,12 @@
 #include "explore/suggest/trials.h"
 
 #include "explore/sweep/json.h"
-#include "explore/sweep/workers.h"
+#include "explore/workers.h"
 
 namespace systola::explore {
 
-std::vector<Trial> TrialBench::run(std::span<const isa::Hardware> hardwares) const {
-  std::vector<Trial> trials;
+std::vector<HardwareTrial> TrialBench::run(std::span<const isa::Hardware> hardwares) const {
+  std::vector<HardwareTrial> trials;
   for (const isa::Hardware& hardware : hardwares) {
     trials.push_back({{sim::estimate_area(hardware, technology).total_mm2(),
                        std::vector<ModelFigures>(models.size())}});

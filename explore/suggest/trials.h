@@ -11,7 +11,7 @@
 
 namespace systola::explore {
 
-struct Trial {
+struct HardwareTrial {
   Measurement measured;
   std::string refusal;  // of a model that cannot be compiled; `measured` is then incomplete
 };
@@ -23,7 +23,7 @@ struct TrialBench {
   Progress progress;
 
   // Throws ProgramFault if a worker dies or meets a fault.
-  std::vector<Trial> run(std::span<const isa::Hardware> hardwares) const;
+  std::vector<HardwareTrial> run(std::span<const isa::Hardware> hardwares) const;
 };
 
 }  // namespace systola::explore

@@ -1,6 +1,7 @@
 #include "explore/sweep/evaluate.h"
 
 #include "explore/sweep/fingerprints.h"
+#include "runtime/npu/backend.h"
 #include "runtime/run.h"
 
 namespace systola::explore {

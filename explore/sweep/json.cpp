@@ -3,6 +3,7 @@
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
+#include "core/json_text.h"
 #include "explore/sweep/table.h"
 
 namespace systola::explore {
@@ -54,11 +55,6 @@ T read_as(const Json& json) {
       value, [&](const char* key, auto& member) { json.at(key).get_to(member); },
       std::type_identity<T>());
   return value;
-}
-
-// Names from a model need not be UTF-8.
-std::string text_of(const Json& json) {
-  return json.dump(-1, ' ', false, Json::error_handler_t::replace);
 }
 
 void add_if_known(Json& json, const char* key, const auto& value) {
@@ -149,7 +145,7 @@ Json heading_json(const SweepResults& results) {
 std::string record_text(const Record& record) {
   Json json{{"key", record.key}};
   add_outcome(json, record.outcome);
-  return text_of(json) + "\n";
+  return json_line(json) + "\n";
 }
 
 std::optional<Record> parse_record(std::string_view text) {
@@ -181,11 +177,11 @@ std::string results_json(const SweepResults& results) {
   std::string text = "{\n";
   const Json heading = heading_json(results);
   for (const auto& item : heading.items()) {
-    text += "  " + text_of(item.key()) + ": " + text_of(item.value()) + ",\n";
+    text += "  " + json_line(Json(item.key())) + ": " + json_line(item.value()) + ",\n";
   }
   text += "  \"points\": [";
   for (size_t i = 0; i < results.points.size(); ++i) {
-    text += (i == 0 ? "\n    " : ",\n    ") + text_of(point_json(results, i));
+    text += (i == 0 ? "\n    " : ",\n    ") + json_line(point_json(results, i));
   }
   return text + "\n  ]\n}\n";
 }
@@ -195,7 +191,7 @@ std::string search_json(const SweepResults& results) {
   for (const SweepParameter& parameter : results.parameters)
     json["parameters"].push_back(parameter.key);
   for (const SweepPoint& point : results.points) json["points"].push_back(point.values);
-  return text_of(json) + "\n";
+  return json_line(json) + "\n";
 }
 
 std::vector<std::vector<ConfigEntry>> parse_search_json(std::string_view text) {

@@ -6,10 +6,10 @@
 #include "core/file_set.h"
 #include "core/parallel.h"
 #include "core/text.h"
-#include "explore/report/report.h"
 #include "explore/sweep/csv.h"
 #include "explore/sweep/fingerprints.h"
 #include "explore/sweep/json.h"
+#include "explore/sweep/page.h"
 #include "explore/sweep/ranking.h"
 
 namespace systola::explore {
@@ -60,29 +60,29 @@ OpenSweep::OpenSweep(SweepFile file, const fs::path& folder, const runtime::Noti
   for (const PreparedModel& model : models_) results_.models.push_back(model.facts);
 }
 
-Candidate OpenSweep::describe(std::vector<std::string> values) const {
-  Candidate candidate{{.values = std::move(values)}};
-  SweepPoint& point = candidate.point;
+DescribedPoint OpenSweep::describe(std::vector<std::string> values) const {
+  DescribedPoint described{{.values = std::move(values)}};
+  SweepPoint& point = described.point;
   try {
     const isa::Hardware hardware = space_.hardware(point.values);
     point.area = sim::estimate_area(hardware, technology_);
     point.instruction_bytes = hardware.config().instruction_bytes;
     point.config = config_entries(hardware);
     point.outcomes.resize(models_.size());
-    candidate.hardware_fingerprint = hardware_fingerprint(hardware);
+    described.hardware_fingerprint = hardware_fingerprint(hardware);
   } catch (const InputError& error) {
     point.outcomes.assign(models_.size(), {Status::invalid, error.what()});
   }
-  return candidate;
+  return described;
 }
 
 isa::Hardware OpenSweep::hardware(size_t point) const {
   return space_.hardware(results_.points.at(point).values);
 }
 
-void OpenSweep::add(Candidate candidate) {
-  results_.points.push_back(std::move(candidate.point));
-  hardware_fingerprints_.push_back(std::move(candidate.hardware_fingerprint));
+void OpenSweep::add(DescribedPoint described) {
+  results_.points.push_back(std::move(described.point));
+  hardware_fingerprints_.push_back(std::move(described.hardware_fingerprint));
 }
 
 // A point takes a millisecond.
@@ -91,14 +91,14 @@ void OpenSweep::add_grid(int threads, const Progress& progress) {
   const std::vector<int64_t> positions = chosen_positions(file_.grid_points, file_.sample);
   for (size_t start = 0; start < positions.size(); start += kBatch) {
     progress("planning", static_cast<int64_t>(start), std::ssize(positions));
-    std::vector<Candidate> batch(std::min(kBatch, positions.size() - start));
+    std::vector<DescribedPoint> batch(std::min(kBatch, positions.size() - start));
     std::vector<std::function<void()>> jobs;
     for (size_t i = 0; i < batch.size(); ++i) {
       jobs.emplace_back(
           [&, i] { batch[i] = describe(values_at(file_.parameters, positions[start + i])); });
     }
     run_jobs(std::move(jobs), threads);
-    for (Candidate& candidate : batch) add(std::move(candidate));
+    for (DescribedPoint& described : batch) add(std::move(described));
   }
   progress("planning", std::ssize(positions), std::ssize(positions));
 }

@@ -20,7 +20,7 @@ struct Row {
 };
 
 // A point that need not be one of the sweep's yet.
-struct Candidate {
+struct DescribedPoint {
   SweepPoint point;
   std::string hardware_fingerprint;  // empty if it is invalid
 };
@@ -40,9 +40,9 @@ class OpenSweep {
   SweepResults take_results() && { return std::move(results_); }
 
   // Safe from any thread.
-  Candidate describe(std::vector<std::string> values) const;
+  DescribedPoint describe(std::vector<std::string> values) const;
   isa::Hardware hardware(size_t point) const;
-  void add(Candidate candidate);
+  void add(DescribedPoint described);
   // The whole grid, or the file's sample. The threads have ended when this returns.
   void add_grid(int threads, const Progress& progress);
 

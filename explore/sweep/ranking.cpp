@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/text.h"
+#include "isa/literals.h"
 
 namespace systola::explore {
 namespace {
@@ -20,7 +21,8 @@ void apply_limits(Outcome& outcome, const Limits& limits, double area_mm2,
     if (!limit || value <= *limit) return;
     // As many digits as it takes to tell the two apart.
     int digits = 4;
-    while (std::stod(fmt::format("{:.{}g}", value, digits)) <= *limit) ++digits;
+    while (isa::parse_number(fmt::format("{:.{}g}", value, digits)).value_or(value) <= *limit)
+      ++digits;
     broken.push_back(fmt::format("{} {:.{}g} > {}", name, value, digits, *limit));
   };
   check("area_mm2", area_mm2, area_limit_mm2);

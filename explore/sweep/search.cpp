@@ -84,13 +84,13 @@ bool Search::add(const Steps& steps) {
   for (const SweepParameter& parameter : sweep_.file().parameters) {
     values.push_back(chosen.at(parameter.key));
   }
-  Candidate candidate = sweep_.describe(std::move(values));
-  const std::optional<sim::Area>& area = candidate.point.area;
+  DescribedPoint described = sweep_.describe(std::move(values));
+  const std::optional<sim::Area>& area = described.point.area;
   if (!area || excess_over(area->total_mm2(), sweep_.file().area_limit_mm2) > 0 ||
-      !hardware_.insert(candidate.hardware_fingerprint).second) {
+      !hardware_.insert(described.hardware_fingerprint).second) {
     return false;
   }
-  sweep_.add(std::move(candidate));
+  sweep_.add(std::move(described));
   tried_.push_back(steps);
   return true;
 }

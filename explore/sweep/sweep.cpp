@@ -5,7 +5,7 @@
 #include "explore/sweep/json.h"
 #include "explore/sweep/open_sweep.h"
 #include "explore/sweep/ranking.h"
-#include "explore/sweep/workers.h"
+#include "explore/workers.h"
 
 namespace systola::explore {
 namespace {

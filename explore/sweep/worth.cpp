@@ -46,7 +46,7 @@ struct Tally {
 }  // namespace
 
 std::vector<Worth> feature_worths(const SweepResults& results) {
-  const auto parameter = std::ranges::find(results.parameters, "disable", &SweepParameter::key);
+  const auto parameter = std::ranges::find(results.parameters, kDisableKey, &SweepParameter::key);
   if (parameter == results.parameters.end()) return {};
   const auto column = parameter - results.parameters.begin();
 

@@ -3,9 +3,10 @@
 #include <algorithm>
 #include <numeric>
 
+#include "core/parallel.h"
 #include "explore/tune/cpu_trial.h"
 #include "explore/tune/tunable.h"
-#include "runtime/cpu/thread_pool.h"
+#include "runtime/cpu/backend.h"
 #include "runtime/workload.h"
 
 namespace systola::explore {
@@ -112,16 +113,7 @@ class CpuTunable : public Tunable {
   }
 
  private:
-  int threads() const { return options_.threads.value_or(runtime::available_cores()); }
-
-  std::vector<const graph::Graph*> graphs() const {
-    if (model_.stages.empty()) return {&model_.graph};
-    std::vector<const graph::Graph*> all;
-    for (const runtime::Stage& stage : model_.stages) {
-      if (!stage.on_host) all.push_back(&stage.graph);
-    }
-    return all;
-  }
+  int threads() const { return options_.threads.value_or(available_cores()); }
 
   Build build(const tuning::Choices& choices) const {
     runtime::Options options = options_;
@@ -130,14 +122,15 @@ class CpuTunable : public Tunable {
     runtime::StageWriter silent(std::nullopt);
     Build made{runtime::compile_for_cpu(model_, compile.target, options, silent)};
     made.device = made.backend->open(runtime::DeviceKind::cpu, {});
-    for (const graph::Graph* graph : graphs())
+    for (const graph::Graph* graph : model_.device_graphs())
       std::ranges::move(cpu::launch_keys(*graph, compile), std::back_inserter(made.launch_keys));
     return made;
   }
 
   void find_kernels() {
     std::map<std::string, cpu::LoneProduct> products;
-    for (const graph::Graph* graph : graphs()) cpu::find_products(*graph, compile_, products);
+    for (const graph::Graph* graph : model_.device_graphs())
+      cpu::find_products(*graph, compile_, products);
     Seconds least = untuned_.run(sample_);
     repeat({2, 10, 0.1}, [&](int /*round*/) {
       for (const auto& [key, seconds] : untuned_.run(sample_))

@@ -1,6 +1,7 @@
 #include "explore/tune/json.h"
 
 #include <nlohmann/json.hpp>
+#include "core/json_text.h"
 
 namespace systola::explore {
 
@@ -26,7 +27,7 @@ std::string tune_json(const TuneResult& result) {
                   {"earlier_trials", result.earlier_trials},
                   {"tune_seconds", result.seconds},
                   {"kernels", kernels}};
-  return json.dump(2, ' ', false, Json::error_handler_t::replace) + "\n";
+  return json_text(json);
 }
 
 }  // namespace systola::explore

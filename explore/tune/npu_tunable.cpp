@@ -7,7 +7,7 @@
 
 #include "compiler/npu/drafter.h"
 #include "explore/tune/tunable.h"
-#include "runtime/npu_tuning.h"
+#include "runtime/npu/tuning.h"
 #include "runtime/workload.h"
 #include "simulator/systemc/systemc_model.h"
 
@@ -55,14 +55,10 @@ class NpuTunable : public Tunable {
  public:
   NpuTunable(const std::filesystem::path& model, const runtime::Options& options,
              const std::function<bool()>& keep_going)
-      : hardware_(isa::Hardware::load(options.config.value_or(std::string(runtime::kDefaultConfig)),
-                                      options.settings)),
+      : hardware_(load_hardware(options)),
         model_(runtime::Workload::placed_graph(model, options)),
         compile_{.fusion = !options.no_fusion} {
-    if (model_.stages.empty()) add_part(model_.graph, keep_going);
-    for (const runtime::Stage& stage : model_.stages) {
-      if (!stage.on_host) add_part(stage.graph, keep_going);
-    }
+    for (const graph::Graph* graph : model_.device_graphs()) add_part(*graph, keep_going);
     if (parts_.empty()) refuse("nothing of '{}' runs on the NPU", model.string());
     if (!model_.stages.empty()) {
       options.notify(runtime::host_text(runtime::host_work(model_.stages)) +
@@ -258,7 +254,7 @@ std::unique_ptr<Tunable> npu_tunable(const std::filesystem::path& model, runtime
                                      const std::function<bool()>& keep_going) {
   options.device = runtime::DeviceKind::systemc;
   options.timing_only = true;
-  runtime::check_compiler_options(options);
+  runtime::refuse_idle_options(options);
   return std::make_unique<NpuTunable>(model, options, keep_going);
 }
 

@@ -25,8 +25,8 @@ bool has_same_default(const runtime::KernelRecord& record, const tuning::Space& 
 
 }  // namespace
 
-Search::Search(Tunable& tunable, const runtime::TuningFile& earlier, Strategy strategy,
-               uint64_t seed)
+ScheduleSearch::ScheduleSearch(Tunable& tunable, const runtime::TuningFile& earlier,
+                               Strategy strategy, uint64_t seed)
     : tunable_(tunable),
       kernels_(tunable.kernels()),
       strategy_(strategy),
@@ -40,7 +40,7 @@ Search::Search(Tunable& tunable, const runtime::TuningFile& earlier, Strategy st
   }
 }
 
-void Search::recall(size_t kernel, const runtime::KernelRecord& record) {
+void ScheduleSearch::recall(size_t kernel, const runtime::KernelRecord& record) {
   const tuning::Space& space = kernels_[kernel].space;
   if (!has_same_default(record, space)) return;
   std::map<tuning::Knobs, const runtime::Trial*> trials;
@@ -53,7 +53,7 @@ void Search::recall(size_t kernel, const runtime::KernelRecord& record) {
   }
 }
 
-std::optional<Pick> Search::baseline_pick() {
+std::optional<Pick> ScheduleSearch::baseline_pick() {
   std::vector<double> weights;
   for (size_t k = 0; k < kernels_.size(); ++k) {
     const bool is_open = results_[k].size() + 1 < kernels_[k].space.candidates.size();
@@ -71,7 +71,7 @@ std::optional<Pick> Search::baseline_pick() {
               std::ranges::min(untried, {}, [&](size_t c) { return estimate_of(space, c); })};
 }
 
-bool Search::make_trial() {
+bool ScheduleSearch::make_trial() {
   const std::optional<Pick> pick = surrogate_ ? surrogate_->next() : baseline_pick();
   if (!pick) return false;
   const std::optional<double> ratio = tunable_.measure(pick->kernel, pick->candidate);
@@ -80,7 +80,7 @@ bool Search::make_trial() {
   return true;
 }
 
-std::vector<Finalist> Search::finalists() const {
+std::vector<Finalist> ScheduleSearch::finalists() const {
   std::vector<Finalist> all;
   for (size_t k = 0; k < kernels_.size(); ++k) {
     std::vector<Finalist> own;
@@ -94,7 +94,7 @@ std::vector<Finalist> Search::finalists() const {
   return all;
 }
 
-void Search::record(runtime::TuningFile& file) const {
+void ScheduleSearch::record(runtime::TuningFile& file) const {
   for (size_t k = 0; k < kernels_.size(); ++k) {
     if (results_[k].empty()) continue;
     const tuning::Space& space = kernels_[k].space;

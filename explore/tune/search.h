@@ -14,10 +14,11 @@ namespace systola::explore {
 // cost, and then take its candidate with the least estimate, or any.
 enum class Strategy : uint8_t { surrogate, estimate, random };
 
-class Search {
+class ScheduleSearch {
  public:
   // A trial that `earlier` holds of the same kernel, hardware and candidate is not made again.
-  Search(Tunable& tunable, const runtime::TuningFile& earlier, Strategy strategy, uint64_t seed);
+  ScheduleSearch(Tunable& tunable, const runtime::TuningFile& earlier, Strategy strategy,
+                 uint64_t seed);
 
   // False if none is left that is worth making.
   bool make_trial();

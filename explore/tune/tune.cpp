@@ -10,6 +10,7 @@ namespace {
 
 namespace fs = std::filesystem;
 
+constexpr double kDefaultBudgetSeconds = 60;
 // The shares of the budget by which each phase has ended. Confirming has the rest.
 constexpr double kPlanShare = 0.25;
 constexpr double kSearchShare = 0.75;
@@ -21,7 +22,7 @@ runtime::TuningFile read_if_present(const fs::path& path) {
 }
 
 // Reads the file again, to keep what another search has added meanwhile.
-void extend(const fs::path& path, const Search& search, const std::string& hardware,
+void extend(const fs::path& path, const ScheduleSearch& search, const std::string& hardware,
             const tuning::Choices& choices) {
   runtime::TuningFile file = read_if_present(path);
   search.record(file);
@@ -37,7 +38,7 @@ int64_t count_trials(const runtime::TuningFile& file) {
   return count;
 }
 
-std::vector<TunedKernel> kernels_of(const Tunable& tunable, const Search& search,
+std::vector<TunedKernel> kernels_of(const Tunable& tunable, const ScheduleSearch& search,
                                     const tuning::Choices& choices) {
   std::vector<TunedKernel> all;
   for (const TunableKernel& kernel : tunable.kernels()) {
@@ -94,7 +95,7 @@ TuneResult tune(const fs::path& model, const fs::path& file, const runtime::Opti
   TuneResult result{.hardware = tunable->hardware(),
                     .unit = tunable->unit(),
                     .earlier_trials = count_trials(earlier)};
-  Search search(*tunable, earlier, tuning.strategy, tuning.seed);
+  ScheduleSearch search(*tunable, earlier, tuning.strategy, tuning.seed);
   // A file that cannot be written should not cost the wait.
   extend(file, search, result.hardware, {});
 

@@ -12,10 +12,8 @@
 
 namespace systola::explore {
 
-constexpr double kDefaultBudgetSeconds = 60;
-
 struct TuneOptions {
-  // With neither, the default budget holds. With both, the first to run out ends the search.
+  // With neither, the budget is a minute. With both, the first to run out ends the search.
   std::optional<double> budget_seconds;
   std::optional<int64_t> trials;
   uint64_t seed = 1;

@@ -4,13 +4,13 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "core/parallel.h"
 #include "explore/suggest/json.h"
 #include "explore/suggest/suggest.h"
 #include "explore/tune/json.h"
 #include "python/native/bindings.h"
 #include "python/native/calls.h"
 #include "runtime/api/binding.h"
-#include "runtime/cpu/thread_pool.h"
 
 namespace systola::python {
 namespace {
@@ -57,7 +57,7 @@ std::string suggest(const v1::Model& first, const std::vector<fs::path>& models,
   return unlocked([&] {
     return explore::suggestions_json(
         explore::suggest(models, own_options(first, options),
-                         {.jobs = jobs.value_or(runtime::available_cores()), .top = top}));
+                         {.jobs = jobs.value_or(available_cores()), .top = top}));
   });
 }
 

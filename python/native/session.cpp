@@ -11,10 +11,10 @@
 #include <algorithm>
 
 #include "core/files.h"
-#include "explore/report/report.h"
+#include "core/parallel.h"
+#include "explore/report/run_page.h"
 #include "python/native/bindings.h"
 #include "python/native/calls.h"
-#include "runtime/cpu/thread_pool.h"
 #include "runtime/figures_json.h"
 #include "runtime/launches.h"
 #include "simulator/trace.h"
@@ -107,7 +107,7 @@ std::pair<std::vector<v1::Tensor>, std::string> run(const Session& own, const Te
       }
       write_file(file, contents());
     };
-    if (wanted.figures) figures = runtime::json_text(runtime::run_json(workload, result));
+    if (wanted.figures) figures = json_text(runtime::run_json(workload, result));
     if (wanted.trace) {
       write(*wanted.trace, "--trace",
             [&] { return sim::chrome_trace(*workload.program(), result.timeline.value()); });
@@ -220,7 +220,7 @@ void bind_session(nb::module_& module) {
   bind_model(module);
   bind_options(module);
   bind_runs(module);
-  module.attr("MOST_THREADS") = runtime::kMostThreads;
+  module.attr("MOST_THREADS") = kMostThreads;
   nb::list counts;
   for (const runtime::CountKey& count : runtime::kCountKeys) counts.append(count.key);
   module.attr("PTX_COUNTS") = counts;

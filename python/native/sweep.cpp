@@ -6,15 +6,15 @@
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/vector.h>
 
+#include "core/parallel.h"
 #include "explore/sweep/fingerprints.h"
 #include "explore/sweep/json.h"
 #include "explore/sweep/remote.h"
 #include "explore/sweep/search.h"
 #include "explore/sweep/table.h"
-#include "explore/sweep/workers.h"
+#include "explore/workers.h"
 #include "python/native/bindings.h"
 #include "python/native/calls.h"
-#include "runtime/cpu/thread_pool.h"
 
 namespace systola::python {
 namespace {
@@ -98,7 +98,7 @@ void bind_sweep(nb::module_& module) {
   module.attr("MOST_POINTS") = kMostPoints;
   module.def("build_fingerprint", build_fingerprint);
   module.def("require_build", require_build);
-  module.def("available_cores", runtime::available_cores);
+  module.def("available_cores", available_cores);
   nb::class_<Kit>(module, "Kit")
       .def("__init__",
            [](Kit* self, const nb::bytes& kit) { new (self) Kit({kit.c_str(), kit.size()}); })

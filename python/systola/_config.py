@@ -65,4 +65,7 @@ def setting_texts(settings: Mapping[str, Any]) -> list[str]:
             texts.append(f"{key}={','.join(map(str, value))}")
         else:
             texts.append(f"{key}={value}")
+    keys = [text.partition("=")[0] for text in texts]
+    if twice := [key for key in keys if keys.count(key) > 1]:
+        raise InputError(f"settings: the key '{twice[0]}' is given twice")
     return texts

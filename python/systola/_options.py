@@ -70,9 +70,10 @@ def text(value: Any, name: str) -> str:
 
 
 def names(value: Any, name: str) -> list[str]:
-    items = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [None]
+    is_list = isinstance(value, Iterable) and not isinstance(value, str | Mapping)
+    items = list(value) if is_list else [None]
     if not all(isinstance(item, str) for item in items):
-        raise TypeError(f"{name} must be a list of names, not {value!r}")
+        raise TypeError(f"{name} must be a list of names, not {value!r:.80}")
     return [str(item) for item in items]
 
 

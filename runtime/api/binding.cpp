@@ -5,10 +5,10 @@
 #include <mutex>
 #include <set>
 
+#include "core/parallel.h"
 #include "core/text.h"
 #include "runtime/api/internals.h"
 #include "runtime/api/option_files.h"
-#include "runtime/cpu/thread_pool.h"
 #include "runtime/samples.h"
 
 namespace systola::api {
@@ -18,7 +18,7 @@ using runtime::GivenTensor;
 using runtime::Notify;
 using runtime::ValueInfo;
 
-Notify each_once(const Notify& show) {
+Notify shown_once(const Notify& show) {
   struct Shown {
     std::recursive_mutex mutex;
     std::set<std::string> texts;
@@ -74,17 +74,10 @@ runtime::CalibrationSource calibration_of(const std::vector<v1::Inputs>& batches
   };
 }
 
-npu::TileChoice tile_of(const std::string& layer, const v1::Shape& sizes) {
-  if ((sizes.size() != 3 && sizes.size() != 4) || std::ranges::min(sizes) < 1) {
-    refuse("--tile {}={}: expected three or four positive sizes", layer, shape_text(sizes));
-  }
-  return {sizes[0], sizes[1], sizes[2], sizes.size() > 3 ? std::optional(sizes[3]) : std::nullopt};
-}
-
 void check(const v1::SessionOptions& options, const runtime::Options& own,
            const runtime::Source& source) {
-  if (options.threads && (*options.threads < 1 || *options.threads > runtime::kMostThreads)) {
-    refuse("threads must be from 1 to {}, not {}", runtime::kMostThreads, *options.threads);
+  if (options.threads && (*options.threads < 1 || *options.threads > kMostThreads)) {
+    refuse("threads must be from 1 to {}, not {}", kMostThreads, *options.threads);
   }
   if (own.waves && own.device != runtime::DeviceKind::rtl) refuse("--waves needs --on rtl");
   if (own.calibrate && own.calibration) refuse("give `calibrate` or `calibration`, not both");
@@ -112,9 +105,10 @@ runtime::Options bind_options(const v1::SessionOptions& options, const runtime::
   own.timing_only = options.timing_only;
   own.random_weights = options.random_weights;
   own.no_host = options.no_host;
-  own.notify = each_once(options.on_warning);
+  own.notify = shown_once(options.on_warning);
   own.no_fusion = options.no_fusion;
-  for (const auto& [layer, sizes] : options.tiles) own.tiles[layer] = tile_of(layer, sizes);
+  for (const auto& [layer, sizes] : options.tiles)
+    own.tiles[layer] = runtime::tile_choice(layer, sizes);
   if (!options.triple.empty()) own.triple = options.triple;
   if (!options.cpu.empty()) own.cpu = options.cpu;
   if (!options.gpu_arch.empty()) own.gpu_arch = options.gpu_arch;

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/text.h"
 #include "runtime/cpu/executor.h"
 #include "runtime/run.h"
 #include "runtime/stopwatch.h"
@@ -99,11 +100,10 @@ v1::Figures Compiled::fixed_figures() const {
     for (const loops::Launch& launch : plan->launches) {
       const bool ours = launch.external && kernels_.find(*launch.external) != nullptr;
       figures.layers.push_back({launch.name, launch.kind, launch.model_macs, {}, {}, ours});
-      if (launch.external && !ours && std::ranges::count(figures.host_ops, launch.name) == 0) {
-        figures.host_ops.push_back(launch.name);
-      }
+      if (launch.external && !ours) figures.host_ops.push_back(launch.name);
     }
   }
+  figures.host_ops = each_once(std::move(figures.host_ops));
   return figures;
 }
 
@@ -133,10 +133,7 @@ runtime::RunResult Compiled::infer(const std::vector<Tensor>& tensors) const {
                             .launch_counts = std::move(inference.launch_counts),
                             .gpu_times = inference.gpu_times,
                             .timeline = std::move(inference.timeline)};
-  if (result.timeline) {
-    result.profile = sim::profile(*workload_.program(), *result.timeline);
-    result.cost = sim::estimate_cost(*workload_.program(), *result.profile, technology_.value());
-  }
+  add_profile(result, workload_, technology_);
   return result;
 }
 
@@ -146,6 +143,7 @@ v1::Result Compiled::run(const Request& request, const Observer& observer) const
   for (const InputSpec& input : inputs()) {
     if (!options.timing_only) tensors.push_back(*value_of(request, input.name));
   }
+  workload_.warn_of_clipping(tensors);
   const runtime::RunResult inference = infer(tensors);
   if (observer) observer(workload_, inference);
 

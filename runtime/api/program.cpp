@@ -10,9 +10,6 @@ std::string program_bytes(const runtime::Source& source, const v1::SessionOption
                           const v1::Inputs& inputs) {
   if (source.model() == nullptr) refuse("{}: it is already a compiled program", source.name);
   if (options.kernels) refuse("a saved program cannot hold hand-written kernels");
-  if (options.threads && options.tuning.empty()) {
-    refuse("--threads does nothing to a compile without --tuning: a program runs on any number");
-  }
   if (!options.technology.empty()) refuse("--technology is for a run, and not for a compile");
   if (!options.waves.empty()) refuse("--waves is for a run, and not for a compile");
   runtime::Options own = bind_options(options, source);

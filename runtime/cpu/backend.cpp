@@ -1,6 +1,8 @@
-// Programs for the CPU, compiled or loaded, and the device that runs one.
+#include "runtime/cpu/backend.h"
+
+#include "core/parallel.h"
+#include "core/text.h"
 #include "runtime/cpu/executor.h"
-#include "runtime/cpu/thread_pool.h"
 #include "runtime/kernel_backend.h"
 #include "runtime/tuned_compile.h"
 
@@ -60,7 +62,7 @@ class CpuBackend : public KernelBackend<cpu::Program> {
 
 std::string tuning_key(const cpu::Target& target, int threads) {
   return fmt::format("cpu {}, {} KiB of L2, {}", target_text(target), target.l2_bytes >> 10,
-                     threads_text(threads));
+                     counted(threads, "thread"));
 }
 
 std::unique_ptr<Backend> compile_for_cpu(PlacedGraph model, const cpu::Target& target,

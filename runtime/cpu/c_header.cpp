@@ -7,7 +7,7 @@
 #include "compiler/loops/ir.h"
 #include "core/arithmetic.h"
 #include "core/text.h"
-#include "runtime/export_text.h"
+#include "runtime/export/text.h"
 
 namespace systola::runtime {
 namespace {

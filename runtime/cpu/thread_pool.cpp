@@ -2,18 +2,16 @@
 // from the back. A launch ends when its tasks are done, and so never waits for an idle thread.
 #include "runtime/cpu/thread_pool.h"
 
-#include <sched.h>
-
 #include <algorithm>
 #include <atomic>
 #include <condition_variable>
 #include <cstring>
-#include <fstream>
 #include <limits>
 #include <mutex>
 #include <thread>
 #include <utility>
 
+#include "core/parallel.h"
 #include "runtime/stopwatch.h"
 
 namespace systola::runtime {
@@ -36,7 +34,7 @@ struct Range {
 // are counted as done.
 struct alignas(kApartBytes) Queue {
   alignas(sizeof(Range)) std::atomic<Range> range;
-  KernelCall call;
+  CpuCall call;
 };
 
 // Half of what is left, which keeps the calls few and the last of them short.
@@ -74,7 +72,7 @@ bool spin_until(const auto& ready) {
   return false;
 }
 
-std::optional<int64_t> call_kernel(KernelCall call, int64_t first, int64_t last, void* scratch) {
+std::optional<int64_t> call_kernel(CpuCall call, int64_t first, int64_t last, void* scratch) {
   if (call.kernel(call.arguments, first, last, scratch) == 0) return std::nullopt;
   int64_t value = 0;
   std::memcpy(&value, scratch, sizeof value);
@@ -100,7 +98,7 @@ class ThreadPool::State {
     }
   }
 
-  std::optional<int64_t> run(KernelCall call, int64_t tasks, void* scratch) {
+  std::optional<int64_t> run(CpuCall call, int64_t tasks, void* scratch) {
     if (tasks <= 1 || queues_.size() == 1 || tasks > std::numeric_limits<int32_t>::max() ||
         busy_.exchange(true, std::memory_order_acquire)) {
       return call_kernel(call, 0, tasks, scratch);
@@ -120,7 +118,7 @@ class ThreadPool::State {
     int64_t value = 0;
   };
 
-  void deal(KernelCall call, int64_t tasks) {
+  void deal(CpuCall call, int64_t tasks) {
     unfinished_.store(tasks, std::memory_order_relaxed);
     const int64_t threads = std::min(std::ssize(queues_), tasks);
     const auto start = [&](int64_t t) { return static_cast<uint32_t>(tasks * t / threads); };
@@ -185,19 +183,6 @@ class ThreadPool::State {
   std::condition_variable wakeup_;
 };
 
-int available_cores() {
-  cpu_set_t allowed;
-  const int cores = sched_getaffinity(0, sizeof allowed, &allowed) == 0
-                        ? CPU_COUNT(&allowed)
-                        : static_cast<int>(std::thread::hardware_concurrency());
-  // A container may see more cores than it has time on. Without a limit, this file says "max".
-  int64_t quota = 0;
-  int64_t period = 0;
-  const bool is_limited = std::ifstream("/sys/fs/cgroup/cpu.max") >> quota >> period && period > 0;
-  const int64_t usable = is_limited ? std::min<int64_t>(cores, quota / period) : cores;
-  return static_cast<int>(std::clamp<int64_t>(usable, 1, kMostThreads));
-}
-
 Tensor make_scratch(int64_t scratch_bytes) {
   return Tensor::uninitialized(DType::u8, {std::max<int64_t>(scratch_bytes, kApartBytes)});
 }
@@ -216,7 +201,7 @@ ThreadPool::ThreadPool(int threads, int64_t scratch_bytes) {
 
 ThreadPool::~ThreadPool() = default;
 
-std::optional<int64_t> ThreadPool::run(KernelCall call, int64_t tasks, void* scratch) {
+std::optional<int64_t> ThreadPool::run(CpuCall call, int64_t tasks, void* scratch) {
   return state_->run(call, tasks, scratch);
 }
 

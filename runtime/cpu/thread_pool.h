@@ -9,12 +9,7 @@
 
 namespace systola::runtime {
 
-constexpr int kMostThreads = 1024;
-
-// The processors that this process may run on.
-int available_cores();
-
-struct KernelCall {
+struct CpuCall {
   cpu::Kernel kernel = nullptr;
   void* const* arguments = nullptr;
 };
@@ -27,7 +22,7 @@ class ThreadPool {
 
   // Runs every task, unless one fails: then it gives the value of the first that does. Safe from
   // any thread; a caller that finds the pool busy does all its tasks itself.
-  std::optional<int64_t> run(KernelCall call, int64_t tasks, void* scratch);
+  std::optional<int64_t> run(CpuCall call, int64_t tasks, void* scratch);
 
  private:
   class State;

@@ -1,4 +1,5 @@
-// Programs for the GPU, compiled or loaded, and the device that runs one there or in the simulator.
+#include "runtime/gpu/backend.h"
+
 #include "compiler/gpu/compile.h"
 #include "runtime/gpu/executor.h"
 #include "runtime/kernel_backend.h"

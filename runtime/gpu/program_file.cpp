@@ -14,7 +14,7 @@ constexpr isa::Envelope kEnvelope{
     "GPU\r\n\x1a\n",
     1};
 
-constexpr int kMostThreads = 1024;
+constexpr int kMostBlockThreads = 1024;
 constexpr int64_t kMostBlocks = std::numeric_limits<int32_t>::max();
 
 using ParameterCounts = std::map<std::string_view, size_t>;
@@ -37,7 +37,7 @@ ParameterCounts entries_of(std::string_view ptx) {
 
 // The driver reads as many parameters as an entry declares, however few it is given.
 void check_launch(const loops::Launch& launch, int threads, const ParameterCounts& entries) {
-  if (launch.external ? threads != 0 : threads < 1 || threads > kMostThreads) {
+  if (launch.external ? threads != 0 : threads < 1 || threads > kMostBlockThreads) {
     refuse("it has {} threads in a block", threads);
   }
   if (launch.external) return;

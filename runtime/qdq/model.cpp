@@ -5,6 +5,7 @@
 #include "compiler/onnx/write.h"
 #include "compiler/passes/views.h"
 #include "compiler/quantize/constants.h"
+#include "runtime/input_files.h"
 #include "runtime/qdq/writer.h"
 
 namespace systola::runtime {
@@ -53,13 +54,6 @@ std::optional<Dims> transposition(const Layout& layout, const Dims& shape) {
   return axes;
 }
 
-onnx_import::ValueInfo declaration(const Port& port, const Dims& shape) {
-  onnx_import::ValueInfo info{port.name, port.dtype};
-  info.dims.emplace();
-  for (const int64_t size : shape) info.dims->push_back({size});
-  return info;
-}
-
 class ModelWriter {
  public:
   explicit ModelWriter(const quantize::Choices& choices)
@@ -72,7 +66,7 @@ class ModelWriter {
     for (const Port& port : graph_.outputs) writer_.reserve(port.name);
     for (const Port& port : graph_.inputs) {
       const TensorType& type = graph_[port.node].type;
-      writer_.file.inputs.push_back(declaration(port, type.shape));
+      writer_.file.inputs.push_back(declaration_of(port.name, {port.dtype, type.shape}));
       writer_.set_stem(port.name);
       define(port.node, {writer_.cast(port.name, port.dtype, type.dtype), natural(port.node)});
     }
@@ -92,7 +86,7 @@ class ModelWriter {
     for (const Port& port : graph_.inputs) defined.insert(port.name);
     for (const Port& port : graph_.outputs) {
       const TensorType& type = graph_[port.node].type;
-      writer_.file.outputs.push_back(declaration(port, type.shape));
+      writer_.file.outputs.push_back(declaration_of(port.name, {port.dtype, type.shape}));
       if (!defined.insert(port.name).second) continue;
       writer_.set_stem(port.name);
       writer_.add("Identity", {writer_.cast(read(port.node), type.dtype, port.dtype)});

@@ -4,13 +4,13 @@
 #include <cmath>
 
 #include "compiler/onnx/file.h"
+#include "runtime/input_files.h"
 
 namespace systola::runtime::scalesim {
 namespace {
 
 using onnx_import::OnnxModel;
 using onnx_import::OnnxNode;
-using onnx_import::ValueInfo;
 
 constexpr int64_t kOpset = 13;
 // In TensorProto.DataType.
@@ -54,13 +54,6 @@ double output_scale(const Layer& layer) {
   return static_cast<double>(std::bit_ceil(static_cast<uint64_t>(128 * std::sqrt(terms))));
 }
 
-ValueInfo codes(const std::string& name, const Dims& shape) {
-  ValueInfo info{name, DType::i8};
-  info.dims.emplace();
-  for (const int64_t size : shape) info.dims->push_back({size});
-  return info;
-}
-
 void add_scale(OnnxModel::File& file, const std::string& name, double value) {
   file.initializers[name] = {name, kOnnxFloat, {}, Tensor::filled(DType::f32, {}, value)};
 }
@@ -71,8 +64,8 @@ void add_layer(OnnxModel::File& file, const Layer& layer) {
   const std::string weights = layer.name + ".weights";
   const std::string scale = layer.name + ".scale";
   const std::string output = layer.name + ".output";
-  file.inputs.push_back(codes(input, product.input));
-  file.outputs.push_back(codes(output, product.output));
+  file.inputs.push_back(declaration_of(input, {DType::i8, product.input}));
+  file.outputs.push_back(declaration_of(output, {DType::i8, product.output}));
   file.initializers[weights] = {weights, kOnnxInt8, product.weights, onnx_import::SeededData{}};
   add_scale(file, scale, output_scale(layer));
   product.node.name = layer.name;

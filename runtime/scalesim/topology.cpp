@@ -62,6 +62,22 @@ void check_sizes(const Layer& layer) {
   }
 }
 
+// Whether these are SCALE-Sim's headings for a convolution, but in another order.
+bool is_reordered(const Row& header) {
+  constexpr auto kStems =
+      std::to_array<std::string_view>({"ifmapheight", "ifmapwidth", "filterheight", "filterwidth",
+                                       "channel", "numfilter", "stride"});
+  std::vector<std::string_view> found;
+  for (size_t column = 1; column < kConvColumns; ++column) {
+    std::string heading = lower_case(header[column]);
+    std::erase_if(heading, [](char c) { return c < 'a' || c > 'z'; });
+    for (const std::string_view stem : kStems) {
+      if (heading.starts_with(stem)) found.push_back(stem);
+    }
+  }
+  return std::ranges::is_permutation(found, kStems) && !std::ranges::equal(found, kStems);
+}
+
 // "line 3", "lines 3, 4 and 20 more"
 std::string lines_text(const std::set<int>& lines) {
   std::vector<std::string> named;
@@ -85,6 +101,11 @@ class Reader {
     }
     if (rows_[0].line == 1) note(rows_[0], "this is a layer, though SCALE-Sim skips a first row");
     const bool gemm = is_gemm();
+    if (is_reordered(header_)) {
+      note(header_,
+           "columns go by position, so these are read as input height and width, filter height and "
+           "width, channels, filters and stride");
+    }
     for (const Row& row : rows_) names_.emplace(row[0], 0);
     Topology topology;
     for (const Row& row : rows_) {

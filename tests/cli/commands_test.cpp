@@ -65,7 +65,11 @@ TEST_F(Cli, BadUsageNamesTheCause) {
   expect_failure(2, "run", "FILE is required");
   expect_failure(2, "compile model.onnx", "--output is required");
   expect_failure(2, "run model.onnx --timing_only", "did you mean '--timing-only'?");
-  expect_failure(2, "run model.onnx samples.npy", "not expected: samples.npy");
+  expect_failure(2, "run model.onnx samples.npy", "'samples.npy' is not expected");
+  expect_failure(2, "run model.onnx --timing", "did you mean '--timing-only'?");
+  expect_failure(2, "run model.onnx --config mid32 --config tiny8", "--config is given twice");
+  expect_failure(2, "run model.onnx --on npu", "the NPU is 'systemc'");
+  expect_failure(2, "run model.onnx --json -", "name a file");
   expect_failure(2, "run model.onnx --json ''", "--json is given an empty value");
   expect_failure(2, "run model.onnx --on sistemc", "did you mean 'systemc'?");
   expect_failure(2, "run model.onnx --config edge61", "did you mean 'edge16'?");

@@ -98,6 +98,38 @@ TEST_F(OrdinaryFiles, ALossIsStatedOrRefused) {
   }
 }
 
+TEST_F(OrdinaryFiles, AnInputThatQuantisingSpoilsIsNamed) {
+  save_product();
+  const auto save = [&](const std::vector<float>& values) {
+    write_file(path("x.npy"), npy("<f4", "1, 4", little_endian(values)));
+  };
+  save({0, 1, 2, 255});
+  succeed("compile small.onnx --calibrate x.npy -o small.npu");
+  const auto warnings = [&](const std::vector<float>& values) {
+    save(values);
+    return succeed("run small.npu --input x.npy").err;
+  };
+  EXPECT_EQ(warnings({0, 100, 200, 270}), "");
+  EXPECT_THAT(warnings({0, 100, 200, 400}), HasSubstr("input 'x' is clipped to the quantised range, 0 to 255"));
+  EXPECT_THAT(warnings({-INFINITY, 100, 200, 0}), HasSubstr("is clipped"));
+  EXPECT_THAT(warnings({NAN, 100, 200, 0}), HasSubstr("input 'x' holds NaN"));
+  EXPECT_THAT(succeed("compare small.npu --input x.npy").err, HasSubstr("holds NaN"));
+}
+
+TEST_F(OrdinaryFiles, AGreyArrayMayLackItsChannelToo) {
+  const File grey{"a.npy", npy("<f4", "2, 1", little_endian<float>({1, 2}))};
+  save_identity(DType::f32, {1, 1, 2, 1});
+  EXPECT_EQ(pass_through(grey).status, 0);
+  save_identity(DType::f32, {1, 3, 2, 1});
+  EXPECT_EQ(pass_through(grey).status, 2);
+}
+
+TEST_F(OrdinaryFiles, AnOutputLeftFromAnotherRunIsNamed) {
+  save_product();
+  succeed("run small.onnx --on reference --fetch t --fetch y --output-dir out");
+  EXPECT_THAT(succeed("run small.onnx --on reference --output-dir out").err, HasSubstr("output_1.npy is left from another run"));
+}
+
 TEST_F(OrdinaryFiles, EveryKindOfPngGivesTheSamePixels) {
   save_identity(DType::u8, {1, 3, 1, 2});
   const std::vector<Png> images{

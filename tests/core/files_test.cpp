@@ -4,6 +4,7 @@
 #include <gmock/gmock.h>
 
 #include "core/npy.h"
+#include <unistd.h>
 
 namespace systola {
 namespace {
@@ -53,6 +54,18 @@ TEST(Npy, WritesWhatItReadsAndRefusesEveryCut) {
                   ThrowsMessage<InputError>(HasSubstr("t.npy")));
     }
   }
+}
+
+TEST(Files, AReplacedFileKeepsItsPermissions) {
+  namespace fs = std::filesystem;
+  const fs::path path = fs::path(::testing::TempDir()) / fmt::format("systola-{}", ::getpid());
+  write_file(path, "old");
+  for (const auto kept : {fs::perms{0600}, fs::perms{0666}}) {
+    fs::permissions(path, kept);
+    write_file(path, "new");
+    EXPECT_EQ(fs::status(path).permissions(), kept);
+  }
+  fs::remove(path);
 }
 
 TEST(Files, FailuresNameTheFileAndTheCause) {

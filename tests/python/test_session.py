@@ -211,9 +211,11 @@ def test_errors_have_the_command_lines_messages(command, keywords, flags):
     [
         ({"calibration": 1}, TypeError, "no option 'calibration'; did you mean 'calibrate'"),
         ({"providers": []}, TypeError, "did you mean 'device'"),
+        ({"settings": {"array": {"rows": 8}, "array.rows": 4}}, systola.InputError, "given twice"),
         ({"set": {}}, TypeError, "did you mean 'settings'"),
         ({"zzz": 1}, TypeError, "it has calibrate, config"),
         ({"fetch": "scores"}, TypeError, "a list of names"),
+        ({"fetch": {"scores": 1}}, TypeError, "a list of names"),
         ({"quantized": "no"}, TypeError, "True or False"),
         ({"threads": 1.5}, TypeError, "whole number"),
         ({"threads": 0}, systola.InputError, "from 1 to 1024"),

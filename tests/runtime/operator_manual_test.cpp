@@ -192,8 +192,8 @@ TEST(OperatorManual, SaysWhereEachOperatorRuns) {
   ASSERT_NE(start, std::string::npos);
   const std::string current = std::string(page).replace(start, page.find("\n\n", start) + 1 - start,
                                                         operator_list(tallies));
-  if (std::getenv("SYSTOLA_UPDATE_DOCS") != nullptr) write_file(path, current);
-  EXPECT_EQ(read_file(path), current) << "run this test with SYSTOLA_UPDATE_DOCS=1";
+  if (std::getenv("SYSTOLA_REGENERATE") != nullptr) write_file(path, current);
+  EXPECT_EQ(read_file(path), current) << "run this test with SYSTOLA_REGENERATE=manual";
 }
 
 }  // namespace

@@ -8,6 +8,7 @@
 #include <random>
 #include <set>
 #include <thread>
+#include "core/parallel.h"
 
 namespace systola::runtime {
 namespace {

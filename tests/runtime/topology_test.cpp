@@ -61,6 +61,13 @@ TEST(Topology, KnowsGemmByItsHeaderOrItsRows) {
   EXPECT_THAT(notices("Layer,M,K,N\na,2,3,4"), HasSubstr("line 1: columns go by position"));
 }
 
+TEST(Topology, SaysThatReorderedHeadingsDoNotMoveColumns) {
+  const std::string start = "Layer name,IFMAP Height,IFMAP Width,Filter Height,Filter Width,";
+  const std::string row = ",Strides\na,9,8,3,2,4,5,2";
+  EXPECT_THAT(notices(start + "Num Filter,Channels" + row), HasSubstr("line 1: columns go by position"));
+  EXPECT_THAT(notices(start + "Channels,Num Filter" + row), ::testing::Not(HasSubstr("position")));
+}
+
 TEST(Topology, ReadsDepthwiseLayersAndASecondStride) {
   EXPECT_EQ(read(kHeader + "c_DP,9,8,3,2,4,1,2,3,\ndp,2,2,1,1,1,1,1,"),
             "c_DP 9x8 3x2 4 1 2x3 dw;dp 2x2 1x1 1 1 1x1;");

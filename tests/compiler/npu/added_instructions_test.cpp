@@ -1,5 +1,5 @@
 // An added instruction is selected wherever it computes the same bits, and nowhere else.
-#include "runtime/added_instructions.h"
+#include "runtime/npu/added_instructions.h"
 
 #include <gmock/gmock.h>
 
@@ -17,6 +17,7 @@
 #include "tests/compiler/npu/random_layers.h"
 #include "tests/compiler/npu/run_npu.h"
 #include "tests/support/seeds.h"
+#include "runtime/npu/compile.h"
 
 namespace systola::testing {
 namespace {

@@ -11,8 +11,8 @@
 #include "explore/sweep/ranking.h"
 #include "explore/sweep/space.h"
 #include "explore/sweep/store.h"
-#include "explore/sweep/workers.h"
 #include "explore/sweep/worth.h"
+#include "explore/workers.h"
 
 namespace systola::explore {
 namespace {
@@ -119,6 +119,14 @@ TEST(SweepRanking, OnlyPointsThatSuitEveryModelCompete) {
   EXPECT_THAT(shortlist(results, Objective::latency), ElementsAre(1, 0));
   EXPECT_EQ(results.winners[1].title, "smallest");
   EXPECT_EQ(results.winners[1].point, 0);
+}
+
+// The C library's parser throws on such a number, and follows the locale that Python has set.
+TEST(SweepRanking, ATinyFigureOverItsLimitIsNamed) {
+  SweepResults results{.models = {{.name = "a", .limits = {.energy_mj = 1e-320}}}};
+  results.points.push_back({.area = sim::Area{1}, .outcomes = {outcome_of(1, 3e-320)}});
+  rank(results, Objective::latency);
+  EXPECT_EQ(results.points[0].outcomes[0].reason, "energy_mj 3e-320 > 1e-320");
 }
 
 TEST(SweepSpace, TiedParametersMoveTogetherAndTheLastVariesFastest) {

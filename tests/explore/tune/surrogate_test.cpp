@@ -111,9 +111,9 @@ class Bowls : public Tunable {
   std::set<std::pair<size_t, size_t>> measured;
 };
 
-Search searched(Bowls& bowls, int trials, Strategy strategy, uint64_t seed = 1,
-                const runtime::TuningFile& earlier = {}) {
-  Search search(bowls, earlier, strategy, seed);
+ScheduleSearch searched(Bowls& bowls, int trials, Strategy strategy, uint64_t seed = 1,
+                        const runtime::TuningFile& earlier = {}) {
+  ScheduleSearch search(bowls, earlier, strategy, seed);
   for (int i = 0; i < trials && search.make_trial();) ++i;
   return search;
 }
@@ -143,7 +143,7 @@ TEST(Search, TrialsOfOtherKernelsShortenIt) {
 TEST(Search, TrialsGoWhereThereIsMostToGain) {
   Bowls bowls("new", {1, 1000, 1000});
   bowls.all[2].least_ratio = 1;
-  const Search search = searched(bowls, 20, Strategy::surrogate);
+  const ScheduleSearch search = searched(bowls, 20, Strategy::surrogate);
   EXPECT_GE(search.trials(1), 18);
   EXPECT_EQ(search.trials(2), 0);
 }

@@ -1,4 +1,4 @@
-#include "runtime/export.h"
+#include "runtime/export/package.h"
 
 #include <algorithm>
 
@@ -8,8 +8,8 @@
 #include "isa/generate/package.h"
 #include "isa/generate/register_map.h"
 #include "isa/manual.h"
-#include "runtime/export_program.h"
-#include "runtime/export_text.h"
+#include "runtime/export/program.h"
+#include "runtime/export/text.h"
 
 namespace systola::runtime {
 namespace {

@@ -1,4 +1,4 @@
-#include "explore/sweep/workers.h"
+#include "explore/workers.h"
 
 #include <poll.h>
 #include <sys/prctl.h>

@@ -1,4 +1,4 @@
-#include "runtime/export_program.h"
+#include "runtime/export/program.h"
 
 #include <algorithm>
 #include <bit>
@@ -7,7 +7,7 @@
 #include "core/arithmetic.h"
 #include "core/text.h"
 #include "isa/generate/package.h"
-#include "runtime/export_text.h"
+#include "runtime/export/text.h"
 #include "simulator/memory/dram.h"
 
 namespace systola::runtime {
@@ -218,6 +218,7 @@ std::vector<isa::SourceFile> program_files(Workload& workload) {
   const Progress& progress = workload.options().progress;
   const MemoryPlan plan = plan_memory(program);
   const std::vector<Sample>& samples = workload.samples().samples;
+  workload.warn_of_clipping();
 
   std::vector<isa::SourceFile> files;
   std::vector<isa::SourceFile> expected;

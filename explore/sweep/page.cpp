@@ -1,8 +1,8 @@
-// The data of a sweep's page. Texts that repeat from point to point are stored once, by number.
+// Texts that repeat from point to point are stored once, by number.
 #include <map>
 
 #include "explore/report/page_data.h"
-#include "explore/report/report.h"
+#include "explore/sweep/page.h"
 
 namespace systola::explore {
 namespace {

@@ -1,9 +1,7 @@
-// The reports of a run and of a sweep, each one HTML file that needs nothing beside it.
+// The report of a run: one HTML file that needs nothing beside it.
 #pragma once
 
 #include <string>
-
-#include "explore/sweep/results.h"
 
 namespace systola::runtime {
 class Workload;
@@ -15,6 +13,5 @@ namespace systola::explore {
 // `result` must have a timeline. `name` is the model's or the program's, for the heading.
 std::string run_report(const std::string& name, const runtime::Workload& workload,
                        const runtime::RunResult& result);
-std::string sweep_report(const SweepResults& results);
 
 }  // namespace systola::explore

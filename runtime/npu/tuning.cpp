@@ -1,8 +1,9 @@
-#include "runtime/npu_tuning.h"
+#include "runtime/npu/tuning.h"
 
 #include <algorithm>
 
 #include "core/text.h"
+#include "runtime/npu/compile.h"
 #include "runtime/tuned_compile.h"
 #include "simulator/systemc/systemc_model.h"
 

@@ -1,8 +1,9 @@
-// A program for the NPU's devices, compiled or loaded.
+#include "runtime/npu/backend.h"
+
 #include "core/arithmetic.h"
-#include "runtime/added_instructions.h"
-#include "runtime/backend.h"
-#include "runtime/npu_tuning.h"
+#include "isa/effort.h"
+#include "runtime/npu/compile.h"
+#include "runtime/npu/tuning.h"
 #include "runtime/staged_file.h"
 
 namespace systola::runtime {
@@ -25,7 +26,11 @@ class NpuBackend : public Backend {
       : Backend(std::move(outline), std::move(program.stages)), whole_(std::move(program.whole)) {}
 
   std::unique_ptr<Device> open(DeviceKind kind, const SimulatorOptions& options) const override {
-    return stages().empty() ? open_simulator(kind, whole_, options) : open_staged(kind, options);
+    if (stages().empty()) return open_simulator(kind, whole_, options);
+    // A simulator sees one stage, and the limit is on all.
+    const auto simulation = options.timing_only ? isa::Simulation::timing : isa::Simulation::values;
+    isa::check_effort(isa::simulation_steps(whole_, simulation), simulation);
+    return open_staged(kind, options);
   }
   std::string program_bytes() const override { return staged_bytes(whole_, stages()); }
   const isa::Program* npu_program() const override { return &whole_; }

@@ -1,4 +1,4 @@
-#include "runtime/export_text.h"
+#include "runtime/export/text.h"
 
 #include <fmt/core.h>
 

@@ -1,0 +1,19 @@
+// Programs for the CPU, compiled or loaded, and the device that runs one.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "runtime/backend.h"
+#include "runtime/cpu/program_file.h"
+
+namespace systola::runtime {
+
+// The hardware's key in a tuning file.
+std::string tuning_key(const cpu::Target& target, int threads);
+std::unique_ptr<Backend> compile_for_cpu(PlacedGraph model, const cpu::Target& target,
+                                         const Options& options, StageWriter& writer);
+std::unique_ptr<Backend> load_for_cpu(CpuProgram program, const std::string& name,
+                                      const Options& options);
+
+}  // namespace systola::runtime

@@ -1,0 +1,17 @@
+// A program for the NPU's devices, compiled or loaded.
+#pragma once
+
+#include <memory>
+#include <string>
+
+#include "runtime/backend.h"
+
+namespace systola::runtime {
+
+std::unique_ptr<Backend> compile_for_npu(PlacedGraph model, const isa::Hardware& hardware,
+                                         const Options& options, StageWriter& writer);
+std::unique_ptr<Backend> load_for_npu(StagedProgram program, const std::string& name,
+                                      const Options& options);
+int64_t program_macs(const isa::Program& program);
+
+}  // namespace systola::runtime
