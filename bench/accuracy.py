@@ -1,3 +1,4 @@
+#!/usr/bin/env python3
 """Measures what quantisation costs two trained networks, and fails if either misses its goal.
 
 Downloads the weights from Hugging Face. Needs huggingface_hub, tokenizers, torch, timm, Pillow and
@@ -5,7 +6,6 @@ ONNX Runtime.
 """
 
 import argparse
-import subprocess
 import sys
 import tempfile
 from collections.abc import Iterator
@@ -15,6 +15,7 @@ from pathlib import Path
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
+from process import add_systola_option, call
 
 Floats = NDArray[np.float32]
 # For each input of a model, its samples along an extra first axis.
@@ -82,10 +83,9 @@ class Bench:
         """The first output for each sample. The quantised reference has the NPU's bits."""
         for name, samples in (("calibration", calibration), ("test", test)):
             np.savez(self.work / f"{name}.npz", allow_pickle=False, **samples)
-        command = [str(self.systola), "run", str(model), "--on", "reference", "--quantized"]
-        command += ["--no-host", "--calibrate", str(self.work / "calibration.npz")]
-        command += ["--input", str(self.work / "test.npz"), "--output-dir", str(self.work)]
-        subprocess.run([*command, *options], check=True, stdout=subprocess.DEVNULL)
+        command = ["run", model, "--on", "reference", "--quantized", "--no-host"]
+        command += ["--calibrate", self.work / "calibration.npz", "--input", self.work / "test.npz"]
+        call(self.systola, *command, "--output-dir", self.work, *options)
         return np.asarray(np.load(self.work / "output_0.npy"), np.float32)
 
 
@@ -197,7 +197,7 @@ def resnet50(bench: Bench, files: list[Path]) -> bool:
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
-    parser.add_argument("--systola", type=Path, default=Path("build/bin/systola"))
+    add_systola_option(parser)
     parser.add_argument("--images", type=Path, help="a folder of PNG or JPEG photographs")
     parser.add_argument("--only", choices=["minilm", "resnet50"])
     parser.add_argument("--work", type=Path, help="keep the exported models and samples here")

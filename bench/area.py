@@ -13,7 +13,9 @@ import subprocess
 from dataclasses import dataclass
 from pathlib import Path
 
-ROOT = Path(__file__).resolve().parent.parent
+from process import ROOT, add_systola_option, call
+from results import print_row
+
 PARTS = ("array", "lanes", "control")
 # The module that is each part. Control is all the rest.
 MODULES = {"systola_array": "array", "systola_vector_datapath": "lanes", "systola_npu": "control"}
@@ -105,8 +107,7 @@ def export(systola: Path, name: str, folder: Path) -> Path:
     folder.mkdir(parents=True, exist_ok=True)
     config = folder / "config.yaml"
     config.write_text("base: tiny8\n" + CONFIGURATIONS[name])
-    command = [str(systola), "export-rtl", "--config", str(config), "-o", str(folder / "design")]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    call(systola, "export-rtl", "--config", config, "-o", folder / "design")
     return config
 
 
@@ -138,9 +139,8 @@ def estimate(systola: Path, config: Path) -> dict[str, float]:
     table = config.with_name("technology.yaml")
     table.write_text(f"base: 45nm\nregister_bit_um2: {REGISTER_BIT_UM2}\ngate_um2: {GATE_UM2}\n")
     figures = config.with_name("run.json")
-    command = [str(systola), "run", str(ROOT / "examples/digits/model.onnx"), "--timing-only"]
-    command += ["--config", str(config), "--technology", str(table), "--json", str(figures)]
-    subprocess.run(command, check=True, stdout=subprocess.DEVNULL)
+    options = ["--timing-only", "--config", config, "--technology", table, "--json", figures]
+    call(systola, "run", ROOT / "examples/digits/model.onnx", *options)
     area = json.loads(figures.read_text())["area_breakdown_mm2"]
     return {part: area[part] for part in PARTS}
 
@@ -152,7 +152,7 @@ def cell_text(model_mm2: float, yosys_mm2: float) -> str:
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("names", nargs="*", help=f"of {', '.join(CONFIGURATIONS)}; by default all")
-    parser.add_argument("--systola", type=Path, default=ROOT / "build/bin/systola")
+    add_systola_option(parser)
     parser.add_argument("--yosys", default=os.environ.get("YOSYS", "yosys"), help="with read_slang")
     parser.add_argument("--work", type=Path, default=ROOT / "build/area")
     arguments = parser.parse_args()
@@ -167,7 +167,7 @@ def main() -> None:
         parts = synthesise(yosys, config.with_name("design"))
         cells = [cell_text(model[part], parts[part].mm2()) for part in PARTS]
         cells.append(cell_text(sum(model.values()), sum(part.mm2() for part in parts.values())))
-        print(f"| {name} | {' | '.join(cells)} |", flush=True)
+        print_row(name, *cells)
 
 
 if __name__ == "__main__":

@@ -21,6 +21,7 @@ import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
 from peer import inputs_for, median_seconds, open_peer
+from process import add_systola_option, call
 from resnet50 import write_resnet50
 
 MEAN_GOAL = 1.0
@@ -66,16 +67,6 @@ class Race:
 
     def speed(self) -> float:
         return statistics.median(self.speeds())
-
-
-def call(*command: object) -> None:
-    words = [str(word) for word in command]
-    try:
-        done = subprocess.run(words, capture_output=True, text=True, errors="replace")
-    except OSError as error:
-        raise SystemExit(f"{words[0]}: {error.strerror}") from None
-    if done.returncode != 0:
-        raise SystemExit(f"{' '.join(words)}: exit status {done.returncode}\n{done.stderr}")
 
 
 def measure_peak(folder: Path) -> float:
@@ -171,9 +162,7 @@ def print_speeds(races: list[Race]) -> bool:
 def parse_arguments() -> argparse.Namespace:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("models", nargs="*", type=Path, help="ONNX files, or folders of them")
-    parser.add_argument(
-        "--systola", type=Path, default=Path(__file__).resolve().parents[1] / "build/bin/systola"
-    )
+    add_systola_option(parser)
     parser.add_argument("--threads", type=int, action="append", help="repeatable; 1 and 2 if none")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each side takes")
     parser.add_argument("--repeat", type=int, default=5, help="timed runs in each turn")
@@ -182,9 +171,6 @@ def parse_arguments() -> argparse.Namespace:
     arguments.threads = sorted(set(arguments.threads or [1, 2]))
     if min(arguments.rounds, arguments.repeat, *arguments.threads) < 1:
         parser.error("--rounds, --repeat and --threads must be 1 or more")
-    if not arguments.systola.is_file():
-        parser.error(f"there is no {arguments.systola}: run scripts/build")
-    arguments.systola = arguments.systola.resolve()
     files = []
     for path in arguments.models:
         found = [path] if path.is_file() else sorted(path.glob("*.onnx"))

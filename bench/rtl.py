@@ -8,36 +8,27 @@ which takes a few minutes. It exits with 1 if a goal is missed or the cycles dif
 import argparse
 import json
 import os
-import subprocess
 import sys
 import tempfile
-import time
 from pathlib import Path
 
+from process import add_systola_option, call
 from resnet50 import write_resnet50
-from speed import Figure
+from results import Figure
 
 
 def run(systola: Path, model: Path, device: str, folder: Path) -> dict[str, float]:
     """The run's figures, with its wall time as `seconds`."""
     report = folder / "run.json"
     cold = {**os.environ, "SYSTOLA_CACHE": str(folder / "cache"), "CCACHE_DISABLE": "1"}
-    start = time.perf_counter()
-    subprocess.run(
-        [systola, "run", model, "--on", device, "--json", report],
-        check=True,
-        env=cold,
-        stdout=subprocess.DEVNULL,
-    )
-    return {**json.loads(report.read_text()), "seconds": time.perf_counter() - start}
+    cost = call(systola, "run", model, "--on", device, "--json", report, env=cold)
+    return {**json.loads(report.read_text()), "seconds": cost.wall_seconds}
 
 
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", type=Path, help="an ONNX file with its weights")
-    parser.add_argument(
-        "--systola", type=Path, default=Path(__file__).resolve().parents[1] / "build/bin/systola"
-    )
+    add_systola_option(parser)
     arguments = parser.parse_args()
     with tempfile.TemporaryDirectory() as name:
         folder = Path(name)

@@ -10,13 +10,11 @@ The goal is set for SCALE-Sim's Resnet18.csv on its scale.cfg. Exits with 1 if i
 import argparse
 import csv
 import json
-import os
-import subprocess
 import sys
 import tempfile
-import time
-from dataclasses import dataclass
 from pathlib import Path
+
+from process import Cost, add_systola_option, call
 
 GOAL = 1000
 
@@ -33,35 +31,12 @@ print(version("scalesim"))
 """
 
 
-@dataclass
-class Cost:
-    cpu_seconds: float
-    wall_seconds: float
-    peak_mib: float
-
-    def __str__(self) -> str:
-        return (
-            f"{self.cpu_seconds:.4g} s of CPU, {self.wall_seconds:.4g} s of wall time, "
-            f"{self.peak_mib:,.0f} MiB"
-        )
-
-
-def measure(log: Path, *command: str | Path) -> Cost:
-    with log.open("w") as output:
-        start = time.perf_counter()
-        process = subprocess.Popen(command, stdout=output, stderr=output, cwd=log.parent)
-        _, status, usage = os.wait4(process.pid, 0)
-        wall_seconds = time.perf_counter() - start
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != 0:
-        raise SystemExit(f"{command[0]}: exit status {process.returncode}\n{log.read_text()}")
-    return Cost(usage.ru_utime + usage.ru_stime, wall_seconds, usage.ru_maxrss / 1024)
-
-
 def run_peer(python: Path, topology: Path, config: Path, folder: Path) -> Cost:
     layout, log = folder / "layout.csv", folder / "peer.log"
     layout.write_text("Layer name,\n")  # it must exist, though only custom layouts read it
-    cost = measure(log, python, "-c", PEER_SCRIPT, topology, config, layout, folder)
+    command = (python, "-c", PEER_SCRIPT, topology, config, layout, folder)
+    with log.open("w") as output:
+        cost = call(*command, stdout=output, cwd=folder)
     with next(folder.glob("*/COMPUTE_REPORT.csv")).open() as report:
         layers = list(csv.DictReader(report, skipinitialspace=True))
     cycles, with_prefetch = (
@@ -76,7 +51,7 @@ def run_peer(python: Path, topology: Path, config: Path, folder: Path) -> Cost:
 def run_systola(systola: Path, topology: Path, config: Path, repeat: int, folder: Path) -> Cost:
     report = folder / "run.json"
     command = (systola, "run", topology, "--timing-only", "--config", config, "--json", report)
-    costs = [measure(folder / "systola.log", *command) for _ in range(repeat)]
+    costs = [call(*command) for _ in range(repeat)]
     cost = sorted(costs, key=lambda one: one.cpu_seconds)[repeat // 2]
     run = json.loads(report.read_text())
     print(f"Systola, the median of {repeat} runs: {cost}")
@@ -91,20 +66,18 @@ def main() -> int:
     parser.add_argument("topology", type=Path)
     parser.add_argument("config", type=Path)
     parser.add_argument("--peer-python", type=Path, default=Path(sys.executable))
-    parser.add_argument(
-        "--systola", type=Path, default=Path(__file__).resolve().parents[1] / "build/bin/systola"
-    )
+    add_systola_option(parser)
     parser.add_argument("--repeat", type=int, default=9, help="runs of Systola")
     arguments = parser.parse_args()
     if arguments.repeat < 1:
         parser.error("--repeat must be 1 or more")
-    for path in (arguments.topology, arguments.config, arguments.peer_python, arguments.systola):
+    for path in (arguments.topology, arguments.config, arguments.peer_python):
         if not path.is_file():
             parser.error(f"there is no {path}")
     files = (arguments.topology.resolve(), arguments.config.resolve())
     with tempfile.TemporaryDirectory() as folder:
         # The quick one goes first, so that its failure does not cost the wait for the other.
-        ours = run_systola(arguments.systola.resolve(), *files, arguments.repeat, Path(folder))
+        ours = run_systola(arguments.systola, *files, arguments.repeat, Path(folder))
         # Resolving the interpreter's link would leave its environment.
         peer = run_peer(arguments.peer_python.absolute(), *files, Path(folder))
     by_cpu, by_wall = peer.cpu_seconds / ours.cpu_seconds, peer.wall_seconds / ours.wall_seconds

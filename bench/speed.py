@@ -8,46 +8,18 @@ exits with 1 if a goal is missed. Needs numpy, onnx and onnxruntime, and a quiet
 import argparse
 import json
 import multiprocessing
-import os
 import statistics
-import subprocess
 import sys
 import tempfile
-import time
 from concurrent.futures import ProcessPoolExecutor
-from dataclasses import dataclass
 from pathlib import Path
 
 import numpy as np
 import onnxruntime
 from peer import median_seconds, open_peer, seeded_inputs
+from process import add_systola_option, call
 from resnet50 import write_resnet50
-
-
-@dataclass
-class Cost:
-    seconds: float
-    peak_mib: float
-
-
-@dataclass
-class Figure:
-    name: str
-    value: float
-    unit: str
-    goal: float
-    note: str
-    goal_is_floor: bool = False
-
-    def is_met(self) -> bool:
-        return self.value >= self.goal if self.goal_is_floor else self.value <= self.goal
-
-    def __str__(self) -> str:
-        goal = f"at {'least' if self.goal_is_floor else 'most'} {self.goal:g}"
-        verdict = "met" if self.is_met() else "MISSED"
-        return (
-            f"{self.name:<23}{self.value:>8.1f} {self.unit:<4} {goal:<13} {verdict:<7}{self.note}"
-        )
+from results import Figure
 
 
 def time_peer(model: Path, inputs_file: Path, repeat: int) -> float:
@@ -56,16 +28,6 @@ def time_peer(model: Path, inputs_file: Path, repeat: int) -> float:
     inputs = seeded_inputs(session)
     np.savez(inputs_file, allow_pickle=False, **inputs)
     return median_seconds(session, inputs, repeat)
-
-
-def measure(*command: str | Path) -> Cost:
-    start = time.perf_counter()
-    process = subprocess.Popen(command, stdout=subprocess.DEVNULL)
-    _, status, usage = os.wait4(process.pid, 0)
-    process.returncode = os.waitstatus_to_exitcode(status)
-    if process.returncode != 0:
-        raise SystemExit(f"{' '.join(map(str, command))}: exit status {process.returncode}")
-    return Cost(time.perf_counter() - start, usage.ru_maxrss / 1024)
 
 
 def benchmark(systola: Path, model: Path | None, repeat: int, folder: Path) -> list[Figure]:
@@ -77,25 +39,24 @@ def benchmark(systola: Path, model: Path | None, repeat: int, folder: Path) -> l
             worker.submit(write_resnet50, model).result()
         before = worker.submit(time_peer, model, inputs, 3 * repeat).result()
         timing = [
-            measure(systola, "run", model, "--input", inputs, "--timing-only")
-            for _ in range(repeat)
+            call(systola, "run", model, "--input", inputs, "--timing-only") for _ in range(repeat)
         ]
-        compiling = measure(
+        compiling = call(
             systola, "compile", model, "--input", inputs, "--calibrate", inputs, "-o", program
         )
-        running = measure(
-            systola, "run", program, "--input", inputs, "--repeat", str(repeat), "--json", report
+        running = call(
+            systola, "run", program, "--input", inputs, "--repeat", repeat, "--json", report
         )
         after = worker.submit(time_peer, model, inputs, 3 * repeat).result()
 
     # A disturbed peer must not flatter the ratios.
     peer = min(before, after)
     run = json.loads(report.read_text())
-    timing_seconds = statistics.median(cost.seconds for cost in timing)
+    timing_seconds = statistics.median(cost.wall_seconds for cost in timing)
     peaks = [max(cost.peak_mib for cost in timing), compiling.peak_mib, running.peak_mib]
     print(f"{model.name} on {run['config']}: {run['macs']:,} MACs")
     print(f"ONNX Runtime {onnxruntime.__version__}: {before:.3g} s before, {after:.3g} s after")
-    print(f"calibrating on one sample and compiling with weights: {compiling.seconds:.3g} s\n")
+    print(f"calibrating on one sample and compiling with weights: {compiling.wall_seconds:.3g} s\n")
     simulating = run["run_seconds"]
     memory_note = "timing {:.0f}, compiling {:.0f}, simulating {:.0f}".format(*peaks)
     return [
@@ -109,19 +70,13 @@ def benchmark(systola: Path, model: Path | None, repeat: int, folder: Path) -> l
 def main() -> int:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("model", nargs="?", type=Path, help="an ONNX file with its weights")
-    parser.add_argument(
-        "--systola", type=Path, default=Path(__file__).resolve().parents[1] / "build/bin/systola"
-    )
+    add_systola_option(parser)
     parser.add_argument("--repeat", type=int, default=5, help="runs to take each median of")
     arguments = parser.parse_args()
     if arguments.repeat < 1:
         parser.error("--repeat must be 1 or more")
-    if not arguments.systola.is_file():
-        parser.error(f"there is no {arguments.systola}: run scripts/build")
     with tempfile.TemporaryDirectory() as folder:
-        figures = benchmark(
-            arguments.systola.resolve(), arguments.model, arguments.repeat, Path(folder)
-        )
+        figures = benchmark(arguments.systola, arguments.model, arguments.repeat, Path(folder))
     print(*figures, sep="\n")
     if arguments.model is not None:
         print("\nThe goals are ResNet-50's: another model need not meet them.")

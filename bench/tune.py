@@ -9,8 +9,8 @@ The results depend on the seeds alone, not on the machine.
 import argparse
 import json
 import os
+import shlex
 import statistics
-import subprocess
 import tempfile
 from collections.abc import Iterator
 from concurrent.futures import ThreadPoolExecutor
@@ -18,6 +18,9 @@ from dataclasses import dataclass
 from itertools import repeat
 from pathlib import Path
 from typing import Any
+
+from process import add_systola_option, call
+from results import print_row
 
 SEARCHES = ("random", "estimate", "cold", "warm")
 
@@ -37,24 +40,27 @@ class Run:
         return float(100 * cycles / self.figures["default"])
 
 
+def tune(systola: Path, model: Path, options: str, earlier: str = "") -> Run:
+    """Starts from the tuning file whose text is `earlier`. `options` is quoted as for a shell."""
+    with tempfile.TemporaryDirectory() as folder:
+        file, figures = Path(folder, "tuning.json"), Path(folder, "figures.json")
+        file.write_text(earlier)
+        call(systola, "tune", model, "-o", file, "--json", figures, *shlex.split(options))
+        return Run(json.loads(figures.read_text()), file.read_text())
+
+
 @dataclass
 class Bench:
     arguments: argparse.Namespace
     pool: ThreadPoolExecutor
 
     def tune(self, model: Path, options: str, earlier: str = "") -> Run:
-        """Starts from the tuning file whose text is `earlier`."""
-        with tempfile.TemporaryDirectory() as folder:
-            file, figures = Path(folder, "tuning.json"), Path(folder, "figures.json")
-            file.write_text(earlier)
-            command = [self.arguments.systola, "tune", model, "-o", file, "--json", figures]
-            subprocess.run([*command, *options.split()], stdout=subprocess.DEVNULL, check=True)
-            return Run(json.loads(figures.read_text()), file.read_text())
+        return tune(self.arguments.systola, model, options, earlier)
 
     def report_gains(self, config: str) -> None:
         print_row(config, "Default", "Tuned", "Saved", "Seconds")
         models = self.arguments.models
-        options = f"--config {config} --trials {self.arguments.trials}"
+        options = options_for(config, self.arguments.trials)
         for model, run in zip(
             models, self.pool.map(self.tune, models, repeat(options)), strict=True
         ):
@@ -66,14 +72,12 @@ class Bench:
     def teach(self, models: list[Path], config: str) -> str:
         file = ""
         for model in models:
-            file = self.tune(
-                model, f"--config {config} --trials {self.arguments.lessons}", file
-            ).file
+            file = self.tune(model, options_for(config, self.arguments.lessons), file).file
         return file
 
     def compare_searches(self, model: Path, config: str, lessons: str) -> None:
         def start(search: str, earlier: str = "") -> Iterator[Run]:
-            options = f"--config {config} --trials {self.arguments.trials} --search {search} --seed"
+            options = f"{options_for(config, self.arguments.trials)} --search {search} --seed"
             seeded = [f"{options} {seed + 1}" for seed in range(self.arguments.seeds)]
             return self.pool.map(self.tune, repeat(model), seeded, repeat(earlier))
 
@@ -92,8 +96,8 @@ class Bench:
                 self.compare_searches(model, config, lessons)
 
 
-def print_row(*cells: object) -> None:
-    print("|", " | ".join(map(str, cells)), "|", flush=True)
+def options_for(config: str, trials: int) -> str:
+    return f"--config {shlex.quote(config)} --trials {trials}"
 
 
 def summary(runs: list[Run]) -> str:
@@ -118,7 +122,7 @@ def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("what", choices=["gains", "search"])
     parser.add_argument("models", type=Path, nargs="+", help="ONNX files; weights are not needed")
-    parser.add_argument("--systola", type=Path, default=Path("build/bin/systola"))
+    add_systola_option(parser)
     parser.add_argument("--config", nargs="+", default=["edge16"])
     parser.add_argument("--trials", type=int, default=200, help="for each model")
     parser.add_argument("--lessons", type=int, default=400, help="trials of each teaching model")

@@ -9,18 +9,19 @@ Times are measured, so run it on a quiet machine.
 import argparse
 import json
 import statistics
-from concurrent.futures import ThreadPoolExecutor
 from pathlib import Path
 
-from tune import Bench, Run, print_row, without_kernels
+from process import add_systola_option
+from results import print_row
+from tune import Run, tune, without_kernels
 
 
-def report_gains(bench: Bench, options: str) -> None:
-    file = bench.arguments.tuning
+def report_gains(arguments: argparse.Namespace, options: str) -> None:
+    file = arguments.tuning
     print_row("Network", "Trials", "Kernels changed", "Default, ms", "Tuned, ms", "Saved")
-    for model in bench.arguments.models:
+    for model in arguments.models:
         earlier = file.read_text() if file.exists() else ""
-        run = bench.tune(model, f"{options} --budget {bench.arguments.budget}", earlier)
+        run = tune(arguments.systola, model, f"{options} --budget {arguments.budget}", earlier)
         file.write_text(run.file)
         kernels = run.figures["kernels"]
         changed = f"{sum(k['changed'] for k in kernels)} of {len(kernels)}"
@@ -35,23 +36,23 @@ def mean_trial(run: Run) -> float:
     return statistics.geometric_mean(trial["measured"] for trial in trials)
 
 
-def compare_searches(bench: Bench, model: Path, options: str, seed: int) -> None:
-    options += f" --trials {bench.arguments.trials} --seed {seed} --search"
-    runs = {"random": bench.tune(model, f"{options} random")}
-    runs["cold"] = bench.tune(model, f"{options} surrogate")
+def compare_searches(arguments: argparse.Namespace, model: Path, options: str, seed: int) -> None:
+    options += f" --trials {arguments.trials} --seed {seed} --search"
+    runs = {"random": tune(arguments.systola, model, f"{options} random")}
+    runs["cold"] = tune(arguments.systola, model, f"{options} surrogate")
     keys = {kernel["key"] for kernel in runs["cold"].figures["kernels"]}
-    lessons = without_kernels(bench.arguments.tuning.read_text(), keys)
-    runs["warm"] = bench.tune(model, f"{options} surrogate", lessons)
+    lessons = without_kernels(arguments.tuning.read_text(), keys)
+    runs["warm"] = tune(arguments.systola, model, f"{options} surrogate", lessons)
     for search, run in runs.items():
         gains = f"{run.found():.1f}%", f"{run.saved():.1f}%"
         print_row(model.stem, seed, search, f"{mean_trial(run):.3f}", *gains)
 
 
-def report_search(bench: Bench, options: str) -> None:
+def report_search(arguments: argparse.Namespace, options: str) -> None:
     print_row("Network", "Seed", "Search", "Mean trial", "Best trials save", "Confirmed")
-    for model in bench.arguments.models:
-        for seed in bench.arguments.seeds:
-            compare_searches(bench, model, options, seed)
+    for model in arguments.models:
+        for seed in arguments.seeds:
+            compare_searches(arguments, model, options, seed)
 
 
 def main() -> None:
@@ -59,7 +60,7 @@ def main() -> None:
     parser.add_argument("what", choices=["gains", "search"])
     parser.add_argument("tuning", type=Path, help="the file that gains extends and search reads")
     parser.add_argument("models", type=Path, nargs="+", help="ONNX files; weights are not needed")
-    parser.add_argument("--systola", type=Path, default=Path("build/bin/systola"))
+    add_systola_option(parser)
     parser.add_argument("--threads", type=int, default=1)
     parser.add_argument("--quantized", action="store_true")
     parser.add_argument("--budget", type=float, default=30, help="seconds for each model of gains")
@@ -69,9 +70,7 @@ def main() -> None:
     if arguments.what == "search" and not arguments.tuning.is_file():
         parser.error(f"{arguments.tuning} is absent; gains writes it")
     options = f"--target cpu --threads {arguments.threads}" + " --quantized" * arguments.quantized
-    with ThreadPoolExecutor(1) as pool:
-        report = report_gains if arguments.what == "gains" else report_search
-        report(Bench(arguments, pool), options)
+    (report_gains if arguments.what == "gains" else report_search)(arguments, options)
 
 
 if __name__ == "__main__":
