@@ -1,4 +1,4 @@
-// Scales, axes and labels for the SVG charts.
+// Scales, axes, dots and labels for the SVG charts.
 "use strict";
 
 const kLetterWidth = 6.4;  // in pixels, on the generous side
@@ -83,6 +83,14 @@ function yAxis(box, y, title, text = tickText) {
       transform: `translate(12,${(box.top + box.bottom) / 2}) rotate(-90)`,
     }, title),
   ];
+}
+
+// Circles at all of `marks` ({x, y}), as one path.
+function dots(marks, radius, attributes) {
+  const arc = (length) => `a${radius},${radius} 0 1,0 ${length},0`;
+  const outline = arc(2 * radius) + arc(-2 * radius);
+  const d = marks.map(({ x, y }) => `M${(x - radius).toFixed(1)},${y.toFixed(1)}${outline}`).join("");
+  return svg("path", { d, "data-points": marks.length, ...attributes });
 }
 
 // Joins labels to points by short lines, within the box, clear of each other, and over as few of `marks`

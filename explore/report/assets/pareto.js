@@ -12,13 +12,6 @@ function rampColour(share) {
   return `rgb(${kRamp[stop].map((low, i) => Math.round(low + (kRamp[stop + 1][i] - low) * (place - stop)))})`;
 }
 
-function dots(marks, radius, attributes) {
-  const arc = (length) => `a${radius},${radius} 0 1,0 ${length},0`;
-  const outline = arc(2 * radius) + arc(-2 * radius);
-  const d = marks.map(({ x, y }) => `M${(x - radius).toFixed(1)},${y.toFixed(1)}${outline}`).join("");
-  return svg("path", { d, "data-points": marks.length, ...attributes });
-}
-
 function describePoint(view) {
   return [
     `${pointName(view.point)}: ${statusText(view)}`,

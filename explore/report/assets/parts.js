@@ -10,6 +10,7 @@ const kLightColours = [kColours.sky, kColours.orange, kColours.pale];
 
 const partsOf = (names, colours) => names.map((name, i) => ({ name, colour: kColours[colours[i]] }));
 const partTitle = (name) => (name.endsWith("ram") ? name.toUpperCase() : capitalised(name));
+const kEngines = partsOf(["Load", "Matrix", "Vector", "Store"], ["red", "blue", "green", "orange"]);
 const kEnergyParts = partsOf(data.parts.energy.map(partTitle), ["blue", "green", "purple", "red", "grey"]);
 const kAreaParts = partsOf(data.parts.area.map(partTitle), ["blue", "green", "purple", "grey"]);
 

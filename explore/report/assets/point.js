@@ -1,15 +1,6 @@
 // The selected point: its figures, its neighbours, its layers and its configuration.
 "use strict";
 
-const textCell = (...children) => html("td", { class: "text" }, children);
-
-// The first `textColumns` titles are aligned left.
-function plainTable(titles, textColumns, rows) {
-  return html("div", { class: "scroll" }, html("table", {},
-    html("thead", {}, html("tr", {}, titles.map((title, i) => html("th", { class: i < textColumns && "text" }, title)))),
-    html("tbody", {}, rows)));
-}
-
 function outcomeRow(point, m) {
   const outcome = point.outcomes[m];
   const name = html("td", { class: "text", title: models[m].name }, shortName(models[m].name, 22));

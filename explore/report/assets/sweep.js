@@ -20,9 +20,11 @@ function compareWith(rival) {
 
 function showHeadline() {
   const count = (test) => whole(points.filter(test).length);
+  const grid = counted(data.gridPoints, "point");
+  const isWholeGrid = !data.searched && points.length >= data.gridPoints;
   setHeading(data.name, [
-    data.searched || points.length < data.gridPoints
-      ? `a ${data.searched ? "search" : "sample"} of ${whole(points.length)} from ${counted(data.gridPoints, "point")}` : counted(points.length, "point"),
+    isWholeGrid ? counted(points.length, "point")
+      : `a ${data.searched ? "search" : "sample"} of ${whole(points.length)} from ${grid}`,
     `${count((point) => point.feasible)} feasible`, `${count((point) => point.pareto)} on the Pareto front`,
     models.length <= 4 ? models.map(({ name }) => name).join(", ") : counted(models.length, "model"),
     data.base && `base ${data.base}`, `energy and area estimated for ${data.technology}`,

@@ -1,7 +1,19 @@
-// A sortable table that shows a page of its rows at a time, and so stays quick with any number.
+// Tables: plain ones, and sortable ones that show a page of rows at a time, to stay quick with any number.
 "use strict";
 
 const collator = new Intl.Collator("en", { numeric: true });
+
+const textCell = (...children) => html("td", { class: "text" }, children);
+
+function scrollingTable(headings, rows) {
+  return html("div", { class: "scroll" },
+    html("table", {}, html("thead", {}, html("tr", {}, headings)), html("tbody", {}, rows)));
+}
+
+// The first `textColumns` titles are aligned left.
+function plainTable(titles, textColumns, rows) {
+  return scrollingTable(titles.map((title, i) => html("th", { class: i < textColumns && "text" }, title)), rows);
+}
 
 // A column is {title, value(row)}. It may have `text(value, row)` for what its cells show, and
 // `classes`: "text" aligns them left, and "text prose" lets them wrap.
@@ -65,9 +77,8 @@ class Table {
     const turner = (text, step, disabled) =>
       html("button", { disabled, click: () => this.turnTo(page + step) }, text);
     fill(this.container,
-      html("div", { class: "scroll" }, html("table", {},
-        html("thead", {}, html("tr", {}, this.columns.map((column) => this.heading(column)))),
-        html("tbody", {}, rows.slice(first, last).map((row) => this.line(row))))),
+      scrollingTable(this.columns.map((column) => this.heading(column)),
+        rows.slice(first, last).map((row) => this.line(row))),
       rows.length === 0 && note("None."),
       rows.length > pageSize && html("div", { class: "pager" },
         `${whole(first + 1)} to ${whole(last)} of ${whole(rows.length)}`,

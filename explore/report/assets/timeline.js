@@ -2,7 +2,6 @@
 // too narrow to see become one column a pixel, so its speed does not depend on the program's length.
 "use strict";
 
-const kEngines = partsOf(["Load", "Matrix", "Vector", "Store"], ["red", "blue", "green", "orange"]);
 const kTrackHeight = 26;
 const kTrackPitch = 34;
 const kNarrowestSpan = 12;  // in pixels
