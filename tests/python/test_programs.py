@@ -109,6 +109,7 @@ def test_emit_writes_every_stage(command, tmp_path):
         for side in ("theirs", "ours")
     )
     assert ours == theirs
+    assert len(ours) > 1
 
 
 def test_a_dictionary_is_the_yaml(tmp_path, cli_json):
