@@ -163,7 +163,7 @@ TEST_F(BadFiles, TensorsAndImages) {
                                 {zip({{"x.npy", noise, 4'000'000'000, 5}}), "limit of 16 GiB"},
                                 {flipped, "checksum"},
                                 {Png{.width = 20'000, .height = 20'000}.bytes(), "the limit is"},
- {Png{.width = 1, .height = 1 << 24}.bytes(), "65,535 on a side"}};
+                                {Png{.width = 1, .height = 1 << 24}.bytes(), "65,535 on a side"}};
   expect_refusals("run model.onnx --on reference --input", cases);
   expect_refusals("compile model.onnx -o a.npu --calibrate", {cases.begin(), cases.begin() + 6});
   expect_refusals("run model.onnx --input samples.npy --labels",

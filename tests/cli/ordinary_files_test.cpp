@@ -110,7 +110,8 @@ TEST_F(OrdinaryFiles, AnInputThatQuantisingSpoilsIsNamed) {
     return succeed("run small.npu --input x.npy").err;
   };
   EXPECT_EQ(warnings({0, 100, 200, 270}), "");
-  EXPECT_THAT(warnings({0, 100, 200, 400}), HasSubstr("input 'x' is clipped to the quantised range, 0 to 255"));
+  EXPECT_THAT(warnings({0, 100, 200, 400}),
+              HasSubstr("input 'x' is clipped to the quantised range, 0 to 255"));
   EXPECT_THAT(warnings({-INFINITY, 100, 200, 0}), HasSubstr("is clipped"));
   EXPECT_THAT(warnings({NAN, 100, 200, 0}), HasSubstr("input 'x' holds NaN"));
   EXPECT_THAT(succeed("compare small.npu --input x.npy").err, HasSubstr("holds NaN"));
@@ -127,7 +128,8 @@ TEST_F(OrdinaryFiles, AGreyArrayMayLackItsChannelToo) {
 TEST_F(OrdinaryFiles, AnOutputLeftFromAnotherRunIsNamed) {
   save_product();
   succeed("run small.onnx --on reference --fetch t --fetch y --output-dir out");
-  EXPECT_THAT(succeed("run small.onnx --on reference --output-dir out").err, HasSubstr("output_1.npy is left from another run"));
+  EXPECT_THAT(succeed("run small.onnx --on reference --output-dir out").err,
+              HasSubstr("output_1.npy is left from another run"));
 }
 
 TEST_F(OrdinaryFiles, EveryKindOfPngGivesTheSamePixels) {

@@ -180,7 +180,8 @@ objective: latency
   EXPECT_GT(results["points"][2]["results"][0]["cycles"], 0);
   EXPECT_EQ(results["winners"][0], (Json{{"title", "fastest"}, {"point", 1}}));
 
-  EXPECT_THAT(sweep(file + "constraints: {latency_ms: 1e-9}"), AllOf(HasSubstr("No point meets"), HasSubstr("model: latency_ms ")));
+  EXPECT_THAT(sweep(file + "constraints: {latency_ms: 1e-9}"),
+              AllOf(HasSubstr("No point meets"), HasSubstr("model: latency_ms ")));
 
   write_file(path("wide.csv"), "Layer,M,N,K,\nfirst,2000,2000,2000,\n");
   sweep("models: [wide.csv]\nparameters: {dram.mib: [1]}");

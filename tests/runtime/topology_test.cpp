@@ -64,7 +64,8 @@ TEST(Topology, KnowsGemmByItsHeaderOrItsRows) {
 TEST(Topology, SaysThatReorderedHeadingsDoNotMoveColumns) {
   const std::string start = "Layer name,IFMAP Height,IFMAP Width,Filter Height,Filter Width,";
   const std::string row = ",Strides\na,9,8,3,2,4,5,2";
-  EXPECT_THAT(notices(start + "Num Filter,Channels" + row), HasSubstr("line 1: columns go by position"));
+  EXPECT_THAT(notices(start + "Num Filter,Channels" + row),
+              HasSubstr("line 1: columns go by position"));
   EXPECT_THAT(notices(start + "Channels,Num Filter" + row), ::testing::Not(HasSubstr("position")));
 }
 
