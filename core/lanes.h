@@ -17,6 +17,10 @@ constexpr uint32_t kLaneNanBits = 0x7fc00000;
 bool is_lane_op(ScalarOp op);
 // The types that they convert from and to: int8, uint8, int32, float16 and float32.
 bool is_lane_type(DType type);
+// The type in which they, and generated code, load and store `type`: a boolean is a uint8.
+constexpr DType storage_type(DType type) {
+  return type == DType::boolean ? DType::u8 : type;
+}
 
 // Reads `count` elements, at any alignment. An 8-bit code has `zero_point` subtracted first.
 void to_lanes(DType type, const void* source, int32_t zero_point, float* target, int64_t count);

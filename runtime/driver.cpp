@@ -77,7 +77,7 @@ void write_input(const isa::Binding& binding, const Tensor& value, std::span<std
 
 Tensor read_output(const isa::Binding& binding, std::span<const std::byte> dram) {
   // Any byte may stand in DRAM, but only 0 and 1 in a bool.
-  const DType type = binding.stored_type == DType::boolean ? DType::u8 : binding.stored_type;
+  const DType type = storage_type(binding.stored_type);
   Tensor stored = Tensor::uninitialized(type, binding.type.shape);
   copy_elements(dram.data() + binding.address, layout_of(binding), stored.data(),
                 Layout::dense(stored.shape()), size_bytes(type));

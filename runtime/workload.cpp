@@ -163,7 +163,7 @@ void Workload::compile(const std::function<graph::Graph()>& import) {
   const auto compiler = find_compiler(options_, writer_);
   // Each step takes the only copy of the graph, so that no weight outlives its last use.
   backend_ = compiler(prepare(import()));
-  compile_seconds_ = stopwatch.seconds();
+  compile_seconds_ += stopwatch.seconds();
   if (program() == nullptr) return;
   for (const auto& [spec, count] : added_instruction_uses(*program())) {
     if (count == 0) options_.notify(why_unused(*spec, lane_expressions_));
@@ -175,7 +175,9 @@ graph::Graph Workload::import_model(const onnx_import::OnnxModel& model) {
       .shapes = options_.shapes, .dims = options_.dims, .random_weights = options_.random_weights};
   import.fetch = options_.fetch;
   import.check_weights = !options_.timing_only;
+  const Stopwatch reading;
   read_inputs(model.inputs(), import);
+  compile_seconds_ -= reading.seconds();
   if (options_.random_weights && !options_.timing_only && !model.absent_weight_files().empty()) {
     options_.notify(
         fmt::format("seeded random weights stand in for {}", join(model.absent_weight_files())));

@@ -7,6 +7,7 @@
 #include "compiler/npu/placement.h"
 #include "compiler/npu/row_kernels.h"
 #include "compiler/passes/pair_kernels.h"
+#include "core/lanes.h"
 
 namespace systola::npu {
 namespace {
@@ -178,7 +179,7 @@ class Lowering {
     nest.window = reduce->window;
     if (!epilogue && is_byte(node.type.dtype))
       nest.results.front().place.zero_point = lanes.zero_point;
-    const DType type = on_device(node.type.dtype);
+    const DType type = storage_type(node.type.dtype);
     add(members, VectorKernel{std::move(nest), Reduction{reduce->op, lanes.sum_shift, type,
                                                          zero_point, epilogue.has_value()}});
   }

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <map>
 #include <ranges>
+#include "core/lanes.h"
 
 namespace systola::npu {
 namespace {
@@ -38,10 +39,6 @@ std::string buffer_name(const Node& node) {
 }
 
 }  // namespace
-
-DType on_device(DType type) {
-  return type == DType::boolean ? DType::u8 : type;
-}
 
 bool is_driver_work(const Graph& graph, NodeId id) {
   const Map* map = graph[id].as<Map>();
@@ -105,7 +102,7 @@ Operand Placement::move_to_new_buffer(NodeId id) {
 Operand Placement::new_buffer(std::string name, const TensorType& type) {
   const int64_t now = std::ssize(list_.kernels);
   list_.buffers.push_back({std::move(name), {type.size_bytes(), now, now}});
-  return {static_cast<int>(list_.buffers.size()) - 1, on_device(type.dtype),
+  return {static_cast<int>(list_.buffers.size()) - 1, storage_type(type.dtype),
           Layout::dense(type.shape)};
 }
 

@@ -11,9 +11,6 @@ namespace systola::npu {
 // Whether this is the quantisation of an input, which the driver does.
 bool is_driver_work(const graph::Graph& graph, graph::NodeId id);
 
-// The NPU has no boolean type of its own.
-DType on_device(DType type);
-
 class Placement {
  public:
   Placement(const graph::Graph& graph, const std::vector<graph::Uses>& uses, KernelList& list);

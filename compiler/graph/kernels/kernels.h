@@ -25,11 +25,6 @@ Tensor run(const Sort& op, const Node& node, Operands inputs);
 Tensor run(const MatMul& op, const Node& node, Operands inputs);
 Tensor run(const Conv& op, const Node& node, Operands inputs);
 
-// The lanes read and write a boolean as a uint8.
-inline DType lane_storage(DType type) {
-  return type == DType::boolean ? DType::u8 : type;
-}
-
 // A tensor seen as [outer, size, inner] around one axis.
 struct AxisSplit {
   int64_t outer = 1;

@@ -31,7 +31,7 @@ class BlockReader {
     }
     if (lane_zero_point_) {
       converted_.resize(count);
-      to_lanes(lane_storage(tensor_.dtype()), block_, *lane_zero_point_, converted_.data(), count);
+      to_lanes(storage_type(tensor_.dtype()), block_, *lane_zero_point_, converted_.data(), count);
       block_ = converted_.data();
     }
     box_ = std::move(box);
@@ -116,7 +116,7 @@ Tensor run(const Map& op, const Node& node, Operands inputs) {
   return for_each_block<float>(op, node.type, inputs,
                                [&](const auto& operands, std::byte* target, int64_t count) {
                                  evaluator.run(operands, values.data(), count);
-                                 from_lanes(values.data(), lane_storage(node.type.dtype),
+                                 from_lanes(values.data(), storage_type(node.type.dtype),
                                             op.lanes->output_zero_point, target, count);
                                });
 }

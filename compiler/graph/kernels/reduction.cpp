@@ -84,7 +84,7 @@ Tensor reduce_in_lanes(const Reduce& op, const TensorType& type, const Tensor& i
   const int64_t length = windows.row_length();
   const int shift = op.lanes->sum_shift;
   std::vector<float> terms(input.count());
-  to_lanes(lane_storage(input.dtype()), input.data(), op.lanes->zero_point, terms.data(),
+  to_lanes(storage_type(input.dtype()), input.data(), op.lanes->zero_point, terms.data(),
            input.count());
   std::vector<float> totals(type.count(), -std::numeric_limits<float>::infinity());
   if (op.op == ReduceOp::max) {
@@ -103,7 +103,7 @@ Tensor reduce_in_lanes(const Reduce& op, const TensorType& type, const Tensor& i
         });
   }
   Tensor result = Tensor::uninitialized(type.dtype, type.shape);
-  from_lanes(totals.data(), lane_storage(type.dtype), op.lanes->zero_point, result.data(),
+  from_lanes(totals.data(), storage_type(type.dtype), op.lanes->zero_point, result.data(),
              result.count());
   return result;
 }

@@ -4,6 +4,7 @@
 
 #include "compiler/loops/llvm/convert.h"
 #include "compiler/loops/llvm/elementary.h"
+#include "core/lanes.h"
 
 namespace systola::loops {
 namespace {
@@ -130,7 +131,7 @@ Number apply_integer(ScalarOp op, const Number& a, const Number& b) {
 // Float16 and bool borrow the arithmetic of a wider type.
 Term widened(const Term& term) {
   const DType type = term.number.type();
-  const DType wide = type == DType::f16 ? DType::f32 : type == DType::boolean ? DType::u8 : type;
+  const DType wide = type == DType::f16 ? DType::f32 : storage_type(type);
   return {convert(term.number, wide), term.mask, term.constant};
 }
 

@@ -6,16 +6,13 @@
 #include "compiler/loops/llvm/convert.h"
 #include "compiler/loops/llvm/lanes.h"
 #include "compiler/loops/llvm/operators.h"
+#include "core/lanes.h"
 
 namespace systola::loops {
 namespace {
 
-DType storage_of(DType type) {
-  return type == DType::boolean ? DType::u8 : type;
-}
-
 llvm::Value* stored(const Number& x, DType type) {
-  return convert(x, type).to(storage_of(type)).value();
+  return convert(x, type).to(storage_type(type)).value();
 }
 
 Number emit_plain(const Site& site, const Expr& expr, std::span<const Number> inputs) {
@@ -47,10 +44,10 @@ llvm::Value* emit_expr(llvm::IRBuilderBase& builder, const ScalarTarget& target,
   const Site site{&builder, target, operands.width};
   std::vector<Number> inputs;
   for (size_t i = 0; i < operands.inputs.size(); ++i) {
-    inputs.emplace_back(site, operands.inputs[i], storage_of(operands.input_types[i]));
+    inputs.emplace_back(site, operands.inputs[i], storage_type(operands.input_types[i]));
   }
   if (lanes)
-    return emit_lanes(site, expr, *lanes, inputs, storage_of(operands.result_type)).value();
+    return emit_lanes(site, expr, *lanes, inputs, storage_type(operands.result_type)).value();
   return stored(emit_plain(site, expr, inputs), operands.result_type);
 }
 
@@ -58,7 +55,7 @@ llvm::Value* emit_cast(llvm::IRBuilderBase& builder, const ScalarTarget& target,
                        DType from, DType to) {
   if (from == to) return value;
   const Site site{&builder, target, width_of(value)};
-  return stored(Number(site, value, storage_of(from)), to);
+  return stored(Number(site, value, storage_type(from)), to);
 }
 
 }  // namespace systola::loops
