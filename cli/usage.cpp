@@ -13,9 +13,11 @@ std::string cause_of(const BadUsage& usage) {
     return fmt::format("'{}' has no option '{}'{}", command, unknown[0],
                        suggestion(unknown[0], known));
   }
-  if (!unknown.empty()) {
+  if (!unknown.empty() && !complaint.ends_with("is required")) {
     return fmt::format(
-        "'{}' is not expected; an option takes one value, and for more it is repeated", unknown[0]);
+        "'{}' is not expected; the command takes one file, and an option at most one value each "
+        "time",
+        unknown[0]);
   }
   const size_t twice = complaint.find(": At Most 1 required");
   return twice == complaint.npos ? complaint : complaint.substr(0, twice) + " is given twice";

@@ -64,9 +64,11 @@ std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options
       return compile_for_cpu(std::move(model), target, options, writer);
     };
   }
-  const isa::Hardware hardware = load_hardware(options);
-  if (options.device == DeviceKind::reference) return reference_backend;
-  return [&, hardware](PlacedGraph model) {
+  if (options.device == DeviceKind::reference) {
+    load_hardware({.config = options.config, .settings = options.settings});  // without its notices
+    return reference_backend;
+  }
+  return [&, hardware = load_hardware(options)](PlacedGraph model) {
     return compile_for_npu(std::move(model), hardware, options, writer);
   };
 }

@@ -80,7 +80,6 @@ Json figures_json(const isa::Config& config, const sim::LayerProfile& profile,
     cycles.insert(cycles.begin(), engine.busy_cycles);
   }
   return {{"cycles", profile.cycles},
-          {"arrayCycles", profile.array_cycles},
           {"macs", profile.macs},
           {"utilization", rounded(runtime::utilization(config, profile))},
           {"instructions", profile.instructions},

@@ -1,7 +1,6 @@
 #include "runtime/cpu/backend.h"
 
 #include "core/parallel.h"
-#include "core/text.h"
 #include "runtime/cpu/executor.h"
 #include "runtime/kernel_backend.h"
 #include "runtime/tuned_compile.h"
@@ -60,9 +59,10 @@ class CpuBackend : public KernelBackend<cpu::Program> {
 
 }  // namespace
 
+// Users' files hold this text, so it may not change.
 std::string tuning_key(const cpu::Target& target, int threads) {
-  return fmt::format("cpu {}, {} KiB of L2, {}", target_text(target), target.l2_bytes >> 10,
-                     counted(threads, "thread"));
+  return fmt::format("cpu {}, {} KiB of L2, {} thread{}", target_text(target),
+                     target.l2_bytes >> 10, threads, threads == 1 ? "" : "s");
 }
 
 std::unique_ptr<Backend> compile_for_cpu(PlacedGraph model, const cpu::Target& target,

@@ -27,8 +27,9 @@ class NpuBackend : public Backend {
 
   std::unique_ptr<Device> open(DeviceKind kind, const SimulatorOptions& options) const override {
     if (stages().empty()) return open_simulator(kind, whole_, options);
-    // A simulator sees one stage, and the limit is on all.
-    const auto simulation = options.timing_only ? isa::Simulation::timing : isa::Simulation::values;
+    // A simulator sees one stage, and the limit is on all. The RTL has a limit on cycles instead.
+    const bool computes = !options.timing_only && kind != DeviceKind::rtl;
+    const auto simulation = computes ? isa::Simulation::values : isa::Simulation::timing;
     isa::check_effort(isa::simulation_steps(whole_, simulation), simulation);
     return open_staged(kind, options);
   }

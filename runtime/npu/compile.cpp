@@ -24,7 +24,7 @@ bool beats(const graph::Graph& graph, const isa::Hardware& hardware,
     return sim::run_systemc(npu::compile(graph, hardware, options), nullptr).cycles <
            sim::run_systemc(other, nullptr).cycles;
   } catch (const InputError&) {
-    return false;  // its temporaries do not fit
+    return false;  // its temporaries do not fit, or it is too long to simulate
   }
 }
 

@@ -64,6 +64,7 @@ TEST_F(Cli, BadUsageNamesTheCause) {
   expect_failure(2, "model.onnx", "there is no command 'model.onnx'");
   expect_failure(2, "run", "FILE is required");
   expect_failure(2, "compile model.onnx", "--output is required");
+  expect_failure(2, "compile model.onnx model.npu", "--output is required");
   expect_failure(2, "run model.onnx --timing_only", "did you mean '--timing-only'?");
   expect_failure(2, "run model.onnx samples.npy", "'samples.npy' is not expected");
   expect_failure(2, "run model.onnx --timing", "did you mean '--timing-only'?");

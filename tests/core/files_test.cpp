@@ -3,8 +3,8 @@
 
 #include <gmock/gmock.h>
 
-#include "core/npy.h"
 #include <unistd.h>
+#include "core/npy.h"
 
 namespace systola {
 namespace {

@@ -14,10 +14,10 @@
 #include "isa/assembly.h"
 #include "isa/hardware_state.h"
 #include "isa/variants.h"
+#include "runtime/npu/compile.h"
 #include "tests/compiler/npu/random_layers.h"
 #include "tests/compiler/npu/run_npu.h"
 #include "tests/support/seeds.h"
-#include "runtime/npu/compile.h"
 
 namespace systola::testing {
 namespace {

@@ -2,12 +2,12 @@
 #include <gtest/gtest.h>
 #include <unistd.h>
 
+#include "runtime/npu/backend.h"
 #include "runtime/npu/tuning.h"
 #include "runtime/tuning_file.h"
 #include "tests/compiler/npu/random_layers.h"
 #include "tests/compiler/npu/run_npu.h"
 #include "tests/support/seeds.h"
-#include "runtime/npu/backend.h"
 
 namespace systola::testing {
 namespace {
