@@ -95,7 +95,7 @@ class Parser {
   }
 
   Syntax word() {
-    const bool numeric = rest_.find_first_of(".0123456789") == 0;
+    const bool numeric = rest_.substr(0, 1).find_first_of(".0123456789") == 0;
     const bool decimal = numeric && !rest_.starts_with("0x");
     size_t size = 0;
     for (; size < rest_.size(); ++size) {
