@@ -296,6 +296,9 @@ std::vector<FieldEntry> Description::expand(const FieldEntry& entry) const {
 std::shared_ptr<const Description> read_description(std::string text,
                                                     const std::string& file_name) {
   if (!text.ends_with('\n')) text += '\n';
+  // Nearly every NPU that a process sets up has the same ISA, whose text is long.
+  thread_local std::shared_ptr<const Description> latest;
+  if (latest && latest->text == text && latest->place.file == file_name) return latest;
   const Node root = parse_document(text, file_name);
   root.at("version");
   root.check_version(kVersion);
@@ -334,7 +337,8 @@ std::shared_ptr<const Description> read_description(std::string text,
     isa.instructions.push_back(read_instruction(node, isa));
   }
   if (isa.instructions.empty()) refuse_at(isa.place, "there are no instructions");
-  return std::make_shared<const Description>(std::move(isa));
+  latest = std::make_shared<const Description>(std::move(isa));
+  return latest;
 }
 
 void check_base_set(const Description& description) {

@@ -1,10 +1,12 @@
 #include "isa/hardware.h"
 
 #include <algorithm>
+#include <array>
 #include <cctype>
 #include <filesystem>
 #include <functional>
 #include <limits>
+#include <optional>
 
 #include "core/files.h"
 #include "core/text.h"
@@ -92,6 +94,16 @@ Operation make_operation(const Hardware::State& state, const InstructionSpec& sp
   if (spec.semantics == Semantics::vector) {
     SYSTOLA_ASSERT(std::ssize(members(Format::vector)) <= kChannelOperandsSlot);
     operation.expression_cycles = critical_path_cycles(spec.expr, isa.operators);
+    // Compiling formulas is most of the work of making an NPU, and many instructions have the same.
+    for (const Operation& other : state.operations) {
+      if (other.spec != nullptr && other.spec->semantics == spec.semantics &&
+          other.spec->reduction == spec.reduction &&
+          other.expression_cycles == operation.expression_cycles) {
+        operation.issue = other.issue;
+        operation.latency = other.latency;
+        return operation;
+      }
+    }
     known = {{"channel_operands", Formula::variable(kChannelOperandsSlot)},
              {"row_operands", Formula::variable(kRowOperandsSlot)},
              {"expression_cycles", Formula::constant(operation.expression_cycles)},
@@ -174,10 +186,17 @@ HardwareRecord record_of(const Hardware& hardware) {
 }
 
 Hardware restore_hardware(const HardwareRecord& record, const std::string& file_name) {
+  // Each stage of a program carries the same record, and they can then share one Hardware.
+  thread_local std::array<std::string, 4> latest_key;
+  thread_local std::optional<Hardware> latest;
+  const std::array key{file_name, record.name, record.isa_text, record.configuration_text};
+  if (latest && key == latest_key) return *latest;
   auto description = read_description(record.isa_text, file_name + " (its ISA)");
   Choices choices =
       parse_choices(record.configuration_text, file_name + " (its configuration)", *description);
-  return make_hardware(record.name, std::move(description), std::move(choices));
+  latest = make_hardware(record.name, std::move(description), std::move(choices));
+  latest_key = key;
+  return *latest;
 }
 
 const Operation& Hardware::State::operation(const Instruction& instruction) const {
