@@ -1,5 +1,6 @@
 #include "explore/sweep/json.h"
 
+#include <limits>
 #include <nlohmann/json.hpp>
 
 #include "core/error.h"
@@ -48,11 +49,26 @@ Json json_of(const T& value) {
   return json;
 }
 
+void read_figure(const Json& json, std::string& text) {
+  json.get_to(text);
+}
+
+// The bounds are far above any run's figures, and keep their sums and products from overflowing.
+void read_figure(const Json& json, int64_t& count) {
+  if (!json.is_number_unsigned() || json.get<uint64_t>() >= uint64_t{1} << 62) refuse("no count");
+  json.get_to(count);
+}
+
+void read_figure(const Json& json, double& amount) {
+  json.get_to(amount);
+  if (amount < 0 || amount > 1e100) refuse("no amount");
+}
+
 template <class T>
 T read_as(const Json& json) {
   T value;
   each_key(
-      value, [&](const char* key, auto& member) { json.at(key).get_to(member); },
+      value, [&](const char* key, auto& member) { read_figure(json.at(key), member); },
       std::type_identity<T>());
   return value;
 }
@@ -162,12 +178,15 @@ std::optional<Record> parse_record(std::string_view text) {
       return record;
     }
     outcome.figures = read_as<Figures>(json);
+    if (outcome.figures->instructions > std::numeric_limits<int32_t>::max()) return std::nullopt;
     outcome.figures->energy = read_as<sim::Energy>(json.at("energy"));
     for (const Json& layer : json.at("layers")) {
       outcome.figures->layers.push_back(read_as<LayerFigures>(layer));
     }
     return record;
   } catch (const Json::exception&) {
+    return std::nullopt;
+  } catch (const InputError&) {
     return std::nullopt;
   }
 }
@@ -197,7 +216,7 @@ std::string search_json(const SweepResults& results) {
 std::vector<std::vector<ConfigEntry>> parse_search_json(std::string_view text) {
   try {
     const Json json = Json::parse(text);
-    if (const int version = json.at("version").get<int>(); version != kSearchVersion) {
+    if (const auto version = json.at("version").get<double>(); version != kSearchVersion) {
       refuse("its version is {}, and this program knows {}; use another folder", version,
              kSearchVersion);
     }

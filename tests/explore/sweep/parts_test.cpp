@@ -202,6 +202,22 @@ TEST(SweepRecords, NoCutRecordIsRead) {
   }
 }
 
+TEST(SweepRecords, FiguresThatNoRunGivesAreDamage) {
+  const std::string text = record_text({"key", outcome_of(1, 1)});
+  for (const std::string key : {"cycles", "instructions", "latency_ms", "array_mj"}) {
+    for (const char* number : {"-1", "1e300"}) {
+      const size_t first = text.find('"' + key) + key.size() + 3;
+      const std::string damaged =
+          text.substr(0, first) + number + text.substr(text.find(',', first));
+      EXPECT_FALSE(parse_record(damaged)) << damaged;
+    }
+  }
+  EXPECT_FALSE(
+      parse_record(record_text({"key", {Status::ok, "", Figures{.instructions = 1LL << 60}}})));
+  EXPECT_THROW(parse_search_json(R"({"version":4294967297,"parameters":[],"points":[]})"),
+               InputError);
+}
+
 TEST_F(SweepWorkers, AJobIsRetriedWhenItsWorkerDiesAndThenGivenUp) {
   const auto work = [&](size_t job) {
     const fs::path mark = folder_ / "died once";
