@@ -36,17 +36,18 @@ inline CompileOptions options_for(uint64_t seed) {
   return {.target = targets[seed % targets.size()], .float16 = seed % 5 == 4};
 }
 
-// Runs one launch on fenced copies of its buffers, each as large as its function declares. The
-// tasks run last to first.
+// Runs one launch on fenced copies of its buffers, each as large as its function declares, or as
+// its home if that is less, as an empty tensor's is. The tasks run last to first.
 inline void launch_fenced(Kernel kernel, const loops::Function& function,
-                          const std::vector<std::byte*>& homes, Fence fence) {
+                          const std::vector<std::span<std::byte>>& homes, Fence fence) {
   std::deque<FencedMemory> copies;
   std::vector<void*> arguments;
   std::vector<std::vector<std::byte>> before;
   for (const loops::Buffer& buffer : function.buffers) {
     if (buffer.space != loops::Space::argument) continue;
-    const std::byte* home = homes[arguments.size()];
-    const auto& bytes = before.emplace_back(home, home + buffer.count * size_bytes(buffer.dtype));
+    const std::span<std::byte> home = homes[arguments.size()];
+    const int64_t size = std::min(buffer.count * size_bytes(buffer.dtype), std::ssize(home));
+    const auto& bytes = before.emplace_back(home.begin(), home.begin() + size);
     arguments.push_back(copies.emplace_back(std::ssize(bytes), fence).data());
     std::ranges::copy(bytes, copies.back().data());
   }
@@ -55,7 +56,7 @@ inline void launch_fenced(Kernel kernel, const loops::Function& function,
     ASSERT_EQ(kernel(arguments.data(), task - 1, task, scratch.data()), 0);
   for (size_t i = 0; i < copies.size(); ++i) {
     if (!std::equal(before[i].begin(), before[i].end(), copies[i].data()))
-      std::copy_n(copies[i].data(), before[i].size(), homes[i]);
+      std::copy_n(copies[i].data(), before[i].size(), homes[i].begin());
   }
 }
 
@@ -81,9 +82,9 @@ inline std::vector<Tensor> run_fenced(const GraphCase& c, const CompileOptions& 
 
   const runtime::Jit jit(program.objects);
   for (const loops::Launch& launch : plan.launches) {
-    std::vector<std::byte*> homes;
+    std::vector<std::span<std::byte>> homes;
     for (const loops::Address& at : launch.arguments)
-      homes.push_back(regions[at.region][at.port].data() + at.offset_bytes);
+      homes.push_back(std::span(regions[at.region][at.port]).subspan(at.offset_bytes));
     launch_fenced(jit.find(launch.symbol),
                   *std::ranges::find(functions, launch.symbol, &loops::Function::name), homes,
                   fence);
