@@ -1,29 +1,34 @@
-// The targets that end in a graph, which then goes through the passes, and that for tensor files.
+// The targets that end in a graph, which then goes through the passes or on to the NPU's compiler.
+#include "tests/fuzz/models.h"
+
 #include <algorithm>
 
 #include "compiler/graph/interpreter.h"
 #include "compiler/graph/verifier.h"
 #include "compiler/onnx/import.h"
 #include "compiler/passes/pipeline.h"
-#include "core/npy.h"
 #include "runtime/graph_bytes.h"
+#include "runtime/host_work.h"
+#include "runtime/npu/compile.h"
 #include "runtime/scalesim/model.h"
+#include "runtime/tuning_file.h"
 #include "tests/fuzz/onnx_seeds.h"
 
 namespace systola::fuzz {
 namespace {
 
-// A graph with larger tensors or windows is not interpreted.
+// A graph with larger tensors or windows is not interpreted, or not compiled.
 constexpr double kMostElements = 1024;
+constexpr double kMostCompiledElements = 1 << 14;
 
-bool is_small(const graph::Node& node) {
+double size_of(const graph::Node& node) {
   double elements = 1;
   for (const int64_t size : node.type.shape) elements *= std::max<double>(size, 1);
   double taps = 1;
   if (const auto* reduce = std::get_if<graph::Reduce>(&node.op)) {
     for (const graph::WindowAxis& axis : reduce->window) taps *= std::max<double>(axis.size, 1);
   }
-  return std::max(elements, taps) <= kMostElements;
+  return std::max(elements, taps);
 }
 
 void interpret(const graph::Graph& graph) {
@@ -59,15 +64,15 @@ Seeds graph_seeds() {
   Seeds seeds;
   for (const std::string& model : onnx_seeds()) {
     isa::ByteWriter out;
-    runtime::write_graph(out, passes::optimize(import_onnx(model)), true);
+    runtime::write_graph(out, optimized_model(model), true);
     seeds.push_back(out.bytes());
   }
   return seeds;
 }
 
-void run_topology(std::string_view input) {
+graph::Graph import_topology(std::string_view input) {
   const runtime::scalesim::Topology topology = runtime::scalesim::parse_topology(input, "input");
-  optimize_and_run(runtime::scalesim::model_of(topology.layers, "input").import({}));
+  return runtime::scalesim::model_of(topology.layers, "input").import({});
 }
 
 Seeds topology_seeds() {
@@ -76,43 +81,95 @@ Seeds topology_seeds() {
           "Layer, M, N, K, Sparsity\n1,2,3,4,2:4"};
 }
 
-void run_tensor(std::string_view input) {
-  if (input.starts_with("PK")) {
-    parse_npz(input, "input");
-  } else if (input.starts_with("\x93")) {
-    parse_npy(input, "input");
-  } else {
-    onnx_import::read_tensor_proto(scratch_file(input));
-  }
+// A model starts with the number of its first field.
+bool is_onnx(std::string_view input) {
+  return input.starts_with('\x08');
 }
 
-Seeds tensor_seeds() {
-  Seeds seeds = tensor_proto_seeds();
-  for (const DType type : {DType::f16, DType::f64, DType::i32, DType::boolean}) {
-    seeds.push_back(to_npy(Tensor::filled(type, {2, 1, 3}, 1)));
+// The compiler checks its own program, and a fault in that is an internal error.
+void run_compile(std::string_view input) {
+  const graph::Graph graph =
+      passes::optimize(is_onnx(input) ? import_onnx(input) : import_topology(input));
+  const auto too_large = [](const graph::Node& node) {
+    return size_of(node) > kMostCompiledElements;
+  };
+  if (std::ranges::any_of(graph.nodes, too_large)) return;
+  const isa::Hardware& hardware = fixed_hardware()[input.size() % fixed_hardware().size()];
+  std::vector<runtime::Stage> stages = runtime::place(graph, nullptr);
+  if (!stages.empty()) {
+    runtime::compile_stages(stages, graph, hardware, {}, true);
+    runtime::host_work(stages);
+    return;
   }
-  std::string fortran = to_npy(Tensor(DType::f32, {2, 3}));
-  fortran.replace(fortran.find("False"), 5, "True ").replace(fortran.find('<'), 1, ">");
-  seeds.insert(seeds.end(), {fortran, source_text("tests/core/samples/stored.npz"),
-                             source_text("tests/core/samples/deflated.npz")});
+  const graph::Graph quantized = quantize::quantize(graph, nullptr);
+  graph::verify(quantized);
+  npu::compile(quantized, hardware);
+}
+
+Seeds compile_seeds() {
+  Seeds seeds = onnx_seeds();
+  std::ranges::copy(topology_seeds(), std::back_inserter(seeds));
   return seeds;
 }
 
-// A shape in a .npy header takes the room of the spaces after it, so that the header's size holds.
-void mutate_tensor(std::string& input, Random& random) {
-  if (!input.starts_with("\x93")) return mutate_words(input, random);
-  const size_t size = input.size();
-  mutate_text(input, random);
-  const size_t spaces = input.find("  ");
-  if (spaces != std::string::npos && input.size() > size) input.erase(spaces, input.size() - size);
+void mutate_model(std::string& input, Random& random) {
+  (is_onnx(input) ? mutate_onnx : mutate_text)(input, random);
+}
+
+// Whatever its key, each schedule is given to one layer.
+void run_tuning(std::string_view input) {
+  const std::filesystem::path path = scratch_file(input);
+  const runtime::TuningFile file = runtime::read_tuning_file(path);
+  runtime::write_tuning_file(path, file);
+  static const graph::Graph graph =
+      quantize::quantize(optimized_model(onnx_model("MatMul x1,512 w512,10")), nullptr);
+  static const std::string key = [] {
+    std::string heard;
+    npu::compile(graph, fixed_hardware()[0],
+                 {.tuning = {.report = [&](const tuning::Use& use) { heard = use.key; }}});
+    return heard;
+  }();
+  for (const auto& hardware : file.records) {
+    for (const auto& choice : file.choices(hardware.first)) {
+      npu::compile(graph, fixed_hardware()[0], {.tuning = {.choices = {{key, choice.second}}}});
+    }
+  }
+}
+
+// The sample is long, so that few changes to it would reach a schedule.
+Seeds tuning_seeds() {
+  return {source_text("tests/cli/samples/tuning_v1.json"),
+          R"({"format":"systola-tuning","version":1,"hardware":{"h":{"k":{"schedule":{"channels":8,
+"data_ahead":1,"depth":64,"epilogue_slots":2,"keeps_data":0,"keeps_weights":1,"positions_outer":1,
+"taps_y":1,"weights_ahead":1,"x":1,"y":1}}}}})"};
 }
 
 }  // namespace
 
+bool is_small(const graph::Node& node) {
+  return size_of(node) <= kMostElements;
+}
+
+graph::Graph optimized_model(std::string_view model) {
+  return passes::optimize(import_onnx(model));
+}
+
+const std::vector<isa::Hardware>& fixed_hardware() {
+  static const std::vector<isa::Hardware> all{
+      isa::Hardware::load("tiny8"),
+      isa::Hardware::load("{base: tiny8, array: {rows: 3, cols: 14}, vector.lanes: 5}"),
+      isa::Hardware::load(
+          "{base: tiny8, array.rows: 12, isa.count_bits: 24, disable: [shadow_weights]}")};
+  return all;
+}
+
+const Target kCompile{"compile", run_compile, compile_seeds, mutate_model};
 const Target kGraph{"graph", run_graph, graph_seeds, mutate_words};
 const Target kOnnx{"onnx", [](std::string_view input) { optimize_and_run(import_onnx(input)); },
                    onnx_seeds, mutate_onnx};
-const Target kTensor{"tensor", run_tensor, tensor_seeds, mutate_tensor};
-const Target kTopology{"topology", run_topology, topology_seeds, mutate_text};
+const Target kTopology{"topology",
+                       [](std::string_view input) { optimize_and_run(import_topology(input)); },
+                       topology_seeds, mutate_text};
+const Target kTuning{"tuning", run_tuning, tuning_seeds, mutate_text};
 
 }  // namespace systola::fuzz

@@ -1,5 +1,7 @@
 // The targets that end in an NPU program. What the checker accepts runs on both simulators.
 #include <algorithm>
+#include <cmath>
+#include <sstream>
 
 #include "isa/assembly.h"
 #include "isa/byte_stream.h"
@@ -8,13 +10,18 @@
 #include "isa/effort.h"
 #include "isa/encoding.h"
 #include "isa/hardware_state.h"
+#include "isa/instruction_parser.h"
 #include "isa/program_file.h"
 #include "isa/scalesim_config.h"
 #include "runtime/driver.h"
+#include "runtime/npu/backend.h"
+#include "runtime/npu/compile.h"
+#include "runtime/staged_file.h"
 #include "simulator/cost/cost.h"
 #include "simulator/functional/functional.h"
 #include "simulator/systemc/systemc_model.h"
-#include "tests/fuzz/targets.h"
+#include "tests/fuzz/models.h"
+#include "tests/fuzz/onnx_seeds.h"
 #include "tests/support/random_program.h"
 
 namespace systola::fuzz {
@@ -28,12 +35,15 @@ constexpr int64_t kMostSteps = 1 << 14;
 constexpr int64_t kMostElements = 1 << 16;
 // AddressSanitizer watches the ends of a simulated memory only if it is small.
 constexpr int64_t kDramBytes = 1 << 16;
+constexpr size_t kTagBytes = 4;
+
+const sim::Technology& technology() {
+  static const sim::Technology standard = sim::Technology::standard();
+  return standard;
+}
 
 bool is_quick(const Program& program) {
-  int64_t steps = 0;
-  for (const isa::Instruction& instruction : program.instructions) {
-    steps += isa::simulation_steps(program.hardware.config(), instruction);
-  }
+  const int64_t steps = isa::simulation_steps(program, isa::Simulation::values);
   const auto small = [](const isa::Binding& binding) {
     return binding.type.count() <= kMostElements;
   };
@@ -55,8 +65,7 @@ void check_and_run(const Program& program) {
   if (!is_quick(program)) return;
   sim::Dram timed = loaded_dram(program);
   const sim::Timeline timeline = sim::run_systemc(program, &timed);
-  static const sim::Technology technology = sim::Technology::standard();
-  sim::estimate_cost(program, sim::profile(program, timeline), technology);
+  sim::estimate_cost(program, sim::profile(program, timeline), technology());
 
   sim::Dram plain = loaded_dram(program);
   sim::run_functional(program, plain);
@@ -79,15 +88,6 @@ void run_sample_on(const Hardware& hardware) {
 }
 
 // An input is a hardware's number and then instruction words, which skips all parsing of text.
-const std::vector<Hardware>& fixed_hardware() {
-  static const std::vector<Hardware> all{
-      Hardware::load("tiny8"),
-      Hardware::load("{base: tiny8, array: {rows: 3, cols: 14}, vector.lanes: 5}"),
-      Hardware::load(
-          "{base: tiny8, array.rows: 12, isa.count_bits: 24, disable: [shadow_weights]}")};
-  return all;
-}
-
 Program program_of_words(std::string_view input) {
   isa::ByteReader in(input);
   Program program{.hardware = fixed_hardware()[in.get<uint8_t>() % fixed_hardware().size()],
@@ -148,38 +148,136 @@ void mutate_bits(std::string& input, Random& random) {
   }
 }
 
-// The first section of the sample's file, which holds the ISA's long text, and the others.
-std::pair<std::string, std::string> sample_sections() {
-  const std::string file = isa::program_bytes(sample_program());
-  const std::string sections(isa::sections_of(file));
-  const size_t end = 4 + sizeof(uint64_t) + isa::ByteReader(sections.substr(4)).text().size();
-  return {sections.substr(0, end), sections.substr(end)};
+// A program's first section holds the ISA's long text. Inputs leave it out, with the header, whose
+// checksum is made to fit.
+std::string_view hardware_section(std::string_view file) {
+  const std::string_view sections = isa::sections_of(file);
+  const size_t size = isa::ByteReader(sections.substr(kTagBytes)).text().size();
+  return sections.substr(0, kTagBytes + sizeof(uint64_t) + size);
 }
 
-// An input is the other sections. The header and its checksum are made to fit.
+std::string without_hardware(std::string_view file) {
+  return std::string(isa::sections_of(file).substr(hardware_section(file).size()));
+}
+
+std::string with_hardware(std::string_view input) {
+  static const std::string hardware(hardware_section(isa::program_bytes(sample_program())));
+  return isa::file_of(hardware + std::string(input));
+}
+
 void run_program_file(std::string_view input) {
-  static const std::string hardware = sample_sections().first;
-  const Program program = isa::parse_program(isa::file_of(hardware + std::string(input)), "input");
+  const Program program = isa::parse_program(with_hardware(input), "input");
   isa::disassemble(program);
   check_and_run(program);
 }
 
-// Assembly and configurations may name other files, and must not lead out of the scratch folder.
+void run_staged(const runtime::StagedProgram& program) {
+  if (program.stages.empty()) return check_and_run(program.whole);
+  const auto backend = runtime::load_for_npu(program, "input", {.timing_only = true});
+  runtime::host_text(runtime::host_work(program.stages));
+  const auto quick = [](const runtime::Stage& stage) {
+    return stage.program ? is_quick(*stage.program)
+                         : std::ranges::all_of(stage.graph.nodes, is_small);
+  };
+  if (!is_quick(program.whole) || !std::ranges::all_of(program.stages, quick)) return;
+  std::vector<Tensor> inputs;
+  for (const isa::Binding& input : program.whole.inputs) {
+    inputs.push_back(Tensor::filled(input.type.dtype, input.type.shape, 1));
+  }
+  const bool timing_only = program.whole.timing_only;
+  backend
+      ->open(timing_only ? runtime::DeviceKind::systemc : runtime::DeviceKind::functional,
+             {.timing_only = timing_only})
+      ->run(inputs, {});
+}
+
+// Changes the programs in a list of stages. From a section that is cut short, all stays as it is.
+std::string change_programs(std::string_view sections, std::string (*change)(std::string_view)) {
+  isa::ByteWriter out;
+  constexpr size_t kHeadBytes = kTagBytes + sizeof(uint64_t);
+  while (sections.size() >= kHeadBytes) {
+    isa::ByteReader in(sections);
+    const std::string_view tag = in.take(kTagBytes);
+    const auto size = in.get<uint64_t>();
+    if (size > sections.size() - kHeadBytes) break;
+    out.append(tag);
+    out.text(tag == "HOST" ? std::string(in.take(size)) : change(in.take(size)));
+    sections.remove_prefix(kHeadBytes + size);
+  }
+  out.append(sections);
+  return out.bytes();
+}
+
+void run_stages(std::string_view input) {
+  run_staged(runtime::parse_staged(isa::file_of(change_programs(input, with_hardware)), "input"));
+}
+
+// A scan of four numbers, between two stages of the NPU.
+runtime::StagedProgram staged_sample() {
+  const graph::Graph graph = optimized_model(onnx_model("Neg x4 | CumSum k0 | Neg"));
+  runtime::StagedProgram program{.stages = runtime::place(graph, nullptr)};
+  program.whole =
+      runtime::compile_stages(program.stages, graph, sample_program().hardware, {}, false);
+  return program;
+}
+
+Seeds stage_seeds() {
+  const auto [whole, stages] = staged_sample();
+  return {
+      change_programs(isa::sections_of(runtime::staged_bytes(whole, stages)), without_hardware)};
+}
+
+// Instructions without directives skip the assembler's setting up of an NPU, which takes far
+// longer.
+void run_statements(std::string_view input) {
+  Program program{.hardware = fixed_hardware()[0],
+                  .layers = {{"layer", "fuzzed"}},
+                  .dram_bytes = 2 * kDramBytes,
+                  .code_address = kDramBytes};
+  std::istringstream lines{std::string(input)};
+  for (std::string line; std::getline(lines, line);) {
+    program.instructions.push_back(
+        isa::parse_instruction(program.hardware, isa::parse_statement(line)));
+    program.instruction_layers.push_back(0);
+    isa::instruction_text(program.hardware, program.instructions.back());
+  }
+  check_and_run(program);
+}
+
+Seeds statement_seeds() {
+  Seeds seeds;
+  for (const Program& program : lone_instructions(fixed_hardware()[0])) {
+    seeds.push_back(isa::instruction_text(program.hardware, program.instructions[0]));
+  }
+  return seeds;
+}
+
+// Only `.hardware` can name a file.
 void run_assembly(std::string_view input) {
-  if (input.find_first_of("/\\") != std::string_view::npos) return;
-  check_and_run(isa::assemble(input, scratch_file("").string()));
+  std::string text(input);
+  for (size_t at = 0; (at = text.find(".hardware", at)) != text.npos; ++at) {
+    const std::string line = without_paths(text.substr(at, text.find('\n', at) - at));
+    text.replace(at, line.size(), line);
+  }
+  run_staged(runtime::assemble_staged(text, scratch_file("").string()));
+}
+
+// Without the ISA's long text.
+std::string staged_listing() {
+  const auto [whole, stages] = staged_sample();
+  std::istringstream lines(runtime::disassemble_staged(whole, stages));
+  std::string text;
+  for (std::string line; std::getline(lines, line);) {
+    if (line.starts_with(".hardware")) line = ".hardware tiny8";
+    if (!line.starts_with(".isa") && !line.starts_with(".config")) text += line + "\n";
+  }
+  return text;
 }
 
 Seeds assembly_seeds() {
-  Seeds seeds{source_text("tests/isa/samples/program_v1.s"),
-              ".version 1\n.hardware tiny8 disable=depthwise\n.dram bytes=4096\n.timing_only\n"
-              ".constant \"a b\" type=float16 shape=2x2 address=0\n"};
-  const std::vector<Program> programs = lone_instructions(fixed_hardware()[0]);
-  for (size_t i = 0; i < programs.size(); i += 4) {
-    seeds.push_back(".version 1\n.hardware tiny8\n.dram bytes=131072\n.layer l\n" +
-                    isa::instruction_text(programs[i].hardware, programs[i].instructions[0]));
-  }
-  return seeds;
+  return {source_text("tests/isa/samples/program_v1.s"), staged_listing(),
+          ".version 1\n.hardware tiny8 disable=depthwise\n.dram bytes=4096\n.timing_only\n"
+          ".constant \"a b\" type=float16 shape=2x2 address=0\n"};
 }
 
 void run_configuration(std::string_view input) {
@@ -190,7 +288,7 @@ void run_configuration(std::string_view input) {
   }
   const Hardware hardware = Hardware::load(scratch_file(input).string());
   isa::record_of(hardware);
-  sim::estimate_area(hardware, sim::Technology::standard());
+  sim::estimate_area(hardware, technology());
   try {
     run_sample_on(hardware);
   } catch (const ProgramFault&) {  // NOLINT(bugprone-empty-catch): it need not fit this hardware
@@ -213,6 +311,20 @@ void run_isa(std::string_view input) {
   run_sample_on(isa::restore_hardware(record, "input"));
 }
 
+void run_technology(std::string_view input) {
+  const auto table = sim::Technology::load(scratch_file(without_paths(input)).string());
+  const Program& program = sample_program();
+  static const sim::Profile profile = sim::profile(program, sim::run_systemc(program, nullptr));
+  const sim::Cost cost = sim::estimate_cost(program, profile, table);
+  SYSTOLA_ASSERT(std::isfinite(cost.energy.total_mj()) && std::isfinite(cost.area.total_mm2()));
+}
+
+Seeds technology_seeds() {
+  return {source_text("tests/simulator/samples/technology_v1.yaml"),
+          source_text("configs/technology/7nm.yaml"),
+          "base: 7nm\nsram_8kib_pj: 1e-9\nsram_32kib_pj: 2\nsram_1mib_pj: 1e9\ngate_um2: 0\n"};
+}
+
 }  // namespace
 
 const Target kAssembly{"assembly", run_assembly, assembly_seeds, mutate_text};
@@ -221,7 +333,11 @@ const Target kInstructions{"instructions",
                            [](std::string_view input) { check_and_run(program_of_words(input)); },
                            instruction_seeds, mutate_bits};
 const Target kIsa{"isa", run_isa, [] { return Seeds{source_text("isa/npu.yaml")}; }, mutate_text};
-const Target kProgram{"program", run_program_file, [] { return Seeds{sample_sections().second}; },
+const Target kProgram{"program", run_program_file,
+                      [] { return Seeds{without_hardware(isa::program_bytes(sample_program()))}; },
                       mutate_words};
+const Target kStages{"stages", run_stages, stage_seeds, mutate_words};
+const Target kStatements{"statements", run_statements, statement_seeds, mutate_text};
+const Target kTechnology{"technology", run_technology, technology_seeds, mutate_text};
 
 }  // namespace systola::fuzz

@@ -26,9 +26,11 @@ struct ScratchFolder {
 }  // namespace
 
 std::span<const Target* const> targets() {
-  static constexpr std::array kAll{&kAssembly, &kConfiguration, &kGraph,   &kInstructions,
-                                   &kIsa,      &kOnnx,          &kProgram, &kPtx,
-                                   &kTensor,   &kTopology};
+  static constexpr std::array kAll{
+      &kAssembly,   &kCompile,      &kConfiguration, &kCpu,    &kGpu,        &kGraph,
+      &kImage,      &kInstructions, &kIsa,           &kLabels, &kOnnx,       &kProgram,
+      &kPtx,        &kRow,          &kSearch,        &kStages, &kStatements, &kSweep,
+      &kTechnology, &kTensor,       &kTopology,      &kTuning};
   return kAll;
 }
 
@@ -68,8 +70,17 @@ void mutate_words(std::string& input, Random& random) {
 fs::path scratch_file(std::string_view contents) {
   static const ScratchFolder folder;
   fs::path path = fs::path(folder.path) / "input";
+  // A file system may write a file to its disk at once if it replaces another's contents.
+  fs::remove(path);
   std::ofstream(path, std::ios::binary) << contents;
   return path;
+}
+
+// A backslash could start the escape for a slash.
+std::string without_paths(std::string_view text) {
+  std::string kept(text);
+  std::ranges::replace_if(kept, [](char c) { return c == '/' || c == '\\'; }, '_');
+  return kept;
 }
 
 std::string source_text(const std::string& relative_path) {

@@ -23,8 +23,9 @@ struct Target {
   void (*mutate)(std::string& input, Random& random);
 };
 
-extern const Target kAssembly, kConfiguration, kGraph, kInstructions, kIsa, kOnnx, kProgram, kPtx,
-    kTensor, kTopology;
+extern const Target kAssembly, kCompile, kConfiguration, kCpu, kGpu, kGraph, kImage, kInstructions,
+    kIsa, kLabels, kOnnx, kProgram, kPtx, kRow, kSearch, kStages, kStatements, kSweep, kTechnology,
+    kTensor, kTopology, kTuning;
 std::span<const Target* const> targets();
 
 // False if the input is refused. Any other exception is a finding, and is let through.
@@ -38,6 +39,8 @@ void mutate_words(std::string& input, Random& random);
 
 // For parsers that take a path. The file lies alone in a temporary folder, until the next call.
 std::filesystem::path scratch_file(std::string_view contents);
+// For text that may name other files, and must not lead out of that folder.
+std::string without_paths(std::string_view text);
 // Of a file in the checkout.
 std::string source_text(const std::string& relative_path);
 

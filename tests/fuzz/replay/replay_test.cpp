@@ -1,7 +1,10 @@
 // Runs the fuzz targets in the ordinary build: on their seeds, and on inputs that once went wrong.
 #include <gmock/gmock.h>
 
+#include <ctime>
+
 #include "core/error.h"
+#include "isa/syntax.h"
 #include "tests/fuzz/onnx_seeds.h"
 
 namespace systola::fuzz {
@@ -37,6 +40,15 @@ TEST(Fuzz, AbsurdModelsAreRefused) {
        }) {
     expect_refusal(kOnnx, onnx_model(model), message);
   }
+}
+
+TEST(Fuzz, ADeepExpressionIsRefusedWithoutReadingAllOfIt) {
+  std::string text;
+  for (int i = 0; i < 1'000'000; ++i) text += "abs(";
+  const std::clock_t start = std::clock();
+  EXPECT_THAT([&] { isa::parse_expression(text, {}); },
+              ::testing::ThrowsMessage<InputError>(::testing::HasSubstr("at most 256 terms")));
+  EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 2);
 }
 
 }  // namespace
