@@ -193,7 +193,8 @@ void apply_options(std::span<const std::string> options, const Description& desc
     }
     while (!value.empty()) {
       const std::string_view name = value.substr(0, value.find(','));
-      choices.disabled[std::string(trimmed(name))] = place;
+      // The whole option beside each name would take the square of its length.
+      choices.disabled[std::string(trimmed(name))] = {"--set disable=" + std::string(name)};
       value.remove_prefix(std::min(name.size() + 1, value.size()));
     }
   }
