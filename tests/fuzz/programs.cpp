@@ -255,9 +255,10 @@ Seeds statement_seeds() {
 // Only `.hardware` can name a file.
 void run_assembly(std::string_view input) {
   std::string text(input);
-  for (size_t at = 0; (at = text.find(".hardware", at)) != text.npos; ++at) {
+  for (size_t at = 0; (at = text.find(".hardware", at)) != text.npos;) {
     const std::string line = without_paths(text.substr(at, text.find('\n', at) - at));
     text.replace(at, line.size(), line);
+    at += line.size();
   }
   run_staged(runtime::assemble_staged(text, scratch_file("").string()));
 }

@@ -51,5 +51,10 @@ TEST(Fuzz, ADeepExpressionIsRefusedWithoutReadingAllOfIt) {
   EXPECT_LT(std::clock() - start, CLOCKS_PER_SEC / 2);
 }
 
+TEST(Fuzz, EachDisabledNameKeepsOnlyItsOwnPartOfTheOption) {
+  expect_refusal(kAssembly, ".hardware tiny8 disable=depthwise,nothing,clamp",
+                 "--set disable=nothing: there is no instruction");
+}
+
 }  // namespace
 }  // namespace systola::fuzz
