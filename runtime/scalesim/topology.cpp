@@ -65,10 +65,10 @@ void check_sizes(const Layer& layer) {
 // Whether these are SCALE-Sim's headings for a convolution, but in another order.
 bool is_reordered(const Row& header) {
   constexpr auto kStems =
-      std::to_array<std::string_view>({"ifmapheight", "ifmapwidth", "filterheight", "filterwidth",
-                                       "channel", "numfilter", "stride"});
+      std::to_array<std::string_view>({"layer", "ifmapheight", "ifmapwidth", "filterheight",
+                                       "filterwidth", "channel", "numfilter", "stride"});
   std::vector<std::string_view> found;
-  for (size_t column = 1; column < kConvColumns; ++column) {
+  for (size_t column = 0; column < kConvColumns; ++column) {
     std::string heading = lower_case(header[column]);
     std::erase_if(heading, [](char c) { return c < 'a' || c > 'z'; });
     for (const std::string_view stem : kStems) {
@@ -101,15 +101,14 @@ class Reader {
     }
     if (rows_[0].line == 1) note(rows_[0], "this is a layer, though SCALE-Sim skips a first row");
     const bool gemm = is_gemm();
-    if (is_reordered(header_)) {
-      note(header_,
-           "columns go by position, so these are read as input height and width, filter height and "
-           "width, channels, filters and stride");
-    }
+    const bool reordered = is_reordered(header_);
+    if (reordered) note(header_, kByPosition);
     for (const Row& row : rows_) names_.emplace(row[0], 0);
     Topology topology;
     for (const Row& row : rows_) {
-      within(isa::Place{file_name_, row.line}.text() + ": layer " + excerpt(row[0]), [&] {
+      const std::string place = isa::Place{file_name_, row.line}.text() +
+                                (reordered ? std::string(": ") + kByPosition : "");
+      within(place + ": layer " + excerpt(row[0]), [&] {
         if (lower_case(row[0]) == "total") refuse("it looks like a sum; delete or rename the row");
         Layer layer = gemm ? read_gemm(row) : read_convolution(row);
         check_sizes(layer);
@@ -219,6 +218,9 @@ class Reader {
     }
   }
 
+  static constexpr const char* kByPosition =
+      "columns go by position and not by heading, as name, input height and width, filter height "
+      "and width, channels, filters and stride";
   static constexpr const char* kSkipped = "skipped as a title or a remark";
 
   const std::string& file_name_;

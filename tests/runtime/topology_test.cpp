@@ -67,6 +67,9 @@ TEST(Topology, SaysThatReorderedHeadingsDoNotMoveColumns) {
   EXPECT_THAT(notices(start + "Num Filter,Channels" + row),
               HasSubstr("line 1: columns go by position"));
   EXPECT_THAT(notices(start + "Channels,Num Filter" + row), ::testing::Not(HasSubstr("position")));
+  EXPECT_THAT(read("Strides,Num Filter,Channels,Filter Width,Filter Height,IFMAP Width,IFMAP "
+                   "Height,Layer\n2,5,4,2,3,8,9,a"),
+              HasSubstr("t.csv:2: columns go by position"));
 }
 
 TEST(Topology, ReadsDepthwiseLayersAndASecondStride) {
