@@ -1,29 +1,10 @@
 #include "tests/isa/support.h"
 
-#include <cstdlib>
-
 #include "core/files.h"
 #include "isa/checker.h"
 #include "isa/hardware_state.h"
 
 namespace systola::isa {
-
-ScratchFolder::ScratchFolder() {
-  std::string pattern = std::filesystem::temp_directory_path() / "systola-isa-XXXXXX";
-  SYSTOLA_ASSERT(mkdtemp(pattern.data()) != nullptr);
-  path_ = pattern;
-}
-
-ScratchFolder::~ScratchFolder() {
-  std::error_code ignored;
-  std::filesystem::remove_all(path_, ignored);
-}
-
-std::string ScratchFolder::write(const std::string& name, std::string_view contents) const {
-  make_directory((path_ / name).parent_path());
-  write_file(path_ / name, contents);
-  return path_ / name;
-}
 
 std::string refusal(const std::function<void()>& action) {
   try {

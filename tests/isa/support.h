@@ -12,25 +12,13 @@
 
 #include "isa/hardware.h"
 #include "isa/program.h"
+#include "tests/support/scratch_folder.h"
 
 namespace systola::isa {
 
 using ::testing::HasSubstr;
 
-// A folder that goes with the object.
-class ScratchFolder {
- public:
-  ScratchFolder();
-  ~ScratchFolder();
-  ScratchFolder(const ScratchFolder&) = delete;
-  ScratchFolder& operator=(const ScratchFolder&) = delete;
-
-  // Gives the file's path.
-  std::string write(const std::string& name, std::string_view contents) const;
-
- private:
-  std::filesystem::path path_;
-};
+using test::ScratchFolder;
 
 // The message of the InputError that `action` throws, or "accepted".
 std::string refusal(const std::function<void()>& action);

@@ -12,6 +12,7 @@
 #include "runtime/driver.h"
 #include "runtime/run.h"
 #include "runtime/samples.h"
+#include "tests/support/scratch_folder.h"
 
 namespace systola::runtime {
 namespace {
@@ -49,19 +50,8 @@ std::string refusal(const std::function<void()>& action) {
 
 class Files : public ::testing::Test {
  protected:
-  Files() {
-    std::string pattern = (fs::temp_directory_path() / "systola-XXXXXX").string();
-    SYSTOLA_ASSERT(mkdtemp(pattern.data()) != nullptr);
-    folder_ = pattern;
-  }
-  ~Files() override {
-    std::error_code ignored;
-    fs::remove_all(folder_, ignored);
-  }
-
   std::string write(const std::string& name, std::string_view contents) const {
-    write_file(folder_ / name, contents);
-    return folder_ / name;
+    return scratch_.write(name, contents);
   }
   std::string save(const std::string& name, const Tensor& value) const {
     return write(name, to_npy(value));
@@ -102,7 +92,8 @@ class Files : public ::testing::Test {
     return values;
   }
 
-  fs::path folder_;
+  test::ScratchFolder scratch_;
+  fs::path folder_ = scratch_.path();
   onnx_import::ImportOptions import_;
   std::vector<std::string> notes_;
   Notify notify_ = [this](const std::string& note) { notes_.push_back(note); };

@@ -12,6 +12,7 @@
 
 #include "core/files.h"
 #include "core/tensor.h"
+#include "tests/support/scratch_folder.h"
 
 namespace systola::testing {
 
@@ -61,15 +62,6 @@ class TestModel {
     proto_.set_ir_version(8);
     proto_.add_opset_import()->set_version(opset);
     proto_.mutable_graph()->set_name("test");
-    std::string pattern = (std::filesystem::temp_directory_path() / "systola-XXXXXX").string();
-    SYSTOLA_ASSERT(mkdtemp(pattern.data()) != nullptr);
-    folder_ = pattern;
-  }
-  TestModel(const TestModel&) = delete;
-  TestModel& operator=(const TestModel&) = delete;
-  ~TestModel() {
-    std::error_code ignored;
-    std::filesystem::remove_all(folder_, ignored);
   }
 
   TestModel& input(const std::string& name, DType type, const std::vector<Dim>& dims) {
@@ -180,7 +172,8 @@ class TestModel {
   }
 
   onnx::ModelProto proto_;
-  std::filesystem::path folder_;
+  test::ScratchFolder scratch_;
+  std::filesystem::path folder_ = scratch_.path();
 };
 
 }  // namespace systola::testing

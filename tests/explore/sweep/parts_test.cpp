@@ -13,6 +13,7 @@
 #include "explore/sweep/store.h"
 #include "explore/sweep/worth.h"
 #include "explore/workers.h"
+#include "tests/support/scratch_folder.h"
 
 namespace systola::explore {
 namespace {
@@ -23,17 +24,8 @@ using ::testing::HasSubstr;
 
 class InFolder : public ::testing::Test {
  protected:
-  InFolder() {
-    std::string pattern = fs::temp_directory_path() / "systola-XXXXXX";
-    SYSTOLA_ASSERT(::mkdtemp(pattern.data()) != nullptr);
-    folder_ = pattern;
-  }
-  ~InFolder() override {
-    std::error_code ignored;
-    fs::remove_all(folder_, ignored);
-  }
-
-  fs::path folder_;
+  test::ScratchFolder scratch_;
+  fs::path folder_ = scratch_.path();
 };
 using SweepStore = InFolder;
 using SweepWorkers = InFolder;

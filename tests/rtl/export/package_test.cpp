@@ -4,6 +4,7 @@
 #include <cstdlib>
 
 #include "tests/cli/process.h"
+#include "tests/support/scratch_folder.h"
 
 namespace systola::testing {
 namespace {
@@ -29,13 +30,9 @@ store wait.load=1 dram_address=64 run_bytes=16
 class Export : public ::testing::Test {
  protected:
   Export() {
-    std::string pattern = (fs::temp_directory_path() / "systola expört XXXXXX").string();
-    SYSTOLA_ASSERT(::mkdtemp(pattern.data()) != nullptr);
-    folder_ = pattern;
     fs::copy(SYSTOLA_SOURCE_DIR "/examples/digits", folder_);
     write_file(path("copy.s"), kAssembly);
   }
-  ~Export() override { fs::remove_all(folder_); }
 
   fs::path path(const std::string& name) const { return folder_ / name; }
   std::string text(const std::string& name) const { return read_file(path(name)); }
@@ -62,7 +59,8 @@ class Export : public ::testing::Test {
   }
 
  private:
-  fs::path folder_;
+  test::ScratchFolder scratch_{"systola expört "};
+  fs::path folder_ = scratch_.path();
 };
 
 class ExportWithVerilator : public Export {

@@ -9,6 +9,7 @@
 #include "isa/program_file.h"
 #include "tests/cli/process.h"
 #include "tests/rtl/npu/support.h"
+#include "tests/support/scratch_folder.h"
 
 namespace systola::sim {
 namespace {
@@ -21,17 +22,11 @@ using testing::Outcome;
 
 class RtlCommands : public ::testing::Test {
  protected:
-  void SetUp() override {
-    std::string pattern = fs::temp_directory_path() / "systola rtl XXXXXX";
-    ASSERT_NE(::mkdtemp(pattern.data()), nullptr);
-    folder_ = pattern;
-    write_file(folder_ / "small.npu", isa::program_bytes(small_));
-  }
+  void SetUp() override { write_file(folder_ / "small.npu", isa::program_bytes(small_)); }
   void TearDown() override {
     for (const auto& [name, value] : saved_) {
       value ? ::setenv(name.c_str(), value->c_str(), 1) : ::unsetenv(name.c_str());
     }
-    fs::remove_all(folder_);
   }
 
   void set_variable(const std::string& name, const std::string& value) {
@@ -77,7 +72,8 @@ class RtlCommands : public ::testing::Test {
   }
 
   const isa::Program small_ = systola::testing::random_program(rtl_designs().back().load(), 1, 30);
-  fs::path folder_;
+  test::ScratchFolder scratch_{"systola rtl "};
+  fs::path folder_ = scratch_.path();
   std::map<std::string, std::optional<std::string>> saved_;
 };
 
