@@ -2,28 +2,16 @@
 
 #include <algorithm>
 #include <array>
-#include <cstdlib>
 #include <cstring>
 #include <fstream>
 
 #include "core/error.h"
 #include "core/files.h"
+#include "tests/support/scratch_folder.h"
 
 namespace systola::fuzz {
-namespace {
 
 namespace fs = std::filesystem;
-
-struct ScratchFolder {
-  ScratchFolder() { SYSTOLA_ASSERT(mkdtemp(path.data()) != nullptr); }
-  ~ScratchFolder() {
-    std::error_code ignored;
-    fs::remove_all(path, ignored);
-  }
-  std::string path = fs::temp_directory_path() / "systola-fuzz-XXXXXX";
-};
-
-}  // namespace
 
 std::span<const Target* const> targets() {
   static constexpr std::array kAll{
@@ -68,8 +56,8 @@ void mutate_words(std::string& input, Random& random) {
 }
 
 fs::path scratch_file(std::string_view contents) {
-  static const ScratchFolder folder;
-  fs::path path = fs::path(folder.path) / "input";
+  static const test::ScratchFolder folder;
+  fs::path path = folder.path() / "input";
   // A file system may write a file to its disk at once if it replaces another's contents.
   fs::remove(path);
   std::ofstream(path, std::ios::binary) << contents;
