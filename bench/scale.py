@@ -16,6 +16,8 @@ from pathlib import Path
 import numpy as np
 import onnx
 import scale_models as models
+from process import add_systola_option
+from results import print_row
 
 PRESETS = ("tiny8", "edge16", "mid32", "server64")
 TIMED = "run model.onnx --timing-only"
@@ -128,15 +130,13 @@ def report(arguments: argparse.Namespace, job: Job) -> None:
         sizes = " and ".join(f"{size:,}" for size in job.sizes)
         for name in names:
             cells = [measure(arguments, job.commands[name], folder) for folder in folders]
-            print("|", " | ".join([f"{job.name} {sizes}", name, *cells]), "|", flush=True)
+            print_row(f"{job.name} {sizes}", name, *cells)
 
 
 def main() -> None:
     parser = argparse.ArgumentParser(description=__doc__)
     parser.add_argument("networks", type=Path, help="holds resnet50.onnx and bert_base.onnx")
-    parser.add_argument(
-        "--systola", type=Path, default=Path(__file__).parents[1] / "build/bin/systola"
-    )
+    add_systola_option(parser)
     parser.add_argument("--only", default="", help="a pattern for the rows, such as 'fan.*cpu'")
     parser.add_argument("--timeout", type=int, default=600, help="seconds for each command")
     arguments = parser.parse_args()

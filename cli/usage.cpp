@@ -14,10 +14,8 @@ std::string cause_of(const BadUsage& usage) {
                        suggestion(unknown[0], known));
   }
   if (!unknown.empty() && !complaint.ends_with("is required")) {
-    return fmt::format(
-        "'{}' is not expected; the command takes one file, and an option at most one value each "
-        "time",
-        unknown[0]);
+    return fmt::format("'{}' is not expected; an option takes at most one value each time",
+                       unknown[0]);
   }
   const size_t twice = complaint.find(": At Most 1 required");
   return twice == complaint.npos ? complaint : complaint.substr(0, twice) + " is given twice";

@@ -64,16 +64,17 @@ void check_sizes(const Layer& layer) {
 
 // Whether these are SCALE-Sim's headings for a convolution, but in another order.
 bool is_reordered(const Row& header) {
+  // The first, the name's, may be anything else.
   constexpr auto kStems =
-      std::to_array<std::string_view>({"layer", "ifmapheight", "ifmapwidth", "filterheight",
+      std::to_array<std::string_view>({"", "ifmapheight", "ifmapwidth", "filterheight",
                                        "filterwidth", "channel", "numfilter", "stride"});
-  std::vector<std::string_view> found;
+  std::vector<std::string_view> found;  // by column, and empty for any other heading
   for (size_t column = 0; column < kConvColumns; ++column) {
     std::string heading = lower_case(header[column]);
     std::erase_if(heading, [](char c) { return c < 'a' || c > 'z'; });
-    for (const std::string_view stem : kStems) {
-      if (heading.starts_with(stem)) found.push_back(stem);
-    }
+    const auto* stem = std::find_if(kStems.begin() + 1, kStems.end(),
+                                    [&](auto start) { return heading.starts_with(start); });
+    found.push_back(stem == kStems.end() ? "" : *stem);
   }
   return std::ranges::is_permutation(found, kStems) && !std::ranges::equal(found, kStems);
 }

@@ -62,7 +62,7 @@ TEST(Topology, KnowsGemmByItsHeaderOrItsRows) {
 }
 
 TEST(Topology, SaysThatReorderedHeadingsDoNotMoveColumns) {
-  const std::string start = "Layer name,IFMAP Height,IFMAP Width,Filter Height,Filter Width,";
+  const std::string start = "Name,IFMAP Height,IFMAP Width,Filter Height,Filter Width,";
   const std::string row = ",Strides\na,9,8,3,2,4,5,2";
   EXPECT_THAT(notices(start + "Num Filter,Channels" + row),
               HasSubstr("line 1: columns go by position"));
