@@ -10,6 +10,8 @@ function(systola_test name folder)
   target_compile_options(${name}_tests PRIVATE $<$<CONFIG:Release>:-O1>)
   target_compile_definitions(${name}_tests PRIVATE SYSTOLA_SOURCE_DIR="${PROJECT_SOURCE_DIR}")
   target_link_libraries(${name}_tests PRIVATE ${ARGN} GTest::gmock GTest::gtest_main rapidcheck)
+  # SystemC's library may be kept for a template that it happens to hold, and then needs this symbol.
+  target_link_options(${name}_tests PRIVATE LINKER:--undefined=sc_main)
   gtest_discover_tests(${name}_tests DISCOVERY_MODE PRE_TEST
     PROPERTIES ENVIRONMENT "RC_PARAMS=seed=1" LABELS ${name})
 endfunction()
@@ -24,14 +26,10 @@ systola_test(npu compiler/npu systola_runtime)
 systola_test(loops compiler/loops systola_runtime systola_llvm)
 systola_test(cpu compiler/cpu systola_runtime)
 systola_test(gpu compiler/gpu systola_runtime)
-# SystemC's library may be kept for a template that it happens to hold, and then needs this symbol.
-target_link_options(loops_tests PRIVATE LINKER:--undefined=sc_main)
 systola_test(simulator simulator systola_simulator nlohmann_json::nlohmann_json)
 systola_test(runtime runtime systola_runtime)
 systola_test(sweep explore/sweep systola_explore)
-target_link_options(sweep_tests PRIVATE LINKER:--undefined=sc_main)
 systola_test(tune explore/tune systola_explore)
-target_link_options(tune_tests PRIVATE LINKER:--undefined=sc_main)
 
 # These run the built program, as a user does.
 systola_test(cli cli systola_isa systola_onnx_proto nlohmann_json::nlohmann_json)
