@@ -19,17 +19,18 @@ include(cmake/targets.cmake)
 systola_library(core FOLDERS core PUBLIC fmt::fmt PRIVATE systola_llvm ZLIB::ZLIB PkgConfig::exif
   PkgConfig::icu PkgConfig::magic PkgConfig::spng PkgConfig::stb PkgConfig::zip)
 systola_library(isa FOLDERS isa EXCEPT isa/bootstrap PUBLIC systola_core
-  PRIVATE yaml-cpp ZLIB::ZLIB nlohmann_json::nlohmann_json)
+  PRIVATE yaml-cpp ZLIB::ZLIB nlohmann_json::nlohmann_json protobuf::libprotobuf)
 include(cmake/isa_headers.cmake)
 systola_library(graph FOLDERS compiler/graph PUBLIC systola_core PRIVATE hwy::hwy)
 systola_library(onnx FOLDERS compiler/onnx PUBLIC systola_graph PRIVATE systola_onnx_proto)
 systola_library(passes FOLDERS compiler/passes PUBLIC systola_graph)
-systola_library(quantize FOLDERS compiler/quantize PUBLIC systola_passes)
+systola_library(quantize FOLDERS compiler/quantize PUBLIC systola_passes systola_isa)
+systola_library(decoder FOLDERS compiler/decoder PUBLIC systola_passes systola_onnx)
 systola_library(partition FOLDERS compiler/partition PUBLIC systola_quantize)
 systola_library(precision FOLDERS compiler/precision PUBLIC systola_partition)
 systola_library(qdq FOLDERS compiler/qdq PUBLIC systola_quantize systola_onnx)
 systola_library(scalesim FOLDERS compiler/scalesim PUBLIC systola_onnx systola_isa)
-systola_library(npu FOLDERS compiler/npu PUBLIC systola_passes systola_isa)
+systola_library(npu FOLDERS compiler/npu PUBLIC systola_decoder systola_isa)
 systola_library(loops FOLDERS compiler/loops PUBLIC systola_passes PRIVATE systola_llvm)
 systola_library(cpu FOLDERS compiler/cpu PUBLIC systola_loops PRIVATE systola_llvm Threads::Threads)
 systola_library(gpu FOLDERS compiler/gpu PUBLIC systola_loops PRIVATE systola_llvm)
@@ -72,6 +73,9 @@ foreach(folder ${systola_data_folders})
     SYMBOLIC)
 endforeach()
 
+file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/systola/_text.py
+  ${PROJECT_BINARY_DIR}/share/systola/text.py SYMBOLIC)
+
 systola_library(cli FOLDERS cli EXCEPT cli/launcher cli/main
   PUBLIC systola_explore systola_qdq PRIVATE nlohmann_json::nlohmann_json)
 systola_sources(main_sources cli/main)
@@ -90,7 +94,7 @@ if(NOT SKBUILD)
 endif()
 
 # Their time goes to the kernels that they call, so more optimisation would only slow the build.
-foreach(target onnx passes partition precision qdq scalesim loops gpu explore cli api python)
+foreach(target onnx decoder passes partition precision qdq scalesim loops gpu explore cli api python)
   if(TARGET systola_${target})
     target_compile_options(systola_${target} PRIVATE $<$<CONFIG:Release>:-O1>)
   endif()

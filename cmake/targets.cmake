@@ -63,6 +63,7 @@ endfunction()
 # Further arguments are install()'s.
 function(systola_install_program prefix)
   install(TARGETS systola RUNTIME DESTINATION ${prefix}/bin ${ARGN})
+  install(FILES python/systola/_text.py DESTINATION ${prefix}/share/systola RENAME text.py ${ARGN})
   foreach(folder ${systola_data_folders})
     if(folder STREQUAL isa)
       # It also holds the sources of its library.

@@ -93,3 +93,18 @@ depthwise:
   terms:
     tile: min(array.rows, array.cols)
     bytes_per_tap: channels
+
+matmul4:
+  like: matmul
+  terms:
+    weight_lines: >-
+      tiles * (ceil_div(depth, array.rows) * max(ceil_div(array.rows, 2), 2)
+      + 2 * ceil_div(array.rows, array.weight_group)
+      * ceil_div(depth, max(array.rows, array.weight_group)))
+  operands:
+    weights:
+      space: scratchpad
+      at: weight_address
+      size: array.cols
+      loops: [[weight_lines, weight_stride]]
+      reads: weight_lines * array.cols

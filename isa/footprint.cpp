@@ -115,6 +115,7 @@ BankRange banks_of(const Config& config, const Access& access) {
 void footprint(const Hardware& hardware, const Instruction& instruction,
                std::vector<Access>& accesses) {
   accesses.clear();
+  if (instruction.is_skipped) return;
   const InstructionSpec& spec = hardware.spec(instruction);
   if (const auto* vector = std::get_if<Vector>(&instruction.fields)) {
     add_vector(spec, *vector, accesses);

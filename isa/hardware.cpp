@@ -13,6 +13,7 @@
 #include "isa/config/inline_config.h"
 #include "isa/derived.h"
 #include "isa/hardware_state.h"
+#include "isa/timing.h"
 #include "isa/spec/literals.h"
 
 namespace systola::isa {
@@ -313,6 +314,10 @@ bool Hardware::can_stop() const {
   return layout.find("stop_on_nan") != nullptr && layout.find("stop_on_overflow") != nullptr;
 }
 
+bool Hardware::has_arguments() const {
+  return state().parameters.layouts.begin()->second.find("sets1") != nullptr;
+}
+
 int64_t Hardware::tile_channels(Semantics semantics) const {
   return state().access_pattern(semantics).tile_channels;
 }
@@ -323,6 +328,7 @@ int64_t Hardware::lanes(const InstructionSpec& spec) const {
 
 Timing Hardware::timing(const Instruction& instruction) const {
   const Operation& operation = state().operation(instruction);
+  if (instruction.is_skipped) return {.issue_cycles = kSkipCycles};
   Slots slots = to_slots(instruction);
   if (const auto* vector = std::get_if<Vector>(&instruction.fields)) {
     slots[kChannelOperandsSlot] = count_operands(*operation.spec, *vector, Source::channel);

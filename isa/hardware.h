@@ -67,6 +67,8 @@ class Hardware {
   int64_t field_max(Engine engine, std::string_view field) const;
   // Whether vector instructions can stop the run at a value that their result cannot hold.
   bool can_stop() const;
+  // Whether instructions can depend on argument registers.
+  bool has_arguments() const;
   // The output channels that a MATRIX instruction puts in one row of the accumulator.
   int64_t tile_channels(Semantics semantics) const;
   // The channels that a vector instruction takes in a step.

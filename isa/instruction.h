@@ -24,6 +24,21 @@ enum class Source : uint8_t {
   row,        // the float32 at scratchpad address `value + 4 * row`
 };
 
+// What an argument register changes.
+enum class AffineField : uint8_t {
+  none,
+  skip,
+  dram_address,
+  run_bytes,
+  count0,
+  count1,
+  count2,
+  out_height,
+  out_width,
+  depth,
+  channels,
+};
+
 #include "isa/generated/fields.inc"
 
 constexpr int kMaxOperands = std::tuple_size_v<decltype(Vector::operands)>;
@@ -42,6 +57,13 @@ struct Instruction {
   // completed, and so all before it. 0 waits for nothing.
   std::array<int64_t, kEngineCount> waits{};
   std::variant<Dma, Matrix, Vector> fields;
+  std::array<Affine, 2> affines;
+  // Not encoded: `specialize` sets it when the arguments leave the instruction nothing to do.
+  bool is_skipped = false;
+
+  bool has_affines() const {
+    return affines[0].sets != AffineField::none || affines[1].sets != AffineField::none;
+  }
 
   bool operator==(const Instruction&) const = default;
 };

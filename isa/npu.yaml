@@ -37,6 +37,14 @@ parameters:
     words: [none, "2:4", "1:4"]
     default: 0
     description: The pattern of zero weights that the array skips. Only `none` is built.
+  array.weight_group:
+    range: [2, 4096]
+    default: >-
+      select(mod(32, array.rows) == 0, 32,
+      select(gcd(array.rows, 32) >= 8, gcd(array.rows, 32), array.rows))
+    description: >-
+      Weights of a channel that share a scale in `matmul4`. A model keeps its 4-bit weights if its
+      groups are a multiple of this.
   vector.lanes:
     range: [1, 256]
     follows_down: array.cols
@@ -138,6 +146,9 @@ parameters:
     range: [1, 1024]
     default: 8
     description: Instructions started on LOAD, or on STORE, and not yet complete.
+  affine_cycles:
+    value: 7
+    description: Cycles for which dispatch holds an instruction that uses an argument.
   # The processor that runs what the NPU cannot. Its cycles are estimates, at `clock_mhz`.
   host.macs_per_cycle:
     range: [0.001, 1000000]
@@ -177,6 +188,10 @@ requirements:
       design as that
   - holds: array.sparsity == 0
     message: sparsity is not simulated; --set array.sparsity=none times the design as dense
+  - holds: mod(max(array.rows, array.weight_group), min(array.rows, array.weight_group)) == 0
+    message: >-
+      array.weight_group is {array.weight_group}, but must divide the array's {array.rows} rows or
+      be a multiple of them
   - holds: bank_bytes > 0
     message: >-
       a scratchpad bank cannot hold two lines of {line_bytes} bytes, which the array, the lanes or
@@ -217,6 +232,14 @@ types:
   word: {bits: 32, holds: "max(4294967295, scratchpad_bytes)"}
   element: {bits: 3, values: [float32, float16, int32, int8, uint8]}
   source: {bits: 3, values: [immediate, first, second, channel, row]}
+  argument: {bits: 2}
+  argument_value: {bits: 20}
+  argument_scale: {bits: 16, min: 1}
+  affine_field:
+    bits: 4
+    values:
+      [none, skip, dram_address, run_bytes, count0, count1, count2, out_height, out_width, depth,
+       channels]
 
 # A field is [type, prose]. `name: {group: G}` stands for G's fields as `name.field`, and with
 # `repeat: N` for N copies of them as `field0`, `field1` and so on.
@@ -230,6 +253,20 @@ groups:
       matrix: [wait, On MATRIX.]
       vector: [wait, On VECTOR.]
       store: [wait, On STORE.]
+  affine:
+    description: |-
+      Makes a field depend on an argument register, which the host sets before a start. With
+
+          amount = (the register - from) * scale
+
+      `dram_address` grows by the amount, and any other field is cut down to it. If the amount for
+      any but `dram_address` is 0 or less, the instruction is skipped: it does nothing, but waits
+      and completes in its turn. `skip` changes no field.
+    fields:
+      sets: [affine_field, A field of this instruction; of its window for `out_height` and `out_width`.]
+      argument: [argument, Which register.]
+      from: [argument_value, The register's value at which the amount is 0.]
+      scale: [argument_scale, The amount for each further unit.]
   loop:
     description: One loop of a transfer.
     fields:
@@ -284,6 +321,7 @@ groups:
 header:
   opcode: [opcode, Which instruction this is; none has 0.]
   wait: {group: waits, description: What must complete first.}
+  affines: {group: affine, repeat: 2, description: Fields that are known only at run time.}
 
 layouts:
   transfer:
@@ -409,6 +447,15 @@ semantics:
     layout: matrix
     issue: passes * ceil_div(channels, min(array.rows, array.cols)) * max(streaming, array.rows)
     latency: fill_and_drain
+  matmul4:
+    engine: matrix
+    layout: matrix
+    # A line of codes fills two rows of the array, and a group's scales are two lines.
+    issue: >-
+      1 + channels / array.cols * (passes * max(streaming, max(ceil_div(array.rows, 2), 2))
+      + 2 * ceil_div(array.rows, array.weight_group)
+      * ceil_div(depth, max(array.rows, array.weight_group)))
+    latency: fill_and_drain
   vector:
     engine: vector
     layout: vector
@@ -459,6 +506,18 @@ instructions:
     description: >-
       Channel n sums, over taps, byte n of the data times the weight at
       `weight_address + tap * weight_stride + n`. `depth` is 1.
+  - name: matmul4
+    opcode: 0x0b
+    semantics: matmul4
+    optional: true
+    description: >-
+      As `matmul` with 4-bit weights, for one tap, one batch and whole tiles of channels. They are
+      lines of `array.cols` bytes, `weight_stride` apart. For each tile of channels and then each
+      `array.rows` of depth come two lines for every group that begins there, and h lines of codes,
+      where h is half the rows, rounded up, and at least 2. Line i has row i in its low nibbles and
+      row i + h in its high ones. A group's lines are the low and the high bytes of a word for each
+      channel, with a zero point z in 4 bits and above it a signed factor f. Code q stands for the
+      weight `floor(((q - z) * f + 64) / 128)`.
 
   - {name: move, opcode: 0x10, operands: [x], expr: x, description: Copies and converts.}
   - {name: add, opcode: 0x11, operands: [a, b], expr: a + b, description: Adds.}

@@ -9,10 +9,16 @@
 
 namespace systola::isa {
 
-// The wait on its own engine that the hardware adds to an instruction's, or 0. The lanes drain
-// before their opcode changes, and a DMA engine has only so many instructions in flight.
-inline int64_t implied_wait(const Config& config, Engine engine, int previous_opcode, int opcode) {
-  if (engine == Engine::vector) return opcode != previous_opcode ? 1 : 0;
+// From a skipped instruction's start to its `issued` and its `end`.
+constexpr int64_t kSkipCycles = 2;
+
+// The wait on its own engine that the hardware adds to an instruction's, or 0. An engine drains
+// before it skips, the lanes drain before their opcode changes, and a DMA engine has only so many
+// instructions in flight.
+inline int64_t implied_wait(const Config& config, Engine engine, int previous_opcode,
+                            const Instruction& instruction) {
+  if (instruction.is_skipped) return 1;
+  if (engine == Engine::vector) return instruction.opcode != previous_opcode ? 1 : 0;
   return engine == Engine::matrix ? 0 : config.dma_depth;
 }
 

@@ -34,6 +34,7 @@ def main() -> int:
     try:
         problem = missing_libraries()
         if problem is None:
+            os.environ.setdefault("SYSTOLA_PYTHON", sys.executable)
             os.execv(PROGRAM, [PROGRAM, *sys.argv[1:]])
     except OSError as error:
         problem = f"{PROGRAM}: cannot run it: {error.strerror}"

@@ -14,11 +14,10 @@ module systola_core
     output logic [31:0] fault_instruction_o,
 
     input  logic         valid_i,
-    // No layout fills the whole word.
-    /* verilator lint_off UNUSEDSIGNAL */
     input  instruction_t instruction_i,
-    /* verilator lint_on UNUSEDSIGNAL */
     input  engine_mask_t target_i,
+    input  logic         uses_arguments_i,
+    input  arguments_t   arguments_i,
     output logic         take_o,
 
     output engine_mask_t dispatch_o,
@@ -45,7 +44,9 @@ module systola_core
   always_ff @(posedge clk_i) flush_q <= abort_i && load_quiet && store_quiet;
   assign alive = rst_ni && !flush_q;
 
-  header_t header;
+  /* verilator lint_off UNUSEDSIGNAL */
+  header_t header;  // but for its affines
+  /* verilator lint_on UNUSEDSIGNAL */
   semantics_t semantics;
   engine_mask_t full;
   pending_t [Engines-1:0] needs;
@@ -55,8 +56,32 @@ module systola_core
   assign header    = instruction_i[Body-1:0];
   assign semantics = semantics_of(header.opcode);
 
+  logic valid;
+  indexed_transfer_t transfer_fields;
+  matrix_t matrix_fields;
+  vector_t vector_fields;
+  // These are the engines' own, which see nothing of a skipped instruction.
+  engine_mask_t start, issued, done;
+  engine_mask_t skips, skipped, skipped_q;
+
+  always_ff @(posedge clk_i) skipped_q <= skipped;
+  assign done_o   = done | skipped;
+  assign issued_o = issued | skipped & DmaEngines | skipped_q & ~DmaEngines;
+
+  systola_arguments u_arguments (
+      .clk_i, .rst_ni(alive), .arguments_i, .valid_i, .uses_arguments_i, .target_i, .instruction_i,
+      .take_i    (take_o),
+      .valid_o   (valid),
+      .skips_o   (skips),
+      .transfer_o(transfer_fields),
+      .matrix_o  (matrix_fields),
+      .vector_o  (vector_fields)
+  );
+
   systola_dispatch #(.pending_t(pending_t)) u_dispatch (
-      .clk_i, .rst_ni(alive), .clear_i, .halt_i, .idle_o, .valid_i,
+      .clk_i, .rst_ni(alive), .clear_i, .halt_i, .idle_o,
+      .valid_i    (valid),
+      .skips_i    (skips),
       .waits_i    (header.waits),
       .target_i,
       .take_o,
@@ -121,23 +146,25 @@ module systola_core
       .push_i     (dispatch_o[EngineLoad]),
       .needs_i    (needs),
       .full_o     (full[EngineLoad]),
-      .fields_i   ({index, semantics == SemanticsGather,
-                     instruction_i[Body+:$bits(indexed_transfer_t)]}),
+      .fields_i   ({index, semantics == SemanticsGather, transfer_fields}),
       .met_i      (met),
       .done_i     (done_o),
       .ready_i    (load_ready),
-      .start_o    (start_o[EngineLoad]),
+      .skips_i    (skips[EngineLoad]),
+      .start_o    (start[EngineLoad]),
+      .taken_o    (start_o[EngineLoad]),
+      .skipped_o  (skipped[EngineLoad]),
       .fields_o   (load)
   );
 
   systola_load u_load (
       .clk_i, .rst_ni(alive),
       .ready_o     (load_ready),
-      .start_i     (start_o[EngineLoad]),
+      .start_i     (start[EngineLoad]),
       .gather_i    (load.gather),
       .fields_i    (load.fields),
-      .issued_o    (issued_o[EngineLoad]),
-      .done_o      (done_o[EngineLoad]),
+      .issued_o    (issued[EngineLoad]),
+      .done_o      (done[EngineLoad]),
       .busy_o      (busy_o[EngineLoad]),
       .bad_index_o (bad_index),
       .bus_error_o (load_error),
@@ -155,7 +182,7 @@ module systola_core
   assign write_data[LoadPort] = line_t'(loaded);
 
   always_ff @(posedge clk_i) begin
-    if (start_o[EngineLoad]) load_index_q <= load.index;
+    if (start[EngineLoad]) load_index_q <= load.index;
   end
 
   // MATRIX
@@ -173,22 +200,25 @@ module systola_core
       .push_i     (dispatch_o[EngineMatrix]),
       .needs_i    (needs),
       .full_o     (full[EngineMatrix]),
-      .fields_i   ({semantics, instruction_i[Body+:$bits(matrix_t)]}),
+      .fields_i   ({semantics, matrix_fields}),
       .met_i      (met),
       .done_i     (done_o),
       .ready_i    (matrix_ready),
-      .start_o    (start_o[EngineMatrix]),
+      .skips_i    (skips[EngineMatrix]),
+      .start_o    (start[EngineMatrix]),
+      .taken_o    (start_o[EngineMatrix]),
+      .skipped_o  (skipped[EngineMatrix]),
       .fields_o   (matrix_entry)
   );
 
   systola_matrix u_matrix (
       .clk_i, .rst_ni(alive),
       .ready_o      (matrix_ready),
-      .start_i      (start_o[EngineMatrix]),
+      .start_i      (start[EngineMatrix]),
       .semantics_i  (matrix_entry.semantics),
       .fields_i     (matrix_entry.fields),
-      .issued_o     (issued_o[EngineMatrix]),
-      .done_o       (done_o[EngineMatrix]),
+      .issued_o     (issued[EngineMatrix]),
+      .done_o       (done[EngineMatrix]),
       .busy_o       (busy_o[EngineMatrix]),
       .data_read_o  (reads[DataPort]),
       .data_i       (read_data[DataPort][8*Rows-1:0]),
@@ -226,22 +256,25 @@ module systola_core
       .push_i     (dispatch_o[EngineVector]),
       .needs_i    (needs),
       .full_o     (full[EngineVector]),
-      .fields_i   ({header.opcode, instruction_i[Body+:$bits(vector_t)]}),
+      .fields_i   ({header.opcode, vector_fields}),
       .met_i      (met),
       .done_i     (done_o),
       .ready_i    (vector_ready),
-      .start_o    (start_o[EngineVector]),
+      .skips_i    (skips[EngineVector]),
+      .start_o    (start[EngineVector]),
+      .taken_o    (start_o[EngineVector]),
+      .skipped_o  (skipped[EngineVector]),
       .fields_o   (vector_entry)
   );
 
   systola_vector u_vector (
       .clk_i, .rst_ni(alive),
       .ready_o           (vector_ready),
-      .start_i           (start_o[EngineVector]),
+      .start_i           (start[EngineVector]),
       .opcode_i          (vector_entry.opcode),
       .fields_i          (vector_entry.fields),
-      .issued_o          (issued_o[EngineVector]),
-      .done_o            (done_o[EngineVector]),
+      .issued_o          (issued[EngineVector]),
+      .done_o            (done[EngineVector]),
       .busy_o            (busy_o[EngineVector]),
       .stop_o            (bad_value),
       .first_read_o      (reads[FirstPort]),
@@ -273,21 +306,24 @@ module systola_core
       .push_i     (dispatch_o[EngineStore]),
       .needs_i    (needs),
       .full_o     (full[EngineStore]),
-      .fields_i   (instruction_i[Body+:$bits(transfer_t)]),
+      .fields_i   (transfer_fields.transfer),
       .met_i      (met),
       .done_i     (done_o),
       .ready_i    (store_ready),
-      .start_o    (start_o[EngineStore]),
+      .skips_i    (skips[EngineStore]),
+      .start_o    (start[EngineStore]),
+      .taken_o    (start_o[EngineStore]),
+      .skipped_o  (skipped[EngineStore]),
       .fields_o   (store)
   );
 
   systola_store u_store (
       .clk_i, .rst_ni(alive),
       .ready_o    (store_ready),
-      .start_i    (start_o[EngineStore]),
+      .start_i    (start[EngineStore]),
       .fields_i   (store),
-      .issued_o   (issued_o[EngineStore]),
-      .done_o     (done_o[EngineStore]),
+      .issued_o   (issued[EngineStore]),
+      .done_o     (done[EngineStore]),
       .busy_o     (busy_o[EngineStore]),
       .bus_error_o(store_error),
       .abort_i,

@@ -91,8 +91,6 @@ module systola_npu
     output engine_mask_t trace_end_o
 );
   localparam logic [2:0] BeatSize = 3'($clog2(BusBytes));
-  localparam engine_mask_t DmaEngines =
-      engine_mask_t'(1) << EngineLoad | engine_mask_t'(1) << EngineStore;
 
   logic [3:0] cache;
   logic [1:0] protection;
@@ -122,7 +120,8 @@ module systola_npu
   assign load_reply = {data_arready_i, data_rvalid_i, data_rlast_i, data_rresp_i, data_rdata_i};
   assign store_reply = {data_awready_i, data_wready_i, data_bvalid_i, data_bresp_i};
 
-  logic clear, halt, aborting, fetch_idle, fetch_error, core_idle, valid, take;
+  logic clear, halt, aborting, fetch_idle, fetch_error, core_idle, valid, take, uses_arguments;
+  arguments_t arguments;
   logic [63:0] base, code;
   logic [31:0] count, fault_instruction;
   fault_t core_fault;
@@ -155,6 +154,7 @@ module systola_npu
       .base_o             (base),
       .code_o             (code),
       .count_o            (count),
+      .arguments_o        (arguments),
       .idle_i             (fetch_idle && core_idle),
       .fault_i            (fetch_error ? FaultFetch : core_fault),
       .fault_instruction_i(fault_instruction),
@@ -174,6 +174,7 @@ module systola_npu
       .valid_o      (valid),
       .instruction_o(instruction),
       .target_o     (target),
+      .uses_arguments_o(uses_arguments),
       .take_i       (take)
   );
 
@@ -188,6 +189,8 @@ module systola_npu
       .valid_i            (valid),
       .instruction_i      (instruction),
       .target_i           (target),
+      .uses_arguments_i   (uses_arguments),
+      .arguments_i        (arguments),
       .take_o             (take),
       .dispatch_o         (dispatch),
       .start_o            (trace_start_o),

@@ -8,6 +8,10 @@ package systola_pkg;
   localparam int ShortSide = Rows < Cols ? Rows : Cols;
   // What the scratchpad's ports move, but for VECTOR's.
   localparam int NarrowBytes = 1 << $clog2(LongSide > BusBytes ? LongSide : BusBytes);
+  // `matmul4` loads the array's upper and lower rows side by side, after the words of their groups.
+  localparam int HalfRows = Rows > 4 ? (Rows + 1) / 2 : 2;
+  localparam int SpanTiles = WeightGroup > Rows ? WeightGroup / Rows : 1;
+  localparam int WordLines = Rows > WeightGroup ? 2 * Rows / WeightGroup : 2;
   localparam int BankRows = BankBytes / (2 * LineBytes);  // pairs of lines
   localparam logic [1:0] AxiOkay = 2'b00;
   localparam logic [1:0] AxiIncrementing = 2'b01;
@@ -30,8 +34,14 @@ package systola_pkg;
   typedef logic [Lanes-1:0] lane_mask_t;
   typedef logic [Operands-1:0] operand_mask_t;
   typedef logic [Engines-1:0] engine_mask_t;
+  localparam engine_mask_t DmaEngines =
+      engine_mask_t'(1) << EngineLoad | engine_mask_t'(1) << EngineStore;
   typedef logic [Lanes-1:0][31:0] vector_data_t;
   typedef logic [Cols-1:0][31:0] accumulator_data_t;
+  typedef argument_value_t [3:0] arguments_t;
+  // Holds an argument times a scale, and any field that it may set.
+  localparam int AmountBits = $bits(argument_value_t) + 16;
+  typedef logic [($bits(dram_address_t) > AmountBits ? $bits(dram_address_t) : AmountBits)-1:0] amount_t;
   typedef logic signed [8:0] array_operand_t;
   typedef logic signed [17+$clog2(Rows):0] array_sum_t;  // holds a column's products exactly
 
@@ -94,6 +104,8 @@ package systola_pkg;
     operand_format_t data_format;
     access_t         weights;
     operand_format_t weight_format;
+    logic            words;  // the weights' line is of `matmul4`, and holds these
+    logic            codes;
     logic            load;  // a tile begins
     logic            transposed;
     row_access_t     sums;

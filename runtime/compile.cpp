@@ -5,6 +5,7 @@
 #include "compiler/graph/printer.h"
 #include "compiler/graph/verifier.h"
 #include "compiler/passes/pipeline.h"
+#include "compiler/passes/rewrites/round_weights.h"
 #include "compiler/quantize/plan/structure.h"
 #include "core/text.h"
 #include "runtime/cpu/backend.h"
@@ -27,25 +28,6 @@ void require_device(const Options& options) {
   }
 }
 
-// The hardware or the processor is settled at once, so that a slip in it costs no wait.
-std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options& options) {
-  require_device(options);
-  if (const auto* gpu = std::get_if<GpuTarget>(&options.target)) {
-    return [&, arch = find_gpu_arch(*gpu, options.compile_only)](PlacedGraph model) {
-      return compile_for_gpu(std::move(model), arch, options);
-    };
-  }
-  if (const auto* cpu = std::get_if<CpuTarget>(&options.target)) {
-    return [&, target = cpu::find_target(cpu->triple, cpu->cpu)](PlacedGraph model) {
-      return compile_for_cpu(std::move(model), target, options);
-    };
-  }
-  if (options.npu() == nullptr) return reference_backend;
-  return [&, hardware = load_hardware(options.npu()->hardware, options.notify)](PlacedGraph model) {
-    return compile_for_npu(std::move(model), hardware, options);
-  };
-}
-
 // All that comes before a back end.
 class FrontEnd {
  public:
@@ -56,6 +38,11 @@ class FrontEnd {
   const std::vector<LaneExpression>& expressions() const { return lane_expressions_; }
 
  private:
+  using SampleSets = std::vector<precision::SampleSet>;
+
+  SampleSets sample_sets(const Resize& resize) {
+    return sets_by_size(made_.inputs.calibration_samples(options_), made_.inputs.specs, resize);
+  }
   PlacedGraph quantize(graph::Graph graph);
   quantize::Calibrated calibrate(const graph::Graph& graph);
   void note_lane_expressions(const PlacedGraph& model);
@@ -96,7 +83,7 @@ graph::Graph FrontEnd::import_model(const Source& source) {
         sized.shapes[input.name] = input.type.shape;
         sized.values.erase(input.name);
       }
-      graph::Graph graph = passes::for_lanes(passes::optimize(model.import(sized)));
+      graph::Graph graph = passes::optimize(model.import(sized));
       if (graph.inputs.size() != inputs.size()) refuse("the model then has other inputs");
       return graph;
     };
@@ -108,6 +95,12 @@ PlacedGraph FrontEnd::prepare(graph::Graph graph) {
   emit("import", graph);
   PlacedGraph model{passes::optimize(std::move(graph), std::bind_front(&FrontEnd::emit, this))};
   made_.inputs.specs = outline_of(model.graph).inputs;
+  if (options_.import.int4_weights) {
+    const bool has_samples = options_.has_calibration() || made_.inputs.are_given();
+    made_.weight_loss = round_weights(
+        model.graph, has_samples && options_.needs_weights() ? sample_sets(resize_) : SampleSets(), options_);
+    emit("round_weights", model.graph);
+  }
   if (options_.quantization() != nullptr) {
     model = quantize(passes::for_lanes(std::exchange(model.graph, {})));
     if (model.stages.empty()) emit("quantize", model.graph);
@@ -130,7 +123,10 @@ quantize::Calibrated FrontEnd::calibrate(const graph::Graph& graph) {
         "a program needs samples for its scales: give --calibrate or --input. For cycles alone, "
         "give --timing-only, or --random-weights to calibrate on random data");
   }
-  std::vector<Sample> samples = made_.inputs.calibration_samples(options_);
+  const SampleSets sets = sample_sets([&](const std::vector<InputSpec>& inputs) {
+    const graph::Graph sized = resize_(inputs);
+    return passes::for_lanes(options_.import.int4_weights ? passes::round_weights(sized).graph : sized);
+  });
   if (needs_samples && !options_.has_calibration()) {
     options_.notify(fmt::format("no --calibrate: the model is calibrated on {}",
                                 has_samples
@@ -138,13 +134,9 @@ quantize::Calibrated FrontEnd::calibrate(const graph::Graph& graph) {
                                     : "random data, so its outputs on real data will be poor"));
   }
   // The error of random numbers says nothing of the model's.
-  std::optional<precision::Goal> goal;
-  if ((has_samples && !has_random_weights_) || options_.quantization()->max_error) {
-    goal = {options_.quantization()->precision != PrecisionMode::int8,
-            options_.quantization()->max_error.value_or(precision::kDefaultMaxError)};
-  }
+  const auto goal = goal_for(*options_.quantization(), has_samples && !has_random_weights_);
   precision::Plan plan =
-      precision::plan(graph, sets_by_size(std::move(samples), made_.inputs.specs, resize_), goal,
+      precision::plan(graph, sets, goal,
                       options_.progress);
   made_.precision = {std::move(plan.report)};
   if (const auto text = shortfall_text(*made_.precision)) options_.notify(*text);
@@ -186,6 +178,24 @@ void FrontEnd::emit(std::string_view stage, const graph::Graph& graph) {
 }
 
 }  // namespace
+
+std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options& options) {
+  require_device(options);
+  if (const auto* gpu = std::get_if<GpuTarget>(&options.target)) {
+    return [&, arch = find_gpu_arch(*gpu, options.compile_only)](PlacedGraph model) {
+      return compile_for_gpu(std::move(model), arch, options);
+    };
+  }
+  if (const auto* cpu = std::get_if<CpuTarget>(&options.target)) {
+    return [&, target = cpu::find_target(cpu->triple, cpu->cpu)](PlacedGraph model) {
+      return compile_for_cpu(std::move(model), target, options);
+    };
+  }
+  if (options.npu() == nullptr) return reference_backend;
+  return [&, hardware = load_hardware(options.npu()->hardware, options.notify)](PlacedGraph model) {
+    return compile_for_npu(std::move(model), hardware, options);
+  };
+}
 
 std::optional<std::string> why_absent(DeviceKind kind) {
   try {
@@ -236,7 +246,9 @@ Compilation load_compiled(const Source& program, const Options& options) {
   }
   made.inputs.specs = made.backend->outline().inputs;
   onnx_import::ImportOptions unused;
-  made.inputs.read(program.inputs(), unused, options);
+  std::vector<ValueInfo> declared;
+  for (const auto& [name, type] : made.inputs.specs) declared.push_back(ValueInfo::of(name, type));
+  made.inputs.read(declared, unused, options);
   return made;
 }
 

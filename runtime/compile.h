@@ -17,6 +17,7 @@ struct Compilation {
   double seconds = 0;
   // Absent unless a model was quantised here, and had formats left open.
   std::optional<Precision> precision;
+  std::optional<WeightLoss> weight_loss;
   // Kept only with `summaries`, and only for a model that needs no host.
   quantize::Choices choices;
   // As `write_timed_model` gives it. Only of a model, on a device that counts cycles.
@@ -25,6 +26,9 @@ struct Compilation {
 
 // Why this machine lacks the device, or nothing if it has it.
 std::optional<std::string> why_absent(DeviceKind kind);
+// The hardware or the processor is settled at once, so that a slip in it costs no wait. The options
+// must outlive what this gives.
+std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options& options);
 // Refuses now what `compile_model` would refuse before it reads the model.
 void check_target(const Options& options);
 

@@ -43,8 +43,10 @@ class Simulator : public Device {
   }
 
   Inference run(std::span<const Tensor> inputs, const Progress& progress) override {
-    if (options_.timing_only) return {.timeline = run_without_values(progress)};
-    sim::Dram dram(program_);
+    const std::shared_ptr<sim::Dram> memory =
+        options_.memory ? options_.memory : memory_for(kind_, program_, options_.timing_only);
+    if (options_.timing_only) return {.timeline = run_without_values(memory.get(), progress)};
+    sim::Dram& dram = *memory;
     for (size_t i = 0; i < inputs.size(); ++i)
       write_input(program_.inputs[i], inputs[i], dram.bytes());
     std::optional<sim::WriteLog> log;
@@ -74,11 +76,10 @@ class Simulator : public Device {
 
   // Hardware always computes, so the RTL is given zeros. No value changes a cycle, though one
   // that becomes an index can still be out of range.
-  sim::Timeline run_without_values(const Progress& progress) const {
+  sim::Timeline run_without_values(sim::Dram* dram, const Progress& progress) const {
     if (kind_ != DeviceKind::rtl) return sim::run_systemc(program_, nullptr, progress);
-    sim::Dram dram = sim::Dram::with_code_only(program_);
     try {
-      return run_rtl(dram, progress, nullptr);
+      return run_rtl(*dram, progress, nullptr);
     } catch (const ProgramFault& fault) {
       refuse("--timing-only gives the RTL zeros, and this program needs its real values: {}",
              fault.what());
@@ -134,6 +135,13 @@ void require_cycles(DeviceKind kind, std::string_view option) {
   if (!counts_cycles(kind)) {
     refuse("{} needs a device that counts cycles, and '{}' does not", option, name_of(kind));
   }
+}
+
+std::shared_ptr<sim::Dram> memory_for(DeviceKind kind, const isa::Program& program,
+                                      bool timing_only) {
+  if (!timing_only) return std::make_shared<sim::Dram>(program);
+  if (kind != DeviceKind::rtl) return nullptr;
+  return std::make_shared<sim::Dram>(sim::Dram::with_code_only(program));
 }
 
 std::unique_ptr<Device> open_reference(const graph::Graph& graph) {

@@ -12,6 +12,7 @@
 #include "core/progress.h"
 #include "isa/program/program.h"
 #include "runtime/figures/timings.h"
+#include "simulator/memory/dram.h"
 #include "simulator/ptx/ptx.h"
 #include "simulator/timeline.h"
 #include "simulator/verilator/library.h"
@@ -51,6 +52,10 @@ struct SimulatorOptions {
   WriteLogging logging;
   std::optional<std::filesystem::path> waves;  // of the RTL's latest inference
   sim::Announce announce;
+  // Of the NPU: DRAM that is ready, and outlasts a run. Otherwise each run has its own.
+  std::shared_ptr<sim::Dram> memory;
+  // Of the other devices: so many of the last inputs are a state, which a run changes in place.
+  size_t state_inputs = 0;
 };
 
 class Device {
@@ -58,7 +63,13 @@ class Device {
   virtual ~Device() = default;
   // Inputs and outputs have the model's order, shapes and types.
   virtual Inference run(std::span<const Tensor> inputs, const Progress& progress) = 0;
+  // A device with memory of its own takes the state only at its first run, and keeps it. This hands
+  // it back, so that the next run takes it afresh.
+  virtual void write_back(std::span<Tensor> /*state*/) {}
 };
+
+// For `SimulatorOptions::memory`. Null if the device needs none.
+std::shared_ptr<sim::Dram> memory_for(DeviceKind kind, const isa::Program& program, bool timing_only);
 
 // The graph or the program must outlive its device, and a program must have passed `isa::check`.
 std::unique_ptr<Device> open_reference(const graph::Graph& graph);

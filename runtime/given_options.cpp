@@ -94,6 +94,7 @@ std::vector<OptionUse> uses_of(const GivenOptions& given) {
           {"--shape", !given.import.shapes.empty(), "", true},
           {"--dim", !given.import.dims.empty(), "", true},
           {"--fetch", !given.import.fetch.empty(), "", true},
+          {"--weights", given.import.int4_weights, "", true},
           {"--random-weights", given.import.random_weights, "", true}};
 }
 
@@ -146,6 +147,10 @@ std::vector<Options> resolve(const GivenOptions& given, std::span<const DeviceKi
   std::vector<Options> all;
   for (const DeviceKind device : devices) {
     if (program) within(program->name, [&] { refuse_settled(given, device, program->device); });
+    if (const isa::Invocation& run = given.run.invocation;
+        (!run.entry.empty() || !run.arguments.empty()) && !(program && is_npu(device))) {
+      refuse("--entry and --argument are for an NPU program");
+    }
     check_values(given, device);
     all.push_back({given, given.inputs, given.import, dealer.target_for(device), given.compile_only,
                    given.summaries, writer});

@@ -22,6 +22,12 @@ const Quantization* Options::quantization() const {
   return asked ? &*asked : nullptr;
 }
 
+std::optional<precision::Goal> goal_for(const Quantization& quantization, bool is_measurable) {
+  if (!is_measurable && !quantization.max_error) return std::nullopt;
+  return precision::Goal{quantization.precision != PrecisionMode::int8,
+                         quantization.max_error.value_or(precision::kDefaultMaxError)};
+}
+
 isa::Hardware load_hardware(const HardwareOptions& options, const Notify& notify) {
   auto hardware = isa::Hardware::load(options.config.value_or(kDefaultConfig), options.settings);
   std::ranges::for_each(hardware.state().choices.notices, notify);

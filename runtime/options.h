@@ -10,6 +10,7 @@
 
 #include "compiler/loops/plan.h"
 #include "compiler/npu/compile.h"
+#include "isa/program/invocation.h"
 #include "runtime/device.h"
 #include "runtime/figures/precision.h"
 #include "runtime/inputs/samples.h"
@@ -38,6 +39,7 @@ struct ImportOptions {
   std::map<std::string, int64_t> dims;
   std::vector<std::string> fetch;
   bool random_weights = false;
+  bool int4_weights = false;
 };
 
 struct Quantization {
@@ -64,6 +66,7 @@ struct RunOptions {
   bool timing_only = false;
   std::optional<std::string> technology;
   std::optional<std::filesystem::path> waves;
+  isa::Invocation invocation;  // of a program that has entry points or arguments
 };
 
 struct ReferenceTarget {
@@ -128,6 +131,9 @@ inline bool is_float16(const KernelArithmetic& arithmetic) {
   const auto* weights = std::get_if<FloatWeights>(&arithmetic);
   return weights != nullptr && *weights == FloatWeights::float16;
 }
+
+// Nothing where the samples' error would say nothing of the model's, and no bound is asked for.
+std::optional<precision::Goal> goal_for(const Quantization& quantization, bool is_measurable);
 
 // Gives its notices.
 isa::Hardware load_hardware(const HardwareOptions& options, const Notify& notify);

@@ -34,6 +34,7 @@ class Workload {
   const std::vector<std::string>& output_names() const { return backend().outline().output_names; }
   double compile_seconds() const { return made_.seconds; }
   const std::optional<Precision>& precision() const { return made_.precision; }
+  const std::optional<WeightLoss>& weight_loss() const { return made_.weight_loss; }
   const quantize::Choices& choices() const { return made_.choices; }
   // To compile for other hardware, without weights.
   std::optional<PlacedGraph> timed_model() const;

@@ -89,7 +89,7 @@ Stall cause_of_stall(const isa::Program& program, const Timeline& timeline,
   const std::vector<size_t>& own = earlier[static_cast<size_t>(engine)];
   if (!own.empty()) {
     consider(engine, implied_wait(program.hardware.config(), engine,
-                                  program.instructions[own.back()].opcode, instruction.opcode));
+                                  program.instructions[own.back()].opcode, instruction));
   }
   consider(engine, instruction.waits[static_cast<size_t>(engine)]);
   for (int e = 0; e < kEngineCount; ++e) {

@@ -65,6 +65,7 @@ SramTraffic traffic_of(const isa::Hardware& hardware, const isa::InstructionSpec
 
 SramTraffic sram_traffic(const isa::Hardware& hardware, const isa::Instruction& instruction) {
   const isa::InstructionSpec& spec = hardware.spec(instruction);
+  if (instruction.is_skipped) return {};
   if (const auto* vector = std::get_if<isa::Vector>(&instruction.fields)) {
     return traffic_of(hardware, spec, *vector);
   }

@@ -23,4 +23,16 @@ struct Timeline {
   int64_t fetch_bytes_each = 0;  // what the bus carries to fetch one instruction
 };
 
+// A run that starts when `whole` has ended.
+inline void append(Timeline& whole, const Timeline& later) {
+  for (InstructionTimes times : later.instructions) {
+    for (int64_t* time : {&times.queued, &times.start, &times.issued, &times.end}) {
+      *time += whole.cycles;
+    }
+    whole.instructions.push_back(times);
+  }
+  whole.cycles += later.cycles;
+  whole.fetch_bytes_each = later.fetch_bytes_each;
+}
+
 }  // namespace systola::sim

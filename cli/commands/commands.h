@@ -5,6 +5,7 @@
 #include <optional>
 #include <string>
 
+#include "runtime/generate/sampler.h"
 #include "runtime/workload.h"
 
 namespace systola::cli {
@@ -39,6 +40,15 @@ struct SynthesizeArguments {
   std::optional<int> jobs;
 };
 
+struct GenerateArguments {
+  std::optional<std::string> prompt;
+  std::optional<std::filesystem::path> prompt_ids;
+  std::optional<int> prompt_length;
+  std::optional<std::filesystem::path> score;
+  std::optional<int> tokens;
+  runtime::SamplingOptions sampling;
+};
+
 struct Arguments {
   std::filesystem::path file;
   std::filesystem::path output;
@@ -53,6 +63,8 @@ struct Arguments {
   std::optional<runtime::DeviceKind> device;
   std::vector<runtime::DeviceKind> devices;
   std::optional<std::filesystem::path> program;
+  std::optional<int> context;
+  GenerateArguments generate;
   SweepArguments sweep;
   TuneArguments tune;
   SuggestArguments suggest;
@@ -62,6 +74,7 @@ struct Arguments {
 void inspect(const Arguments& arguments);
 void compile(const Arguments& arguments);
 void run(const Arguments& arguments);
+void generate(const Arguments& arguments);
 void compare(const Arguments& arguments);
 void write_quantized(const Arguments& arguments);
 void assemble(const Arguments& arguments);

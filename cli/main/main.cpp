@@ -15,6 +15,8 @@
 namespace systola::cli {
 namespace {
 
+constexpr int kMostTokens = (1 << 20) - 1;
+
 template <class T>
 CLI::Option* add_value(CLI::App& command, const std::string& name, T& value,
                        const std::string& type, const std::string& help) {
@@ -151,6 +153,8 @@ void add_compiler_options(CLI::App& command, runtime::GivenOptions& options) {
   add_calibration_options(command, options);
   command.add_flag("--random-weights", options.import.random_weights,
                    "Seeded weights, if their file is absent");
+  add_choice(command, "--weights", options.import.int4_weights, {{"int4", true}},
+             "Round a float model's matrices to 4 bits, in groups of 32");
   command.add_flag("--timing-only", options.run.timing_only,
                    "Cycles without values; needs no weights or inputs");
   command.add_flag("--no-host", options.quantization.no_host,
@@ -184,6 +188,16 @@ void add_device_options(CLI::App& command, Arguments& arguments) {
   add_value(command, "--json", arguments.json, "FILE", "Write the figures");
 }
 
+void add_invocation_options(CLI::App& command, runtime::GivenOptions& options) {
+  isa::Invocation& invocation = options.run.invocation;
+  add_value(command, "--entry", invocation.entry, "NAME", "Of a program that has entry points");
+  add_list(command, "--argument", "NAME=N", "Of a program that has arguments",
+           [&](const std::string& text) {
+             const auto [name, values] = parse_sizes(text, "--argument", "length=100");
+             invocation.arguments[name] = values.front();
+           });
+}
+
 void add_compare_options(CLI::App& command, Arguments& arguments) {
   add_list(command, "--on", "A,B,...",
            "Two or more of reference, functional, systemc, rtl, cpu, gpu and ptx-sim",
@@ -193,6 +207,7 @@ void add_compare_options(CLI::App& command, Arguments& arguments) {
              }
            });
   add_device_options(command, arguments);
+  add_invocation_options(command, arguments.options);
 }
 
 void add_export_command(CLI::App& app, Arguments& arguments) {
@@ -203,6 +218,7 @@ void add_export_command(CLI::App& app, Arguments& arguments) {
   add_value(command, "--program", arguments.program, "PROGRAM",
             "Add its memory image, expected outputs and a testbench");
   add_input_option(command, arguments.options);
+  add_invocation_options(command, arguments.options);
   command.callback([&arguments] { export_rtl(arguments); });
 }
 
@@ -243,23 +259,54 @@ void add_isa_command(CLI::App& app, Arguments& arguments) {
   command.callback([&arguments] { export_isa(arguments); });
 }
 
-void add_run_options(CLI::App& command, Arguments& arguments) {
-  runtime::GivenOptions& options = arguments.options;
+void add_context_option(CLI::App& command, Arguments& arguments, const std::string& help) {
+  add_count(command, "--context", arguments.context, kMostTokens, help);
+}
+
+// Those that `run` and `generate` share.
+void add_running_options(CLI::App& command, Arguments& arguments) {
   command
       .add_option_function<std::string>(
           "--on", [&](const std::string& name) { arguments.device = runtime::device_named(name); },
           "reference, functional, systemc (the default), rtl, cpu, gpu or ptx-sim")
       ->type_name("DEVICE");
   add_device_options(command, arguments);
+  add_technology_option(command, arguments.options);
+  add_value(command, "--trace", arguments.trace, "FILE", "Write a Chrome trace, for Perfetto");
+  add_value(command, "--report", arguments.report, "FILE", "Write a report, as one HTML page");
+}
+
+void add_generate_options(CLI::App& command, Arguments& arguments) {
+  GenerateArguments& own = arguments.generate;
+  add_value(command, "--prompt", own.prompt, "TEXT", "Through tokenizer.json, beside the model");
+  add_value(command, "--prompt-ids", own.prompt_ids, "FILE", "Token ids, as .npy or as text");
+  add_count(command, "--prompt-length", own.prompt_length, kMostTokens, "With --timing-only");
+  add_count(command, "--tokens", own.tokens, kMostTokens, "The most to generate; by default 32");
+  add_value(command, "--score", own.score, "FILE", "Give the perplexity of these rows of ids");
+  add_context_option(command, arguments, "The cache's room; by default what the command needs");
+  command.add_option("--temperature", own.sampling.temperature, "Draw tokens, and not take the best")
+      ->type_name("T");
+  command.add_option("--top-k", own.sampling.top_k, "Draw from only the best K")->type_name("K");
+  command.add_option("--seed", own.sampling.seed, "Of the draws; by default 0")->type_name("N");
+  add_running_options(command, arguments);
+  for (const char* idle :
+       {"--input", "--image-resize", "--image-color", "--image-layout", "--image-mean",
+        "--image-scale", "--shape", "--fetch", "--tuning", "--triple"}) {
+    command.remove_option(command.get_option(idle));
+  }
+  command.get_option("--calibrate")->description("Rows of token ids for quantisation");
+}
+
+void add_run_options(CLI::App& command, Arguments& arguments) {
+  runtime::GivenOptions& options = arguments.options;
+  add_running_options(command, arguments);
+  add_invocation_options(command, options);
   command.add_flag("--summaries", options.summaries,
                    "Show each tensor's range, and its error against float");
   add_value(command, "--labels", arguments.labels, "FILE",
             "Classes of the samples, for top-1 accuracy");
   add_value(command, "--output-dir", arguments.output_dir, "DIR",
             "Write output_0.npy, output_1.npy, ...");
-  add_technology_option(command, options);
-  add_value(command, "--trace", arguments.trace, "FILE", "Write a Chrome trace, for Perfetto");
-  add_value(command, "--report", arguments.report, "FILE", "Write a report, as one HTML page");
   add_count(command, "--repeat", arguments.repeats, 1'000'000, "Timed runs, after a warm-up");
 }
 
@@ -358,12 +405,16 @@ void add_commands(CLI::App& app, Arguments& arguments) {
               {"gpu", runtime::DeviceKind::gpu}},
              "What to compile for; npu is the default");
   add_compiler_options(compiler, arguments.options);
+  add_context_option(compiler, arguments, "Compile a decoder for 'generate', with this room");
   add_count(compiler, "--threads", arguments.options.threads, kMostThreads,
             "Take the CPU's schedules for so many threads from --tuning");
   add_value(compiler, "--export-c", arguments.options.export_c, "DIR",
             "For the CPU, also write an object, a header and weights for a C program");
   add_run_options(add("run", "Run a model or a program, and report its time", kModelOrProgram, run),
                   arguments);
+  add_generate_options(add("generate", "Generate tokens with a language model, and report their rate",
+                           {"FILE", "An ONNX decoder with its past, or its program"}, generate),
+                       arguments);
   add_compare_options(add("compare", "Run on several devices, and compare errors and times",
                           kModelOrProgram, compare),
                       arguments);

@@ -90,7 +90,7 @@ NodeId Builder::quantize(NodeId x, NodeId scale, NodeId zero_point) {
   return map(sum.cast(code), {x, scale, zero_point}, MapRole::quantize);
 }
 
-NodeId Builder::dequantize(NodeId x, NodeId scale, NodeId zero_point) {
+NodeId Builder::dequantize(NodeId x, NodeId scale, NodeId zero_point, bool of_nibbles) {
   const DType real = dtype(scale);
   const DType code = dtype(x);
   if (!is_float(real) || is_float(code) || code == DType::boolean) {
@@ -101,8 +101,10 @@ NodeId Builder::dequantize(NodeId x, NodeId scale, NodeId zero_point) {
   }
   const DType exact = size_bytes(code) > 2 ? DType::i64 : DType::i32;
   const Expr centred = Expr::input(0, code).cast(exact) - Expr::input(2, code).cast(exact);
-  return map(centred.cast(real) * Expr::input(1, real), {x, scale, zero_point},
-             MapRole::dequantize);
+  const NodeId id =
+      map(centred.cast(real) * Expr::input(1, real), {x, scale, zero_point}, MapRole::dequantize);
+  std::get<Map>(graph_.nodes[id].op).of_nibbles = of_nibbles;
+  return id;
 }
 
 NodeId Builder::view(NodeId x, Layout layout) {

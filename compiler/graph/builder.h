@@ -36,7 +36,7 @@ class Builder {
   // ONNX's QuantizeLinear and DequantizeLinear. `scale` and `zero_point` broadcast against `x`,
   // and the zero point has the codes' type.
   NodeId quantize(NodeId x, NodeId scale, NodeId zero_point);
-  NodeId dequantize(NodeId x, NodeId scale, NodeId zero_point);
+  NodeId dequantize(NodeId x, NodeId scale, NodeId zero_point, bool of_nibbles = false);
 
   NodeId view(NodeId x, Layout layout);
   NodeId reshape(NodeId x, Dims shape);

@@ -23,7 +23,10 @@ struct Constant {
 // A model's own QuantizeLinear and DequantizeLinear are Maps of (x, scale, zero point) that carry
 // a mark, so that the quantiser can keep their scales. Passes may move a marked Map through Views,
 // but never fuse it, change its expression, or fold a `dequantize`.
-enum class MapRole : uint8_t { plain, quantize, dequantize };
+// In a quantised graph, `expand` makes int8 weights of 4-bit ones. Its inputs are Views of one
+// constant, [groups][a word's low byte, its high byte, and then the codes][channels], whose words
+// are those of `matmul4`.
+enum class MapRole : uint8_t { plain, quantize, dequantize, expand };
 
 // Marks a Map that computes as the NPU's lanes do (core/scalar/lanes.h). Its expression is all
 // float32: the inputs come through `to_lanes` and the result leaves through `from_lanes`.
@@ -43,6 +46,7 @@ struct Map {
   Expr expr;
   MapRole role = MapRole::plain;
   std::optional<LaneConversion> lanes;
+  bool of_nibbles = false;  // a `dequantize` whose codes and zero points fit in 4 bits
 };
 
 // Reshape, transpose, slice and broadcast: a layout over the input's row-major elements.
@@ -130,8 +134,15 @@ struct Sort {
   bool descending = false;
 };
 
+// (rows, positions[, state]): a decoder's keys or values so far. The rows replace those of the
+// state along `axis`, from the first of the positions on, as far as there is room. The state is an
+// Input that is changed in place; without one it is zeros, or on the NPU the program's own.
+struct Cache {
+  int axis = 0;
+};
+
 using Op = std::variant<Input, Constant, Map, View, Pad, Concat, Reduce, MatMul, Conv, Gather,
-                        Scatter, Scan, Sort>;
+                        Scatter, Scan, Sort, Cache>;
 
 struct Node {
   Op op;

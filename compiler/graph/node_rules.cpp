@@ -188,6 +188,17 @@ class Rules {
     expect_type(input(0));
   }
 
+  void operator()(const Cache& op) const {
+    expect_inputs(2, 3);
+    check_axis(op.axis, std::min(input(0).rank(), type_.rank()));
+    expect_indices(input(1));
+    if (input(1).count() == 0) refuse("it has no position");
+    TensorType grown = input(0);
+    grown.shape[op.axis] = type_.shape[op.axis];
+    expect_type(grown);
+    if (node_.inputs.size() > 2) expect_type(input(2));
+  }
+
   void operator()(const Sort& op) const {
     expect_inputs(1, 1);
     check_axis(op.axis, input(0).rank());

@@ -51,8 +51,9 @@ struct Attributes {
   }
 
   std::string operator()(const Map& op) const {
-    if (op.role != MapRole::plain)
-      return op.role == MapRole::quantize ? " quantize" : " dequantize";
+    if (op.role == MapRole::quantize) return " quantize";
+    if (op.role == MapRole::dequantize) return op.of_nibbles ? " dequantize 4 bits" : " dequantize";
+    if (op.role == MapRole::expand) return " expand 4 bits";
     std::string text = fmt::format(" {{{}}}", systola::to_text(op.expr));
     if (op.lanes) {
       text += fmt::format(" lanes zero_points=[{}]->{}",
@@ -99,6 +100,7 @@ struct Attributes {
     return fmt::format(" {} axis={}", reduce_name(op.op), op.axis);
   }
 
+  std::string operator()(const Cache& op) const { return fmt::format(" axis={}", op.axis); }
   std::string operator()(const Sort& op) const {
     return fmt::format(" axis={}{}", op.axis, op.descending ? " descending" : "");
   }

@@ -5,6 +5,7 @@
 #include "compiler/npu/emit/emit_kernels.h"
 #include "compiler/npu/lower/lower.h"
 #include "compiler/npu/lower/residency.h"
+#include "isa/check/checker.h"
 #include "core/arithmetic.h"
 #include "core/text.h"
 
@@ -40,18 +41,6 @@ std::vector<isa::Binding> bindings(const std::vector<PortPlace>& ports, DramMap&
     all.back().address += dram.address(port.buffer);
   }
   return all;
-}
-
-void place_code(isa::Program& program, int64_t data_end) {
-  const isa::Config& config = program.hardware.config();
-  program.code_address = round_up(data_end, config.instruction_bytes);
-  program.dram_bytes =
-      program.code_address + std::ssize(program.instructions) * config.instruction_bytes;
-  if (program.dram_bytes > config.dram_bytes) {
-    refuse("the program needs {} MiB of DRAM, and dram.mib is {}",
-           with_commas(ceil_div(program.dram_bytes, 1 << 20)),
-           with_commas(config.dram_bytes >> 20));
-  }
 }
 
 void check_tile_choices(const KernelList& list, const CompileOptions& options) {
@@ -99,13 +88,45 @@ std::optional<Plan> plan_with(const tuning::Knobs& knobs) {
 
 }  // namespace
 
+void place_code(isa::Program& program, int64_t data_end) {
+  const isa::Config& config = program.hardware.config();
+  program.code_address = round_up(data_end, config.instruction_bytes);
+  program.dram_bytes =
+      program.code_address + std::ssize(program.instructions) * config.instruction_bytes;
+  if (program.dram_bytes > config.dram_bytes) {
+    refuse("the program needs {} MiB of DRAM, and dram.mib is {}",
+           with_commas(ceil_div(program.dram_bytes, 1 << 20)),
+           with_commas(config.dram_bytes >> 20));
+  }
+}
+
+void show(const Draft& draft, const CompileOptions& options) {
+  for (const std::optional<tuning::Use>& use : draft.uses) {
+    if (use && options.tuning.report) options.tuning.report(*use);
+  }
+  if (options.observer) {
+    options.observer("kernels", draft.tilings);
+    options.observer("memory", draft.memory_map);
+  }
+}
+
+void check_compiled(const isa::Program& program) {
+  try {
+    isa::check(program);
+  } catch (const ProgramFault& fault) {
+    throw InternalError(std::string("the compiler emitted a faulty program: ") + fault.what());
+  }
+}
+
 tuning::Knobs Plan::knobs() const {
   return {{"resident_sixteenths", resident_sixteenths}, {"most_positions", most_positions}};
 }
 
 Drafter::Drafter(const graph::Graph& graph, const isa::Hardware& hardware,
-                 const CompileOptions& options)
-    : graph_(graph), options_(options), target_(hardware) {}
+                 const CompileOptions& options, const Linkage& linkage)
+    : graph_(graph), options_(options), linkage_(linkage), target_(hardware) {
+  target_.shares_weights = linkage.entry != nullptr;
+}
 
 const KernelList* Drafter::kernels(int64_t resident_sixteenths) {
   const auto [entry, is_new] = lists_.try_emplace(resident_sixteenths);
@@ -124,12 +145,13 @@ Draft Drafter::emit(const Plan& plan, const tuning::Guide& guide, size_t first, 
   MatrixTiler& tiler =
       tilers_.try_emplace(plan.most_positions, options_.tiles, plan.most_positions).first->second;
   Steering steering(guide);
-  Emitter emitter(target_, list.buffers);
+  Emitter emitter(target_, list.buffers, linkage_.linked);
   Draft draft{.program = {.hardware = target_.hardware}, .plan = plan};
   isa::Program& program = draft.program;
   for (const Kernel& kernel : std::span(list.kernels).subspan(first, last - first)) {
     const auto number = static_cast<int32_t>(program.layers.size());
     emitter.scratchpad.reserve(kernel.reserved_banks);
+    emitter.skip_argument = kernel.skip_argument;
     const std::string tiling = within(
         fmt::format("layer '{}' does not fit {}", kernel.layer.name, target_.hardware.name()),
         [&] { return emit_kernel(emitter, tiler, steering, kernel); });
@@ -144,6 +166,8 @@ Draft Drafter::emit(const Plan& plan, const tuning::Guide& guide, size_t first, 
   program.inputs = bindings(list.inputs, emitter.dram);
   program.outputs = bindings(list.outputs, emitter.dram);
   program.constants = emitter.dram.segments();
+  program.state = emitter.dram.state();
+  if (linkage_.linked != nullptr) program.arguments = linkage_.linked->arguments;
   place_code(program, emitter.dram.end());
   if (options_.observer) draft.memory_map = emitter.dram.text();
   draft.estimate = schedule(target_, program);
@@ -169,6 +193,8 @@ std::optional<Draft> Drafter::draft(const Plan& plan, const tuning::Guide& guide
 // With nothing kept on chip. It settles which rows are too long to fuse.
 Draft Drafter::first_draft(const tuning::Guide& guide) {
   LowerOptions lowering = lower_options(target_.config, options_.fusion);
+  lowering.entry = linkage_.entry;
+  lowering.reads_transposed = target_.hardware.find(isa::Semantics::matmul_t) != nullptr;
   while (true) {
     lists_[0] = lower(graph_, lowering);
     check_tile_choices(*lists_[0], options_);

@@ -7,6 +7,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/decoder/entries.h"
 #include "compiler/npu/compile.h"
 #include "compiler/npu/emit/schedule.h"
 #include "compiler/npu/tile/matrix_tiling.h"
@@ -35,10 +36,24 @@ struct Draft {
   std::vector<std::optional<tuning::Use>> uses;
 };
 
+// What makes a draft one more entry point of a decoder.
+struct Linkage {
+  const decoder::Entry* entry = nullptr;
+  const isa::Program* linked = nullptr;  // its arguments, and the entry points so far
+};
+
+// Puts the code after the data. Refuses a program that is too large for DRAM.
+void place_code(isa::Program& program, int64_t data_end);
+// Gives its tilings to the observer and to the tuner.
+void show(const Draft& draft, const CompileOptions& options);
+// A fault is then the compiler's own.
+void check_compiled(const isa::Program& program);
+
 class Drafter {
  public:
-  // All three must outlive it. `options.tuning` is not read.
-  Drafter(const graph::Graph& graph, const isa::Hardware& hardware, const CompileOptions& options);
+  // All must outlive it. `options.tuning` is not read.
+  Drafter(const graph::Graph& graph, const isa::Hardware& hardware, const CompileOptions& options,
+          const Linkage& linkage = {});
 
   // With the guide's plan if it has one, or else the plan with the least estimate. It refuses
   // hardware that is too small, and must be called before the functions below.
@@ -61,7 +76,8 @@ class Drafter {
 
   const graph::Graph& graph_;
   const CompileOptions& options_;
-  const Target target_;
+  const Linkage linkage_;
+  Target target_;
   std::string key_;
   // By `resident_sixteenths`. Nothing for a share in which no tensor fits.
   std::map<int64_t, std::optional<KernelList>> lists_;

@@ -17,7 +17,16 @@ struct Buffer {
   passes::Lifetime lifetime;  // in kernels
   std::optional<LazyTensor> constant;
   std::optional<int64_t> chip_address;  // if it lies in the scratchpad and not in DRAM
+  std::shared_ptr<const isa::Recipe> recipe;  // of a constant that comes from the graph
+  std::optional<int> nibbles;                 // the buffer of 4-bit weights that it expands
+  bool is_state = false;
 };
+
+// A constant that one more step makes of another.
+Buffer packed_buffer(std::string name, const Buffer& source, const isa::PackingStep& step);
+
+// By axis, the argument register below whose value its positions exist. Empty if all always do.
+using AxisArguments = std::vector<std::optional<int>>;
 
 // A tensor as a kernel reads or writes it. Views cost nothing: they are already in the layout.
 struct Operand {
@@ -61,7 +70,12 @@ struct Nest {
   std::vector<Result> results;
   // On chip, each pixel of the source starts at a multiple of this.
   int64_t pixel_alignment_bytes = 1;
+  AxisArguments arguments;  // that of an axis which is reduced whole is the source's
+  std::optional<int> depth_argument;
 
+  std::optional<int> argument(int axis) const {
+    return arguments.empty() ? std::nullopt : arguments[axis];
+  }
   const Operand& result() const { return results.front().place; }
   const Dims& shape() const { return result().layout.shape; }
   int rank() const { return static_cast<int>(shape().size()); }
@@ -89,8 +103,15 @@ struct CopyKernel {
   struct Piece {
     Operand from;
     Operand to;
+    AxisArguments arguments;
   };
   std::vector<Piece> pieces;
+  // The pieces go this many bytes further on for each unit of an argument.
+  struct Shift {
+    int argument = 0;
+    int64_t step_bytes = 0;
+  };
+  std::optional<Shift> shift;
 };
 
 // Copies the entries of a table that run-time indices pick.
@@ -104,6 +125,7 @@ struct Kernel {
   isa::Layer layer;
   std::variant<MatrixKernel, VectorKernel, CopyKernel, GatherKernel> work;
   int64_t reserved_banks = 0;  // at the top of the scratchpad, for tensors that stay there
+  std::optional<int> skip_argument;  // while that register is 0, nobody needs its results
 };
 
 // A binding whose address is still an offset in a buffer.

@@ -32,6 +32,7 @@ Target::Target(const isa::Hardware& hardware)
             .taps = least({"taps_y", "taps_x"}),
             .lines = least({"height", "y_origin", "y_step", "ky_step"}),
             .line_bytes = least({"width", "pitch", "x_origin", "x_step", "kx_step"})};
+  if (hardware.has_arguments()) limits.argument_scale = least({"scale0"});
   can_stop = hardware.can_stop();
   const isa::Timing load = hardware.timing(
       {.opcode = hardware.find(isa::Semantics::load)->opcode, .fields = isa::Dma{}});

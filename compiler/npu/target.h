@@ -16,6 +16,7 @@ struct Limits {
   int64_t taps = 0;        // of a window's axis
   int64_t lines = 0;       // that a window may reach over, padding included
   int64_t line_bytes = 0;  // likewise
+  int64_t argument_scale = 0;
 };
 
 struct Target {
@@ -25,6 +26,7 @@ struct Target {
   const isa::Config& config;
   Limits limits;
   bool can_stop = false;             // its vector instructions have the flags for that
+  bool shares_weights = false;       // with other entry points, which may tile them otherwise
   mutable SelectionMemo selections;  // so a target serves one thread
 
   // The last of the hardware's instructions that suits.

@@ -224,17 +224,19 @@ std::optional<Dims> Context::arg_or_attribute(int i, std::string_view name) {
 }
 
 NodeId Context::stored(const StoredTensor& tensor, const std::string& name) {
-  const TensorType type{element_type(tensor.onnx_type), tensor.shape};
+  const std::optional<DType> nibbles = tensor.nibble_type();
+  const TensorType type{nibbles ? *nibbles : element_type(tensor.onnx_type), tensor.shape};
   check_shape(type.shape);
-  if (options_.check_weights) check_external(tensor, type);
+  if (options_.check_weights) check_external(tensor);
   const bool seeded = std::holds_alternative<SeededData>(tensor.data) ||
                       (options_.random_weights && is_absent(tensor));
   if (seeded && !random_weights_) random_weights_.emplace(file_);
-  LazyTensor data = seeded ? random_weights_->value(name, type) : stored_value(tensor);
+  LazyTensor data = seeded ? random_weights_->value(name, type, nibbles.has_value()) : stored_value(tensor);
   if (type.dtype == DType::f16) {
     data = {{DType::f32, type.shape}, [halves = data] { return halves.get().cast(DType::f32); }};
   }
   const NodeId id = constant(data);
+  if (nibbles) nibbles_.insert(id);
   if (std::holds_alternative<ExternalData>(tensor.data)) known_.note_external(id, tensor);
   return id;
 }

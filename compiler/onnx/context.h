@@ -3,6 +3,7 @@
 
 #include <initializer_list>
 #include <optional>
+#include <set>
 #include <string_view>
 #include <utility>
 #include <vector>
@@ -102,6 +103,8 @@ class Context : public graph::Builder {
 
   // A tensor of the file, which the model calls `name`.
   NodeId stored(const StoredTensor& tensor, const std::string& name);
+  // Whether it is such a tensor of int4 or uint4, which the graph has as int8 or uint8.
+  bool has_nibbles(NodeId x) const { return nibbles_.contains(x); }
   NodeId scalar(double value, DType type);
   NodeId filled(const Dims& shape, double value, DType type);
   // The int64 positions 0 to `count` - 1.
@@ -133,6 +136,7 @@ class Context : public graph::Builder {
   const ImportOptions& options_;
   KnownValues known_;
   std::optional<RandomWeights> random_weights_;
+  std::set<NodeId> nibbles_;
   const OnnxNode* node_ = nullptr;
   std::vector<std::optional<NodeId>> args_;
 };

@@ -61,6 +61,10 @@ OnnxModel OnnxModel::of(File file) {
   return model;
 }
 
+std::string OnnxModel::name() const {
+  return file_->path.string();
+}
+
 std::vector<ValueInfo> OnnxModel::inputs() const {
   return file_->inputs;
 }

@@ -70,6 +70,8 @@ class OnnxModel {
   // Its nodes may be in any order.
   static OnnxModel of(File file);
 
+  // For messages.
+  std::string name() const;
   // Without the initializers that old models list as inputs.
   std::vector<ValueInfo> inputs() const;
   std::vector<ValueInfo> outputs() const;

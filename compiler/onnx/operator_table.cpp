@@ -11,6 +11,8 @@ std::span<const Family> operator_families() {
       {"constants", constant_operators()},
       {"convolution", convolution_operators()},
       {"elementwise", elementwise_operators()},
+      {"few_bits", few_bit_operators()},
+      {"fused_attention", fused_attention_operators()},
       {"indexing", indexing_operators()},
       {"layout", layout_operators()},
       {"losses", loss_operators()},

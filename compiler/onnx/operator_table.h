@@ -38,6 +38,8 @@ Operators attention_operators();
 Operators constant_operators();
 Operators convolution_operators();
 Operators elementwise_operators();
+Operators few_bit_operators();
+Operators fused_attention_operators();
 Operators indexing_operators();
 Operators layout_operators();
 Operators loss_operators();

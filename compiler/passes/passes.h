@@ -36,6 +36,8 @@ graph::Graph fold_flatten_order(const graph::Graph& graph);
 graph::Graph fold_batch_norm(const graph::Graph& graph);
 // Moves a scalar factor from a MatMul's operand to its result.
 graph::Graph sink_factors(const graph::Graph& graph);
+// Lets a MatMul broadcast the matrices that its second operand repeats, as shared key heads are.
+graph::Graph share_heads(const graph::Graph& graph);
 // Inlines Maps into the one Map that reads them.
 graph::Graph fuse_maps(const graph::Graph& graph);
 

@@ -34,6 +34,7 @@ constexpr auto kPipeline = std::to_array<Pass>({
     {"fold_batch_norm", fold_batch_norm},
     {"replace_divisions", replace_divisions},
     {"sink_factors", sink_factors},
+    {"share_heads", share_heads},
     {"fuse_maps", fuse_maps},
     // A View that a diamond read has one reader now, and can move.
     {"sink_views", sink_views},

@@ -112,12 +112,29 @@ Layout of_rows(Layout layout) {
   return layout;
 }
 
+// One for each piece, however many products read it.
+NodeId add_cache(Quantizer& q, NodeId cache, NodeId rows) {
+  const Node& node = q.graph[cache];
+  NodeId source = rows;
+  while (q.builder[source].is<View>()) source = q.builder[source].inputs[0];
+  const auto [known, is_new] = q.caches.try_emplace({cache, source});
+  if (is_new) {
+    known->second = q.builder.add(node.op, {rows, q.stored(node.inputs[1]).node},
+                                  {q.builder.dtype(rows), node.type.shape});
+  }
+  return known->second;
+}
+
 Operand viewed(Quantizer& q, int number, NodeId id) {
   const NodeId source = q.plan.codings[number].members[0];
   std::vector<NodeId> views;
   for (NodeId at = id; at != source; at = q.graph[at].inputs[0]) views.insert(views.begin(), at);
   Operand operand = q.copies.at(number);
   for (const NodeId view : views) {
+    if (const Node& node = q.graph[view]; node.is<Cache>()) {
+      for (Operand::Piece& piece : operand.pieces) piece.node = add_cache(q, view, piece.node);
+      continue;
+    }
     const Layout& layout = q.graph[view].as<View>()->layout;
     for (Operand::Piece& piece : operand.pieces) piece.node = q.builder.view(piece.node, layout);
     if (operand.row_scales)

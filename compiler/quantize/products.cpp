@@ -3,6 +3,7 @@
 #include <array>
 
 #include "compiler/quantize/array_passes.h"
+#include "compiler/quantize/nibble_weights.h"
 #include "compiler/quantize/plan/patterns.h"
 
 namespace systola::quantize {
@@ -27,7 +28,7 @@ bool accumulates_bias(const Quantizer& q, NodeId id) {
   const Node& node = q.graph[id];
   if (node.inputs.size() < 3 || !q.is_weights({id, 1}) || !q.constants.has(node.inputs[2]) ||
       q.format({id, 0}) != kByTensor || q.format({id, 1}) != kByChannel ||
-      depth_of(q.graph, node) > kDeepestPass) {
+      depth_of(q.graph, node) > kDeepestPass || q.own_nibbles({id, 1})) {
     return false;
   }
   if (q.constants.coded(node.inputs[2])) return true;
@@ -80,7 +81,14 @@ void quantize_product(Quantizer& q, NodeId id) {
 
   ArrayOperands operands{data.pieces};
   LazyTensor scales;
-  if (q.is_weights({id, 1})) {
+  std::optional<float> one_scale;
+  if (const std::optional<NibbleConstant> nibbles = q.own_nibbles({id, 1})) {
+    const auto [codes, weights] =
+        add_nibble_weights(q.builder, *nibbles, q.graph[node.inputs[1]].type.shape, sum.where);
+    operands.weights = {{codes}};
+    scales = weights.scales;
+    choice.weights = weights;
+  } else if (q.is_weights({id, 1})) {
     const Weights weights = constant_weights(q, id, data.encoding, sum);
     for (const auto& [codes, zero_point] : weights.pieces) {
       operands.weights.push_back({q.builder.constant(codes), zero_point});
@@ -95,6 +103,11 @@ void quantize_product(Quantizer& q, NodeId id) {
     scales =
         lazy_view(steps, Layout::dense(steps.type().shape).broadcast({node.type.shape.back()}));
     choice.weights = choice_of(q, {id, 1}, weights);
+    // A scale for each position of a cache would be as long as the context.
+    if (weights.encoding.factors.empty() &&
+        q.graph[under_views(q.graph, node.inputs[1])].is<Cache>()) {
+      one_scale = weights.encoding.scale * data.encoding.scale;
+    }
   }
   scales = accumulator_scales(scales, data.encoding.scale);
   if (sum.bias) {
@@ -109,7 +122,8 @@ void quantize_product(Quantizer& q, NodeId id) {
   Formula result = add_passes(q, node, operands);
   if (data.row_scales)
     result = combine(a * b, std::array{result, Formula::of_node(*data.row_scales)});
-  result = combine(a * b, std::array{result, per_channel(node, scales)});
+  result = combine(a * b, std::array{result, one_scale ? Formula{Expr::scale(*one_scale), {}}
+                                                       : per_channel(node, scales)});
   if (node.inputs.size() > 2 && !sum.bias)
     result = combine(a + b, std::array{result, bias_of(q, node)});
   if (q.pairs.epilogue_of[id]) return q.defer(id, std::move(result));

@@ -132,7 +132,7 @@ void quantize_concat(Quantizer& q, NodeId id) {
   q.define(id, {q.builder.concat(std::move(parts), node.as<Concat>()->axis), form(id)});
 }
 
-// Views, Pads and Gathers move codes as they would values.
+// Views, Pads, Gathers and Caches move codes as they would values.
 void quantize_movement(Quantizer& q, NodeId id) {
   const Node& node = q.graph[id];
   Stored data = q.stored(node.inputs[0]);
@@ -146,7 +146,7 @@ void quantize_movement(Quantizer& q, NodeId id) {
     if (data.encoding) pad->value = data.encoding->encode(pad->value);
   }
   std::vector<NodeId> inputs{data.node};
-  if (node.is<Gather>()) inputs.push_back(q.stored(node.inputs[1]).node);
+  if (node.inputs.size() > 1) inputs.push_back(q.stored(node.inputs[1]).node);
   const TensorType type{q.builder.dtype(data.node), node.type.shape};
   define_moved(q, id, {q.builder.add(std::move(op), std::move(inputs), type), data.encoding});
 }
@@ -181,7 +181,7 @@ void quantize_node(Quantizer& q, NodeId id) {
   if (const Reduce* reduce = node.as<Reduce>()) return quantize_reduce(q, id, *reduce);
   if (node.is<Concat>()) return quantize_concat(q, id);
   if (is_embedding(q, id)) return quantize_embedding(q, id);
-  if (node.is<View>() || node.is<Pad>() || node.is<Gather>()) return quantize_movement(q, id);
+  if (node.is<View>() || node.is<Pad>() || node.is<Gather>() || node.is<Cache>()) return quantize_movement(q, id);
   refuse("the NPU has no instruction for a {}", op_name(node.op));
 }
 

@@ -40,6 +40,8 @@ class Quantizer : public Structure {
   graph::Builder builder;
   std::map<graph::NodeId, ProductChoice> products;
   std::map<int, Operand> copies;  // of the first members of the codings that are not sole
+  // Of such copies: by the old Cache, and the new node that has its rows.
+  std::map<std::pair<graph::NodeId, graph::NodeId>, graph::NodeId> caches;
 
   void define(graph::NodeId id, const Stored& stored) { values_[id].stored = stored; }
   // Leaves the formula to be computed within its readers.

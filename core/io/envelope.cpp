@@ -27,8 +27,8 @@ uint32_t check_header(const Envelope& envelope, std::string_view start, uint64_t
   if (start.size() < kHeaderBytes) refuse("the program is cut short, at {} bytes", file_bytes);
   ByteReader in(start.substr(envelope.magic.size()));
   const auto version = in.get<uint32_t>();
-  if (version != envelope.version) {
-    refuse("the program has format version {}, and this release reads version {}", version,
+  if (version < 1 || version > envelope.version) {
+    refuse("the program has format version {}, and this release reads up to version {}", version,
            envelope.version);
   }
   const auto stored_checksum = in.get<uint32_t>();
@@ -66,6 +66,10 @@ std::string Envelope::read(const std::filesystem::path& path) const {
     within(path.string(), [&] { check_header(*this, start, std::filesystem::file_size(path)); });
   }
   return read_file(path);
+}
+
+uint32_t Envelope::version_of(std::string_view file) const {
+  return ByteReader(file.substr(magic.size())).get<uint32_t>();
 }
 
 std::string_view Envelope::contents(std::string_view file) const {

@@ -11,7 +11,7 @@ namespace systola {
 
 struct Envelope {
   std::string_view magic;  // eight bytes
-  uint32_t version = 0;
+  uint32_t version = 0;     // that it writes; it reads the earlier ones too
 
   // The contents are written between these two.
   ByteWriter start() const;
@@ -23,6 +23,8 @@ struct Envelope {
   std::string read(const std::filesystem::path& path) const;
   // Checks the header and removes it.
   std::string_view contents(std::string_view file) const;
+  // Of a file whose header is checked.
+  uint32_t version_of(std::string_view file) const;
 };
 
 }  // namespace systola

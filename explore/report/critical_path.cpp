@@ -3,6 +3,8 @@
 #include <algorithm>
 #include <cmath>
 
+#include "isa/timing.h"
+
 namespace systola::explore {
 namespace {
 
@@ -155,11 +157,9 @@ class Walk {
       consider(static_cast<Engine>(e), instruction.waits[e], kEnd);
     }
     const auto previous = earlier(index, engine, 1);
-    if (is_dma(index)) {
-      consider(engine, config_.dma_depth, kEnd);
-    } else if (engine == Engine::vector && previous &&
-               program_.instructions[*previous].opcode != instruction.opcode) {
-      consider(engine, 1, kEnd);
+    if (previous) {
+      const int opcode = program_.instructions[*previous].opcode;
+      consider(engine, isa::implied_wait(config_, engine, opcode, instruction), kEnd);
     }
     consider(engine, 1, kIssued);
     book_back_to(cycle_of(latest), Bottleneck::pipeline);

@@ -1,4 +1,4 @@
-// The JSON that both pages' scripts read. It is no public format: it travels with its scripts.
+// The JSON that the pages' scripts read. It is no public format: it travels with its scripts.
 #pragma once
 
 #include <fmt/format.h>

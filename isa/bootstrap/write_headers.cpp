@@ -40,6 +40,7 @@ MemberType member_type(const YAML::Node& isa, const std::string& name, bool is_e
   if (name == "flag") return {"bool", "false", "flag"};
   if (name == "element") return {"DType", "DType::f32", "dtype"};
   if (name == "source") return {"Source", "Source::immediate", "source"};
+  if (name == "affine_field") return {"AffineField", "AffineField::none", "affine_field"};
   const YAML::Node type = isa["types"][name];
   if (type["signed"].as<bool>(false)) return {"int64_t", "0", "integer"};
   if (type["min"].as<int>(0) == 0) return {"int64_t", "0", "natural"};

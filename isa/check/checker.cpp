@@ -4,6 +4,7 @@
 #include <type_traits>
 
 #include "core/arithmetic.h"
+#include "isa/check/argument_rules.h"
 #include "isa/check/effort.h"
 #include "isa/check/instruction_rules.h"
 #include "isa/check/memory_map.h"
@@ -11,6 +12,7 @@
 #include "isa/derived.h"
 #include "isa/hardware_state.h"
 #include "isa/program/encoding.h"
+#include "isa/program/invocation.h"
 #include "isa/spec/literals.h"
 
 namespace systola::isa {
@@ -55,6 +57,7 @@ void check_layers(const Program& program) {
 MemoryMap checked_map(const Program& program) {
   try {
     check_layers(program);
+    check_interface(program);
     return MemoryMap(program);
   } catch (const InputError& error) {
     throw ProgramFault(error.what());
@@ -63,11 +66,12 @@ MemoryMap checked_map(const Program& program) {
 
 class Checker {
  public:
-  explicit Checker(const Program& program)
-      : program_(program), memory_(checked_map(program)), races_(program.hardware.config()) {}
+  Checker(const Program& program, const MemoryMap& memory)
+      : program_(program), memory_(memory), races_(program.hardware.config()) {}
 
-  void run() {
-    for (int64_t index = 0; index < std::ssize(program_.instructions); ++index) {
+  void run(InstructionRange range) {
+    first_ = range.first;
+    for (int64_t index = range.first; index < range.end; ++index) {
       const Timing timing = at<ProgramFault>(index, [&] { return step(index); });
       at<InputError>(index, [&] { keep_within_limits(program_.instructions[index], timing); });
     }
@@ -97,6 +101,7 @@ class Checker {
     }
     check_encodable(hardware, instruction);
     footprint(hardware, instruction, accesses_);
+    if (instruction.has_affines()) cover_arguments(program_, instruction, accesses_);
     for (const Access& access : accesses_) {
       if (access.space == Space::dram) memory_.check_access(access);
     }
@@ -149,20 +154,21 @@ class Checker {
   }
 
   [[noreturn]] void report(const Race& race) const {
-    const Engine engine = program_.hardware.spec(program_.instructions[race.earlier]).engine;
+    const Engine engine = program_.hardware.spec(program_.instructions[first_ + race.earlier]).engine;
     const std::string clash = race.bank
                                   ? fmt::format("shares the {} port of bank {} with",
                                                 race.access.writes ? "write" : "read", *race.bank)
                                   : "overlaps";
     refuse("it races with {}: its {} {} that one's {}; it needs wait.{}={}",
-           label(program_, race.earlier), race.access.text(), clash, race.earlier_access.text(),
+           label(program_, first_ + race.earlier), race.access.text(), clash, race.earlier_access.text(),
            name_of(engine), race.missing_wait);
   }
 
   const Program& program_;
-  MemoryMap memory_;
+  const MemoryMap& memory_;
   RaceDetector races_;
   std::vector<Access> accesses_;
+  int64_t first_ = 0;
   int64_t work_ = 0;
   std::optional<RunningReduction> running_;
   int64_t suspender_ = 0;
@@ -171,7 +177,11 @@ class Checker {
 }  // namespace
 
 void check(const Program& program) {
-  Checker(program).run();
+  const MemoryMap memory = checked_map(program);
+  if (program.entries.empty()) Checker(program, memory).run({0, std::ssize(program.instructions)});
+  for (size_t i = 0; i < program.entries.size(); ++i) {
+    Checker(program, memory).run(range_of(program, i));
+  }
 }
 
 }  // namespace systola::isa

@@ -28,6 +28,7 @@ int64_t count_operators(const InstructionSpec& spec) {
 }  // namespace
 
 int64_t simulation_steps(const Config& config, const Instruction& instruction) {
+  if (instruction.is_skipped) return 0;
   if (const auto* dma = std::get_if<Dma>(&instruction.fields)) {
     return checked_mul(count_runs(*dma), ceil_div(dma->run_bytes, config.burst_bytes));
   }

@@ -76,23 +76,40 @@ MemoryMap::MemoryMap(const Program& program) : dram_bytes_(program.dram_bytes) {
   for (const Segment& segment : program.constants) {
     read_only_.push_back(region("the constant " + excerpt(segment.name), segment.address,
                                 segment.contents.type().size_bytes()));
+    if (!segment.recipe) continue;
+    within("the recipe of " + excerpt(segment.name),
+           [&] { check_recipe(*segment.recipe, segment.contents.type()); });
   }
-  std::erase_if(read_only_, [](const Region& part) { return part.begin == part.end; });
-  std::ranges::sort(read_only_, {}, &Region::begin);
-  for (size_t i = 1; i < read_only_.size(); ++i) {
-    if (read_only_[i].begin < read_only_[i - 1].end) {
-      refuse("{} overlaps {}", read_only_[i].name, read_only_[i - 1].name);
+  std::vector<Region> all = read_only_;
+  std::vector<Region> kept{code};  // which no input may overwrite
+  for (const StateRegion& state : program.state) {
+    if (state.size_bytes < 0) refuse("the state {} has a negative size", excerpt(state.name));
+    all.push_back(region("the state " + excerpt(state.name), state.address, state.size_bytes));
+    kept.push_back(all.back());
+  }
+  for (std::vector<Region>* regions : {&read_only_, &all}) {
+    std::erase_if(*regions, [](const Region& part) { return part.begin == part.end; });
+    std::ranges::sort(*regions, {}, &Region::begin);
+  }
+  for (size_t i = 1; i < all.size(); ++i) {
+    if (all[i].begin < all[i - 1].end) refuse("{} overlaps {}", all[i].name, all[i - 1].name);
+  }
+
+  const auto check_ports = [&](const auto& owner) {
+    for (const Binding& binding : owner.inputs) {
+      const Region input = binding_region(program, binding, "the input " + excerpt(binding.name));
+      for (const Region& other : kept) {
+        if (std::max(input.begin, other.begin) < std::min(input.end, other.end)) {
+          refuse("{} overlaps {}", input.name, other.name);
+        }
+      }
     }
-  }
-  for (const Binding& binding : program.inputs) {
-    const Region input = binding_region(program, binding, "the input " + excerpt(binding.name));
-    if (std::max(input.begin, code.begin) < std::min(input.end, code.end)) {
-      refuse("{} overlaps the code", input.name);
+    for (const Binding& binding : owner.outputs) {
+      binding_region(program, binding, "the output " + excerpt(binding.name));
     }
-  }
-  for (const Binding& binding : program.outputs) {
-    binding_region(program, binding, "the output " + excerpt(binding.name));
-  }
+  };
+  check_ports(program);
+  std::ranges::for_each(program.entries, check_ports);
 }
 
 void MemoryMap::check_access(const Access& access) const {

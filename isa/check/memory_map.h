@@ -1,4 +1,4 @@
-// Checks how a program lays out DRAM: its code, its constants and its bindings.
+// Checks how a program lays out DRAM: its code, its constants, its state and its bindings.
 #pragma once
 
 #include <string>

@@ -22,6 +22,7 @@ struct Config {
 
   int64_t rows = 0;
   int64_t cols = 0;
+  int64_t weight_group = 1;  // weights of a channel that share a scale in `matmul4`
   int64_t lanes = 0;
   int64_t table_lanes = 0;  // all of them, if the ISA file lacks the key
 
@@ -41,6 +42,7 @@ struct Config {
   int64_t fetch_depth = 0;        // instructions requested and not yet dispatched
   int64_t queue_depth = 0;        // instructions dispatched to an engine and not yet started
   int64_t dma_depth = 0;          // instructions started on a DMA engine and not yet complete
+  int64_t affine_cycles = 0;      // for which dispatch holds an instruction that uses an argument
 
   // The optional modes. An ISA file that does not list one has it.
   bool shadow_weights = true;

@@ -70,6 +70,8 @@ Config make_config(const Parameters& parameters, const Place& place) {
   config.shadow_weights = value_or_one("shadow_weights") != 0;
   config.fused_residual = value_or_one("fused_residual") != 0;
   config.data_alignment_bytes = value_or_one("data_alignment_bytes");
+  config.weight_group = value_or_one("array.weight_group");
+  config.affine_cycles = value_or_one("affine_cycles");
   config.table_lanes = parameters.values.contains("vector.table_lanes")
                            ? value_or_one("vector.table_lanes")
                            : config.lanes;
@@ -79,7 +81,9 @@ Config make_config(const Parameters& parameters, const Place& place) {
   };
   const bool consistent =
       config.clock_mhz > 0 && config.lanes <= config.cols && config.table_lanes >= 1 &&
-      config.table_lanes <= config.lanes &&
+      config.table_lanes <= config.lanes && config.affine_cycles >= 0 &&
+      config.weight_group >= 1 &&
+      std::lcm(config.rows, config.weight_group) == std::max(config.rows, config.weight_group) &&
       config.scratchpad_bytes == config.scratchpad_banks * config.bank_bytes &&
       is_power_of_two(config.bus_bytes) && is_power_of_two(config.burst_bytes) &&
       config.burst_bytes >= config.bus_bytes && config.burst_bytes >= config.instruction_bytes &&

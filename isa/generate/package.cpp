@@ -9,6 +9,7 @@
 #include "core/text.h"
 #include "isa/generate/registers.h"
 #include "isa/hardware_state.h"
+#include "isa/semantics/semantics.h"
 
 namespace systola::isa {
 namespace {
@@ -170,6 +171,45 @@ std::string stops(const Hardware& hardware) {
                      flag("stop_on_nan"), flag("stop_on_overflow"));
 }
 
+// What an ISA file may lack, and the RTL still names.
+std::string optional_parts(const Hardware& hardware) {
+  const Config& config = hardware.config();
+  const Description& isa = *hardware.state().description;
+  std::string text = fmt::format(
+      "  localparam int WeightGroup = {};\n  localparam int AffineCycles = {};\n"
+      "  localparam bit HasArguments = 1'b{:d};\n",
+      config.weight_group, config.affine_cycles, hardware.has_arguments());
+  for (const KnownSemantics& known : kSemantics) {
+    if (isa.behaviours.contains(known.semantics)) continue;
+    text += fmt::format(
+        "  localparam bit Has{0} = 1'b0;\n  localparam semantics_t Semantics{0} = SemanticsNone;\n",
+        camel_case(known.name));
+  }
+  if (!hardware.has_arguments()) {
+    std::vector<std::string> fields;
+    for (int i = 0; i <= static_cast<int>(AffineField::channels); ++i) {
+      fields.emplace_back(name_of(static_cast<AffineField>(i)));
+    }
+    text += enumeration("affine_field", 4, fields) + R"(  typedef logic argument_value_t;
+  typedef struct packed {
+    logic [15:0] scale;
+    argument_value_t from;
+    logic [1:0] argument;
+    affine_field_t sets;
+  } affine_t;
+)";
+  }
+  return text + fmt::format(R"(
+  typedef affine_t [1:0] affines_t;
+  /* verilator lint_off UNUSEDSIGNAL */
+  function automatic affines_t affines_of(header_t header);
+    return {};
+  endfunction
+  /* verilator lint_on UNUSEDSIGNAL */
+)",
+                            hardware.has_arguments() ? "header.affines" : "'0");
+}
+
 // Of a product and of a move. The engines have as many stages.
 std::string latencies(const Hardware& hardware) {
   const auto move = std::ranges::find_if(hardware.instructions(), [](const InstructionSpec& spec) {
@@ -227,7 +267,7 @@ std::string systemverilog_package(const Hardware& hardware) {
       "/* verilator lint_on SYMRSVDWORD */\n"
       "/* verilator lint_on UNUSEDPARAM */\n",
       hardware_id(hardware), encoding(hardware),
-      latencies(hardware) + registers() + stops(hardware));
+      latencies(hardware) + registers() + stops(hardware) + optional_parts(hardware));
 }
 
 }  // namespace systola::isa

@@ -42,6 +42,10 @@ constexpr auto kRegisters = std::to_array<NamedValue>({
     {"vector_busy_high", 0x4c, "Its upper half."},
     {"store_busy_low", 0x50, "Read only. Cycles in which STORE had an instruction in flight."},
     {"store_busy_high", 0x54, "Its upper half."},
+    {"argument0", 0x58, "An argument of the program, in the range that it declares."},
+    {"argument1", 0x5c, "The next."},
+    {"argument2", 0x60, "The next."},
+    {"argument3", 0x64, "The last."},
 });
 
 // Values are masks.
@@ -52,7 +56,7 @@ constexpr auto kControlBits = std::to_array<NamedValue>({
 });
 
 constexpr auto kStatusBits = std::to_array<NamedValue>({
-    {"busy", 1, "A program is running. Its addresses and count cannot be written."},
+    {"busy", 1, "A program is running. Its addresses, count and arguments cannot be written."},
     {"done", 2, "It has ended, and the bus is quiet. Write 1 to clear."},
     {"error", 4, "It faulted. Instructions that were not yet queued were dropped."},
 });

@@ -82,13 +82,22 @@ DType parse_dtype(const Word& word) {
   return *type;
 }
 
-TensorType parse_type(const Arguments& arguments) {
-  const Word& shape = arguments.at("shape");
-  TensorType type{parse_dtype(arguments.at("type")),
-                  shape.value == "scalar" ? Dims{} : parse_numbers(shape, 'x')};
-  if (std::ranges::any_of(type.shape, [](int64_t size) { return size < 0; })) {
-    refuse("the shape {} has a negative size", shape.value);
+Dims parse_shape(const Word& word) {
+  Dims shape = word.value == "scalar" ? Dims{} : parse_numbers(word, 'x');
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; })) {
+    refuse("the shape {} has a negative size", word.value);
   }
+  return shape;
+}
+
+int32_t parse_int32(const Word& word) {
+  const auto number = static_cast<int32_t>(word.integer());
+  if (number != word.integer()) refuse("{} must fit in 32 bits", word.key);
+  return number;
+}
+
+TensorType parse_type(const Arguments& arguments) {
+  TensorType type{parse_dtype(arguments.at("type")), parse_shape(arguments.at("shape"))};
   type.size_bytes();  // refuses a size that overflows
   return type;
 }
@@ -105,8 +114,7 @@ Binding parse_binding(std::string_view line) {
       strides != nullptr ? parse_numbers(*strides, ',') : dense_strides(binding.type.shape);
   if (const Word* factor = arguments.find("factor")) binding.factor = factor->real();
   if (const Word* zero_point = arguments.find("zero_point")) {
-    binding.zero_point = static_cast<int32_t>(zero_point->integer());
-    if (binding.zero_point != zero_point->integer()) refuse("zero_point must fit in 32 bits");
+    binding.zero_point = parse_int32(*zero_point);
   }
   return binding;
 }
@@ -120,6 +128,30 @@ Layer parse_layer(std::string_view line) {
     if (word.key == "node") layer.nodes.push_back(word.value);
   }
   return layer;
+}
+
+void add_to_recipe(std::shared_ptr<Recipe>& recipe, std::string_view head, std::string_view line) {
+  if (head == ".recipe") {
+    if (recipe) refuse("a constant has one .recipe");
+    const Arguments arguments(line, true, {"type", "shape"});
+    recipe = std::make_shared<Recipe>(arguments.name().value, parse_type(arguments));
+  } else if (head == ".step") {
+    if (!recipe) refuse(".step must follow a .recipe");
+    const Arguments arguments(line, false, {"shape", "fill"});
+    recipe->steps.push_back({parse_shape(arguments.at("shape")), parse_int32(arguments.at("fill"))});
+  } else {
+    if (!recipe || recipe->steps.empty()) refuse(".copy must follow a .step");
+    const Arguments arguments(line, false,
+                              {"shape", "from", "from_strides", "to", "to_strides", "high"});
+    const auto layout = [&](const std::string& side) {
+      return Layout{parse_shape(arguments.at("shape")),
+                    parse_numbers(arguments.at(side + "_strides"), ','),
+                    arguments.at(side).integer()};
+    };
+    const Word* high = arguments.find("high");
+    recipe->steps.back().copies.push_back(
+        {layout("from"), layout("to"), high != nullptr && high->integer() != 0});
+  }
 }
 
 Hardware load_named_hardware(const Statement& statement, const std::string& file_name) {
@@ -142,8 +174,8 @@ Hardware find_hardware(std::string_view text, const std::string& file_name) {
   for_each_line(text, file_name, [&](std::string_view head, std::string_view line, int number) {
     if (head == ".version") {
       const int64_t version = Arguments(line, true, {}).name().integer();
-      if (version != kAssemblyVersion) {
-        refuse("this is version {} of the assembly language, and this release reads version {}",
+      if (version < 1 || version > kAssemblyVersion) {
+        refuse("this is version {} of the assembly language, and this release reads up to version {}",
                version, kAssemblyVersion);
       }
     } else if (head == ".isa" || head == ".config") {
@@ -208,7 +240,8 @@ class Assembler {
       const std::string bytes = std::move(constant.bytes);
       program_.constants.push_back({constant.name, constant.address,
                                     program_.timing_only ? absent_contents(constant.type)
-                                                         : contents_of(constant.type, bytes)});
+                                                         : contents_of(constant.type, bytes),
+                                    std::move(constant.recipe)});
     }
     return std::move(program_);
   }
@@ -220,18 +253,36 @@ class Assembler {
     TensorType type;
     int line = 0;
     std::string bytes;
+    std::shared_ptr<Recipe> recipe;
   };
 
   void add_directive(std::string_view head, std::string_view line, int number) {
     static const std::vector<std::string> kDirectives = {
         ".version", ".hardware", ".config", ".isa", ".dram",     ".timing_only",
-        ".input",   ".output",   ".layer",  ".in",  ".constant", ".bytes"};
+        ".input",   ".output",   ".layer",  ".in",  ".constant", ".bytes", ".state", ".argument", ".entry", ".recipe", ".step", ".copy"};
     if (head == ".dram") {
       set_dram(Arguments(line, false, {"bytes", "code"}));
     } else if (head == ".timing_only") {
       program_.timing_only = Arguments(line, false, {}).words().empty();
     } else if (head == ".input" || head == ".output") {
-      (head == ".input" ? program_.inputs : program_.outputs).push_back(parse_binding(line));
+      const auto add = [&](auto& owner) {
+        (head == ".input" ? owner.inputs : owner.outputs).push_back(parse_binding(line));
+      };
+      program_.entries.empty() ? add(program_) : add(program_.entries.back());
+    } else if (head == ".state") {
+      const Arguments arguments(line, true, {"address", "bytes"});
+      program_.state.push_back({arguments.name().value, arguments.at("address").integer(),
+                                arguments.at("bytes").integer()});
+    } else if (head == ".argument") {
+      const Arguments arguments(line, true, {"min", "max"});
+      program_.arguments.push_back(
+          {arguments.name().value, arguments.at("min").integer(), arguments.at("max").integer()});
+    } else if (head == ".entry") {
+      program_.entries.push_back(
+          {Arguments(line, true, {}).name().value, std::ssize(program_.instructions)});
+    } else if (head == ".recipe" || head == ".step" || head == ".copy") {
+      if (constants_.empty()) refuse("{} must follow a .constant", head);
+      add_to_recipe(constants_.back().recipe, head, line);
     } else if (head == ".layer") {
       layer_ = static_cast<int32_t>(program_.layers.size());
       program_.layers.push_back(parse_layer(line));

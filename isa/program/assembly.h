@@ -8,7 +8,7 @@
 
 namespace systola::isa {
 
-constexpr int kAssemblyVersion = 1;
+constexpr int kAssemblyVersion = 2;
 
 // One line, without its end.
 std::string instruction_text(const Hardware& hardware, const Instruction& instruction);

@@ -38,15 +38,35 @@ std::string type_text(const TensorType& type) {
   return fmt::format("type={} shape={}", name_of(type.dtype), shape_text(type.shape));
 }
 
+std::string strides_text(const Dims& strides) {
+  return strides.empty() ? "\"\"" : fmt::format("{}", fmt::join(strides, ","));
+}
+
 void add_binding(std::string& text, std::string_view directive, const Binding& binding) {
-  std::vector<std::string> strides;
-  for (const int64_t stride : binding.strides) strides.push_back(std::to_string(stride));
   add(text, "{} {} {} stored={} address={} strides={}", directive, quote(binding.name),
       type_text(binding.type), name_of(binding.stored_type), binding.address,
-      strides.empty() ? "\"\"" : join(strides, ","));
+      strides_text(binding.strides));
   if (binding.factor) add(text, " factor={}", float_text(*binding.factor));
   if (binding.zero_point != 0) add(text, " zero_point={}", binding.zero_point);
   text += '\n';
+}
+
+// Of a program or of an entry point.
+void add_ports(std::string& text, const auto& owner) {
+  for (const Binding& binding : owner.inputs) add_binding(text, ".input", binding);
+  for (const Binding& binding : owner.outputs) add_binding(text, ".output", binding);
+}
+
+void add_recipe(std::string& text, const Recipe& recipe) {
+  add(text, ".recipe {} {}\n", quote(recipe.source), type_text(recipe.source_type));
+  for (const PackingStep& step : recipe.steps) {
+    add(text, ".step shape={} fill={}\n", shape_text(step.shape), step.fill);
+    for (const auto& [from, to, to_high_nibble] : step.copies) {
+      add(text, ".copy shape={} from={} from_strides={} to={} to_strides={}{}\n",
+          shape_text(from.shape), from.offset, strides_text(from.strides), to.offset,
+          strides_text(to.strides), to_high_nibble ? " high=1" : "");
+    }
+  }
 }
 
 void add_layer(std::string& text, const Layer& layer, size_t index) {
@@ -60,7 +80,16 @@ void add_code(std::string& text, const Program& program) {
   SYSTOLA_ASSERT(program.instruction_layers.size() == program.instructions.size());
   size_t declared = 0;
   size_t current = 0;
+  auto entry = program.entries.begin();
+  const auto add_entries = [&](size_t next) {
+    for (; entry != program.entries.end() && std::cmp_less_equal(entry->first_instruction, next);
+         ++entry) {
+      add(text, "\n.entry {}\n", quote(entry->name));
+      add_ports(text, *entry);
+    }
+  };
   for (size_t i = 0; i < program.instructions.size(); ++i) {
+    add_entries(i);
     const auto layer = static_cast<size_t>(program.instruction_layers[i]);
     SYSTOLA_ASSERT(layer < program.layers.size());
     if (layer < declared && layer != current) {
@@ -70,6 +99,7 @@ void add_code(std::string& text, const Program& program) {
     current = layer;
     add(text, "  {}  # {}\n", instruction_text(program.hardware, program.instructions[i]), i);
   }
+  add_entries(program.instructions.size());
   for (; declared < program.layers.size(); ++declared) {
     add_layer(text, program.layers[declared], declared);
   }
@@ -121,21 +151,20 @@ std::string instruction_text(const Hardware& hardware, const Instruction& instru
     const Member& member = members(operation.layout->format)[field.slot];
     const int64_t value = slots[field.slot];
     if (value == member.initial) continue;
-    switch (member.domain) {
-      case Domain::flag: add(text, " {}", field.name); break;
-      case Domain::dtype:
-        add(text, " {}={}", field.name, name_of(static_cast<DType>(value)));
-        break;
-      case Domain::source:
-        add(text, " {}={}", field.name, name_of(static_cast<Source>(value)));
-        break;
-      default: add(text, " {}={}", field.name, value);
+    if (member.domain == Domain::flag) {
+      add(text, " {}", field.name);
+    } else if (!field.values.empty()) {
+      add(text, " {}={}", field.name,
+          field.names[std::ranges::find(field.values, value) - field.values.begin()]);
+    } else {
+      add(text, " {}={}", field.name, value);
     }
   }
   return text;
 }
 
 std::string disassemble(const Program& program, bool with_contents) {
+  const bool with_recipes = with_contents;
   with_contents = with_contents && !program.timing_only;
   const HardwareRecord record = record_of(program.hardware);
   std::string text;
@@ -143,14 +172,20 @@ std::string disassemble(const Program& program, bool with_contents) {
       kAssemblyVersion, quote(record.name));
   add(text, ".dram bytes={} code={}\n", program.dram_bytes, program.code_address);
   if (!with_contents) text += ".timing_only\n";
-  for (const Binding& binding : program.inputs) add_binding(text, ".input", binding);
-  for (const Binding& binding : program.outputs) add_binding(text, ".output", binding);
+  for (const auto& [name, address, size_bytes] : program.state) {
+    add(text, ".state {} address={} bytes={}\n", quote(name), address, size_bytes);
+  }
+  for (const auto& [name, min, max] : program.arguments) {
+    add(text, ".argument {} min={} max={}\n", quote(name), min, max);
+  }
+  add_ports(text, program);
   add_code(text, program);
   add_quoted_lines(text, ".config", record.configuration_text);
   add_quoted_lines(text, ".isa", record.isa_text);
   for (const Segment& segment : program.constants) {
     add(text, "\n.constant {} {} address={}\n", quote(segment.name),
         type_text(segment.contents.type()), segment.address);
+    if (with_recipes && segment.recipe) add_recipe(text, *segment.recipe);
     if (!with_contents) continue;
     const Tensor& tensor = segment.contents.get();
     add_bytes(text, {tensor.data(), static_cast<size_t>(tensor.size_bytes())});

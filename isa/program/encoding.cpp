@@ -94,4 +94,33 @@ Instruction decode(const Hardware& hardware, std::span<const std::byte> word) {
   return from_slots(layout.format, slots);
 }
 
+std::string encode_all(const Hardware& hardware, std::span<const Instruction> instructions) {
+  const size_t word_bytes = hardware.config().instruction_bytes;
+  std::string words(instructions.size() * word_bytes, '\0');
+  for (size_t i = 0; i < instructions.size(); ++i) {
+    try {
+      encode(hardware, instructions[i],
+             std::as_writable_bytes(std::span(words).subspan(i * word_bytes, word_bytes)));
+    } catch (const InputError& error) {
+      refuse("instruction {}: {}", i, error.what());
+    }
+  }
+  return words;
+}
+
+std::vector<Instruction> decode_all(const Hardware& hardware, std::string_view words) {
+  const size_t word_bytes = hardware.config().instruction_bytes;
+  if (words.size() % word_bytes != 0) refuse("the code ends within an instruction");
+  std::vector<Instruction> instructions;
+  instructions.reserve(words.size() / word_bytes);
+  for (; !words.empty(); words.remove_prefix(word_bytes)) {
+    try {
+      instructions.push_back(decode(hardware, std::as_bytes(std::span(words).first(word_bytes))));
+    } catch (const InputError& error) {
+      refuse("instruction {}: {}", instructions.size(), error.what());
+    }
+  }
+  return instructions;
+}
+
 }  // namespace systola::isa

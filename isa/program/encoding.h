@@ -15,4 +15,8 @@ void encode(const Hardware& hardware, const Instruction& instruction, std::span<
 // Refuses a word that `encode` cannot have written.
 Instruction decode(const Hardware& hardware, std::span<const std::byte> word);
 
+// The same for instructions that follow one another. A refusal gives the instruction's number.
+std::string encode_all(const Hardware& hardware, std::span<const Instruction> instructions);
+std::vector<Instruction> decode_all(const Hardware& hardware, std::string_view words);
+
 }  // namespace systola::isa

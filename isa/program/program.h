@@ -1,6 +1,7 @@
 // A compiled NPU program: all that a simulator or a board needs, with nothing beside it.
 #pragma once
 
+#include <memory>
 #include <optional>
 #include <string>
 #include <string_view>
@@ -8,6 +9,7 @@
 
 #include "core/tensor.h"
 #include "isa/hardware.h"
+#include "isa/program/recipe.h"
 
 namespace systola::isa {
 
@@ -29,6 +31,7 @@ struct Segment {
   std::string name;
   int64_t address = 0;
   LazyTensor contents;
+  std::shared_ptr<const Recipe> recipe;  // how the compiler made it, if it says
 };
 
 // A segment's contents from exactly as many bytes as the type has.
@@ -42,6 +45,29 @@ struct Layer {
   std::string kind;                // "conv", "matmul", "pool", ...
   std::vector<std::string> nodes;  // of the ONNX model
   int64_t macs = 0;
+};
+
+// DRAM that lasts from one run to the next. It is zeros before the first.
+struct StateRegion {
+  std::string name;
+  int64_t address = 0;
+  int64_t size_bytes = 0;
+};
+
+// A number that the host puts in a register before each run.
+struct Argument {
+  std::string name;
+  int64_t min = 0;
+  int64_t max = 0;
+};
+constexpr int kArgumentRegisters = 4;
+
+// A part of the code that runs by itself, up to the next entry point or the end.
+struct EntryPoint {
+  std::string name;
+  int64_t first_instruction = 0;
+  std::vector<Binding> inputs;
+  std::vector<Binding> outputs;
 };
 
 struct Program {
@@ -61,7 +87,17 @@ struct Program {
   // Compiled without weights or scales: it has cycles, but no values. Its constants have sizes,
   // and their contents must never be asked for.
   bool timing_only = false;
+
+  std::vector<StateRegion> state;
+  std::vector<Argument> arguments;  // by register
+  // If there are any, they hold all the instructions, inputs and outputs.
+  std::vector<EntryPoint> entries;
+  // Only `specialize` gives these, and no file holds them.
+  std::vector<int64_t> argument_values;
 };
+
+// Adds the other's instructions and layers after its own.
+void append_code(Program& program, const Program& other);
 
 // How a fault names its place: "layer 'conv1', instruction 12 (mul)".
 std::string describe(const Program& program, int64_t instruction);

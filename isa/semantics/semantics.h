@@ -33,6 +33,9 @@ class Array {
   virtual uint32_t* accumulator(int64_t row) = 0;
   // Adds a dense product to the accumulator, at the host's full speed.
   virtual void add_product(const Matrix& batch, bool transposed) = 0;
+  // The same with these weights, as [depth][channels], in place of those in the scratchpad.
+  virtual void add_product(const Matrix& batch, const int16_t* weights) = 0;
+  virtual const Config& config() const = 0;
 
  protected:
   ~Array() = default;
@@ -48,6 +51,7 @@ struct ProductFacts {
   bool weights_run_along_depth = false;  // in memory, and not along the channels
   // As one block-diagonal product, it would take several taps in each pass.
   bool fills_rows_with_taps = false;
+  bool nibble_weights = false;  // 4-bit codes, in groups that the hardware has
 };
 
 struct MatrixSemantics {
@@ -55,6 +59,7 @@ struct MatrixSemantics {
   // How the compiler must lay its operands out.
   bool per_channel = false;  // output channel n reads data channel n alone
   bool transposed = false;   // a line of weights belongs to an output channel
+  bool nibbles = false;      // as isa/semantics/nibbles.h has them
   // Refuses what breaks its own rules, if it has any.
   void (*check)(const Config& config, const Matrix& matrix) = nullptr;
   // Adds one batch to the accumulator, `tile` channels to a row.

@@ -37,6 +37,7 @@ class PatternReader {
       : members_(members(format)),
         terms_{{"array.rows", Formula::constant(config.rows)},
                {"array.cols", Formula::constant(config.cols)},
+               {"array.weight_group", Formula::constant(config.weight_group)},
                {"true", Formula::constant(0)}} {}
 
   AccessPattern read(const Node& instruction) {

@@ -51,7 +51,8 @@ bool suits(const Field& field, Domain domain) {
     case Domain::integer: return true;
     case Domain::flag: return field.min == 0 && field.max == 1;
     case Domain::dtype:
-    case Domain::source: break;
+    case Domain::source:
+    case Domain::affine_field: break;
   }
   return field.min == 0 && !field.values.empty();
 }

@@ -10,6 +10,10 @@ namespace {
 constexpr std::array<std::string_view, 5> kSourceNames = {"immediate", "first", "second", "channel",
                                                           "row"};
 
+constexpr std::array<std::string_view, 11> kAffineFieldNames = {
+    "none",   "skip",       "dram_address", "run_bytes", "count0",  "count1",
+    "count2", "out_height", "out_width",    "depth",     "channels"};
+
 // In pieces, so that walking the members builds no string.
 struct Name {
   std::string_view text;
@@ -29,6 +33,9 @@ void walk(auto& instruction, auto f) {
   f({"opcode"}, instruction.opcode, Domain::natural);
   for (int i = 0; i < kEngineCount; ++i) {
     f({name_of(static_cast<Engine>(i)), "wait"}, instruction.waits[i], Domain::natural);
+  }
+  for (int i = 0; i < std::ssize(instruction.affines); ++i) {
+    walk_affine(instruction.affines[i], f, {}, i);
   }
   if (auto* dma = std::get_if<Dma>(&instruction.fields)) walk_dma(*dma, f);
   if (auto* matrix = std::get_if<Matrix>(&instruction.fields)) walk_matrix(*matrix, f);
@@ -63,6 +70,10 @@ std::string_view name_of(Source source) {
   return kSourceNames.at(static_cast<size_t>(source));
 }
 
+std::string_view name_of(AffineField field) {
+  return kAffineFieldNames.at(static_cast<size_t>(field));
+}
+
 const std::vector<Member>& members(Format format) {
   static const std::array kMembers = {list_members(Format::dma), list_members(Format::matrix),
                                       list_members(Format::vector)};
@@ -91,9 +102,11 @@ std::optional<int64_t> enumerator_named(Domain domain, std::string_view name) {
     const auto type = dtype_named(name);
     if (type && is_lane_type(*type)) return static_cast<int64_t>(*type);
   }
-  for (size_t i = 0; domain == Domain::source && i < kSourceNames.size(); ++i) {
-    if (kSourceNames[i] == name) return static_cast<int64_t>(i);
-  }
+  std::span<const std::string_view> names;
+  if (domain == Domain::source) names = kSourceNames;
+  if (domain == Domain::affine_field) names = kAffineFieldNames;
+  const auto found = std::ranges::find(names, name);
+  if (found != names.end()) return found - names.begin();
   return std::nullopt;
 }
 

@@ -14,7 +14,7 @@
 namespace systola::isa {
 
 // The values that the simulators expect in a member, whatever an ISA file says.
-enum class Domain : uint8_t { natural, positive, integer, flag, dtype, source };
+enum class Domain : uint8_t { natural, positive, integer, flag, dtype, source, affine_field };
 
 struct Member {
   std::string name;
@@ -22,17 +22,18 @@ struct Member {
   int64_t initial = 0;
 };
 
-constexpr int kMaxSlots = 64;
+constexpr int kMaxSlots = 72;
 using Slots = std::array<int64_t, kMaxSlots>;
 
-// By slot. The opcode and the waits come first in every format.
+// By slot. The opcode, the waits and the affines come first in every format.
 const std::vector<Member>& members(Format format);
 // Slots beyond the format's members are left unset.
 Slots to_slots(const Instruction& instruction);
 Instruction from_slots(Format format, const Slots& slots);
 
 std::string_view name_of(Source source);
-// The value of a type or source member, by its name.
+std::string_view name_of(AffineField field);
+// The value of an enumerated member, by its name.
 std::optional<int64_t> enumerator_named(Domain domain, std::string_view name);
 
 }  // namespace systola::isa

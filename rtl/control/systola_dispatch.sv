@@ -17,6 +17,7 @@ module systola_dispatch
     input  logic         valid_i,
     input  engine_mask_t target_i,
     input  waits_t       waits_i,
+    input  engine_mask_t skips_i,  // a skipped instruction waits for all before it on its engine
     output logic         take_o,
     output logic         illegal_o,
     output logic [31:0]  index_o,  // of that instruction in the program
@@ -41,10 +42,12 @@ module systola_dispatch
     wait_t dispatched_q;  // up to the longest wait
     logic [Bits-1:0] next_q;  // the instructions that have yet to complete, and the next one
     logic [Bits-1:0] needs;
+    wait_t distance;
 
-    assign needs      = next_q + ~Bits'(waits[e]) + Bits'(!done_i[e]);
-    assign met[e]     = waits[e] == '0 || needs[Bits-1] || needs == '0;
-    assign needs_o[e] = waits[e] == '0 || needs[Bits-1] ? '0 : pending_t'(needs);
+    assign distance   = skips_i[e] ? wait_t'(1) : waits[e];
+    assign needs      = next_q + ~Bits'(distance) + Bits'(!done_i[e]);
+    assign met[e]     = distance == '0 || needs[Bits-1] || needs == '0;
+    assign needs_o[e] = distance == '0 || needs[Bits-1] ? '0 : pending_t'(needs);
     assign too_far[e] = waits[e] > dispatched_q;
     assign idle[e]    = next_q == Bits'(1);
 

@@ -32,6 +32,7 @@ module systola_registers
     output logic [63:0] base_o,
     output logic [63:0] code_o,
     output logic [31:0] count_o,
+    output arguments_t  arguments_o,
 
     input logic         idle_i,
     input fault_t       fault_i,
@@ -70,6 +71,10 @@ module systola_registers
       RegisterVectorBusyHigh:   value_of = busy_cycles_q[EngineVector][63:32];
       RegisterStoreBusyLow:     value_of = busy_cycles_q[EngineStore][31:0];
       RegisterStoreBusyHigh:    value_of = busy_cycles_q[EngineStore][63:32];
+      RegisterArgument0:        value_of = 32'(arguments_o[0]);
+      RegisterArgument1:        value_of = 32'(arguments_o[1]);
+      RegisterArgument2:        value_of = 32'(arguments_o[2]);
+      RegisterArgument3:        value_of = 32'(arguments_o[3]);
       default:                  value_of = '0;
     endcase
   endfunction
@@ -112,6 +117,7 @@ module systola_registers
       base_o       <= '0;
       code_o       <= '0;
       count_o      <= '0;
+      arguments_o  <= '0;
       cache_o      <= 4'b0011;
       protection_o <= 2'b10;
     end else if (write) begin
@@ -122,6 +128,11 @@ module systola_registers
         if (write_register == RegisterCodeLow) code_o[31:0] <= written & ~32'(InstructionBytes - 1);
         if (write_register == RegisterCodeHigh) code_o[63:32] <= written;
         if (write_register == RegisterInstructionCount) count_o <= written;
+        for (int i = 0; i < 4; i++) begin
+          if (write_register == RegisterArgument0 + 8'(4 * i)) begin
+            arguments_o[i] <= argument_value_t'(written);
+          end
+        end
         if (write_register == RegisterBusAttributes) begin
           {cache_o, protection_o} <= {written[7:4], written[1:0]};
         end

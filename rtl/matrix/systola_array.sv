@@ -11,13 +11,15 @@ module systola_array
     input logic           load_i,
     input logic           transposed_i,
     input array_operand_t weights_i[LongSide],
+    // The same for the rows from HalfRows on, while the upper ones may be loading the next tile.
+    input array_operand_t lower_weights_i[Cols],
 
     output accumulator_data_t sums_o
 );
   // With shadow weights, weight i waits i cycles at the edge of column i and of row i. Either way
   // cell (r, c) takes it after r + c cycles, just as the tile before has passed that cell. Without
   // them a whole row or column takes its weights at once, so the tile before must have left it.
-  array_operand_t skewed_weights[LongSide], column_weights[Cols];
+  array_operand_t skewed_weights[LongSide], column_weights[2][Cols];
 
   // Bit i: a tile began i cycles ago. All cells that load together share it.
   localparam int RowSteps = HasShadowWeights ? Rows + Cols - 1 : Rows;
@@ -72,7 +74,7 @@ module systola_array
         .load_i          (plain | transposed),
         .transposed_i    (transposed),
         .row_weight_i    (skewed_weights[r]),
-        .column_weights_i(column_weights),
+        .column_weights_i(column_weights[r >= HalfRows]),
         .sums_i          (above),
         .sums_o          (sums)
     );
@@ -81,7 +83,18 @@ module systola_array
   for (genvar c = 0; c < Cols; c++) begin : g_column
     array_sum_t sum;
 
-    assign column_weights[c] = skewed_weights[c];
+    assign column_weights[0][c] = skewed_weights[c];
+    if (HasMatmul4) begin : g_two_buses
+      systola_delay #(.Bits($bits(array_operand_t)), .Cycles(HasShadowWeights ? c : 0)) u_skew (
+          .clk_i,
+          .data_i(lower_weights_i[c]),
+          .data_o(column_weights[1][c])
+      );
+    end else begin : g_one_bus
+      array_operand_t unused_weight;
+      assign unused_weight = lower_weights_i[c];
+      assign column_weights[1][c] = skewed_weights[c];
+    end
     systola_delay #(.Bits($bits(array_sum_t)), .Cycles(Cols - c)) u_straighten (
         .clk_i,
         .data_i(g_row[Rows-1].sums[c]),

@@ -30,7 +30,7 @@ module systola_matrix
 
   matrix_step_t addressed, step;
   logic is_addressed, valid;
-  array_operand_t data[Rows], weights[LongSide];
+  array_operand_t data[Rows], bytes[LongSide], weights[LongSide], lower_weights[Cols];
 
   systola_matrix_sequencer u_sequencer (
       .clk_i, .rst_ni, .ready_o, .start_i, .semantics_i, .fields_i, .busy_o, .issued_o,
@@ -54,7 +54,7 @@ module systola_matrix
       .format_i   (step.weight_format),
       .read_o     (weight_read_o),
       .read_data_i(weights_i),
-      .operands_o (weights)
+      .operands_o (bytes)
   );
 
   logic [FeedCycles-1:0] load_q, transposed_q;
@@ -82,6 +82,7 @@ module systola_matrix
       .load_i      (load_q[FeedCycles-1]),
       .transposed_i(transposed_q[FeedCycles-1]),
       .weights_i   (weights),
+      .lower_weights_i(lower_weights),
       .sums_o
   );
 
@@ -102,4 +103,38 @@ module systola_matrix
 
   assign update_o = '{valid: valid_q[UpdateCycles-1], row: update_row};
   assign done_o   = last_q[UpdateCycles+1];
+
+  if (HasMatmul4) begin : g_nibbles
+    logic [ReadCycles:0] words_q, codes_q;
+    logic upper_valid, lower_valid;
+    array_operand_t upper[Cols], lower[Cols];
+
+    always_ff @(posedge clk_i) begin
+      words_q <= rst_ni ? {words_q[ReadCycles-1:0], valid && step.words} : '0;
+      codes_q <= rst_ni ? {codes_q[ReadCycles-1:0], valid && step.codes} : '0;
+    end
+    systola_nibble_feed u_nibbles (
+        .clk_i        (array_clk),
+        .rst_ni,
+        .words_i      (words_q[ReadCycles]),
+        .codes_i      (codes_q[ReadCycles]),
+        .line_i       (weights_i[8*Cols-1:0]),
+        .upper_valid_o(upper_valid),
+        .upper_o      (upper),
+        .lower_valid_o(lower_valid),
+        .lower_o      (lower)
+    );
+    always_comb begin
+      weights = bytes;
+      for (int c = 0; c < Cols; c++) begin
+        if (upper_valid) weights[c] = upper[c];
+        lower_weights[c] = lower_valid ? lower[c] : bytes[c];
+      end
+    end
+  end else begin : g_bytes
+    logic unused_kinds;
+    assign unused_kinds  = step.words || step.codes;
+    assign weights       = bytes;
+    assign lower_weights = '{default: '0};
+  end
 endmodule

@@ -1,6 +1,7 @@
 // The loops of a MATRIX instruction: batches, channel tiles, taps and depth tiles. Within a tile it
 // reads a row of data and a row of weights a cycle, and moves on when both have ended and,
-// without shadow weights, the array has drained.
+// without shadow weights, the array has drained. `matmul4` pauses before a tile for the words of
+// any group that begins there, and reads every line a cycle before its turn.
 module systola_matrix_sequencer
   import systola_isa_pkg::*;
   import systola_pkg::*;
@@ -23,24 +24,28 @@ module systola_matrix_sequencer
   typedef logic [31:0] number_t;
 
   matrix_t op_q;
-  logic transposed_q, depthwise_q, first_tile_q, streamed_q, loaded_q;
+  logic transposed_q, depthwise_q, nibbles_q, first_tile_q, streamed_q, loaded_q;
   logic [$clog2(LongSide+1)-1:0] step_q;  // of the weights' load, where it stops
   count_t depth_q, channel_q;  // at which this tile begins
   count_t depth_left_q, channels_left_q;
   logic last_depth_q, last_channels_q;
-  bytes_t weight_row_q;  // tap * depth + depth_q
+  bytes_t weight_row_q;  // tap * depth + depth_q, or the lines of nibbles so far
+  logic [$clog2(WordLines+2)-1:0] pause_q;  // cycles until the tile's first step
+  logic [index_bits(SpanTiles)-1:0] span_tile_q;  // tiles since the last words
+  logic running_q, ends_span, reads_words, reads_codes;
   row_t tile_row_q, position_q;
 
   number_t load_steps, step;
   span_t tile_width, tile_depth, tile_channels;
   logic [1:0] last_in_grid;
-  logic last_position, last_tap, last_batch, starts_depthwise;
+  logic last_position, last_tap, last_batch, starts_depthwise, starts_nibbles;
   logic next_position, next_tile, next_tap, next_channels, next_batch;
 
   assign starts_depthwise = HasDepthwise && semantics_i == SemanticsDepthwise;
+  assign starts_nibbles   = HasMatmul4 && semantics_i == SemanticsMatmul4;
   assign last_position    = &last_in_grid;
   assign step             = number_t'(step_q);
-  assign load_steps       = transposed_q ? Cols : Rows;
+  assign load_steps       = transposed_q ? Cols : nibbles_q ? HalfRows : Rows;
   assign tile_width       = depthwise_q ? span_t'(ShortSide) : span_t'(Cols);
   assign tile_depth       = last_depth_q ? span_t'(depth_left_q) : span_t'(Rows);
   assign tile_channels    = last_channels_q ? span_t'(channels_left_q) : tile_width;
@@ -48,14 +53,14 @@ module systola_matrix_sequencer
   logic stepping, drained;
 
   if (HasShadowWeights) begin : g_no_drain
-    assign stepping = busy_o;
+    assign stepping = running_q;
     assign drained  = streamed_q || last_position;
   end else begin : g_drain
     // A row of cells is free Cols - 1 cycles after its last data, and a column Rows - 1.
     localparam int LeadCycles = Rows > Cols ? Rows - Cols : 0;
     logic [$clog2(LongSide)-1:0] lead_q, rest_q;
 
-    assign stepping = busy_o && (!transposed_q || lead_q == $bits(lead_q)'(LeadCycles));
+    assign stepping = running_q && (!transposed_q || lead_q == $bits(lead_q)'(LeadCycles));
     assign drained  = streamed_q && rest_q == $bits(rest_q)'(Cols - 2);
 
     always_ff @(posedge clk_i) begin
@@ -72,6 +77,11 @@ module systola_matrix_sequencer
   assign next_batch    = next_channels && last_channels_q;
   assign issued_o      = next_batch && last_batch;
   assign ready_o       = !busy_o || issued_o;
+
+  assign ends_span   = last_depth_q || number_t'(span_tile_q) == SpanTiles - 1;
+  assign reads_words = nibbles_q && (pause_q > 1 || (next_tile && ends_span && !issued_o));
+  assign reads_codes = nibbles_q && (pause_q == 1 || (next_tile && !ends_span) ||
+                                     (stepping && step < HalfRows - 1));
 
   bytes_t data_batch_offset, weight_batch_offset, weight_address;
   access_t window_access;
@@ -105,9 +115,9 @@ module systola_matrix_sequencer
   systola_address #(.Bits($bits(bytes_t))) u_weight_address (
       .clk_i,
       .base_i   (op_q.weight_address + weight_batch_offset),
-      .offset_i (transposed_q ? weight_row_q : bytes_t'(channel_q)),
+      .offset_i (transposed_q ? weight_row_q : nibbles_q ? '0 : bytes_t'(channel_q)),
       .index_i  ((transposed_q ? bytes_t'(channel_q) : weight_row_q) +
-                 (depthwise_q ? '0 : bytes_t'(step))),
+                 (depthwise_q || nibbles_q ? '0 : bytes_t'(step))),
       .stride_i (op_q.weight_stride),
       .address_o(weight_address)
   );
@@ -119,13 +129,15 @@ module systola_matrix_sequencer
       data: '{valid: next_position, default: '0},
       data_format: '{op_q.data_signed, op_q.data_zero_point},
       weights: '{
-          valid: stepping &&
+          valid: nibbles_q ? reads_words || reads_codes : stepping &&
               step < (transposed_q || depthwise_q ? number_t'(tile_channels) : number_t'(tile_depth)),
           address: '0,
           first: depthwise_q ? span_t'(step) : '0,
           limit: depthwise_q ? span_t'(step + 1) : transposed_q ? tile_depth : tile_channels
       },
       weight_format: '{op_q.weight_signed, op_q.weight_zero_point},
+      words: reads_words,
+      codes: reads_codes,
       load: stepping && step_q == '0,
       transposed: transposed_q,
       sums: '{valid: next_position, row: op_q.accumulator_row + tile_row_q + position_q},
@@ -149,6 +161,11 @@ module systola_matrix_sequencer
 
   always_ff @(posedge clk_i) begin
     busy_o <= rst_ni && (start_i || !ready_o);
+    if (pause_q != '0) begin
+      pause_q   <= pause_q - 1'b1;
+      running_q <= pause_q == 1;
+    end
+    if (reads_words || reads_codes) weight_row_q <= weight_row_q + 1'b1;
 
     if (stepping && step < load_steps) begin
       step_q   <= step_q + 1'b1;
@@ -163,8 +180,11 @@ module systola_matrix_sequencer
       depth_left_q <= last_depth_q ? op_q.depth : depth_left_q - count_t'(Rows);
       last_depth_q <= last_depth_q ? number_t'(op_q.depth) <= Rows
                                    : number_t'(depth_left_q) <= 2 * Rows;
-      weight_row_q <= next_channels ? '0 : weight_row_q + bytes_t'(tile_depth);
       first_tile_q <= next_channels;
+      span_tile_q  <= ends_span ? '0 : span_tile_q + 1'b1;
+      if (!nibbles_q) weight_row_q <= next_channels ? '0 : weight_row_q + bytes_t'(tile_depth);
+      if (issued_o || (nibbles_q && ends_span)) running_q <= 1'b0;
+      if (reads_words) pause_q <= $bits(pause_q)'(WordLines);
     end
     if (next_channels) begin
       channel_q       <= last_channels_q ? '0 : channel_q + count_t'(tile_width);
@@ -178,12 +198,16 @@ module systola_matrix_sequencer
       op_q            <= fields_i;
       transposed_q    <= HasMatmulT && semantics_i == SemanticsMatmulT;
       depthwise_q     <= starts_depthwise;
+      nibbles_q       <= starts_nibbles;
+      running_q       <= !starts_nibbles;
+      pause_q         <= starts_nibbles ? $bits(pause_q)'(WordLines + 1) : '0;
       depth_left_q    <= fields_i.depth;
       last_depth_q    <= number_t'(fields_i.depth) <= Rows;
       channels_left_q <= fields_i.channels;
       last_channels_q <= fits(fields_i.channels, starts_depthwise, 1);
       first_tile_q    <= 1'b1;
-      {depth_q, weight_row_q, channel_q, tile_row_q} <= '0;
+      {depth_q, weight_row_q, channel_q, tile_row_q, span_tile_q} <= '0;
     end
+    if (!rst_ni) {running_q, pause_q} <= '0;
   end
 endmodule

@@ -33,4 +33,15 @@ struct RunResult;
 // What `--json` says of any run. Defined in run_json.cpp.
 Json run_json(const Workload& workload, const RunResult& result);
 
+struct Precision;
+struct WeightLoss;
+void add_precision(Json& json, const Precision& precision);
+void add_weight_loss(Json& json, const WeightLoss& loss);
+
+struct OpenDecoder;
+struct Generation;
+struct Options;
+// And of a generation. Defined in generation_json.cpp.
+Json generation_json(const OpenDecoder& open, const Generation& generation, const Options& options);
+
 }  // namespace systola::runtime

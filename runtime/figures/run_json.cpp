@@ -64,20 +64,10 @@ void add_placement(Json& json, const Workload& workload) {
   if (with_transfers) json["transfers"] = transfers_json(host.transfers);
 }
 
-void add_precision(Json& json, const Workload& workload, const RunResult& result) {
+void add_widened_cycles(Json& json, const Workload& workload, const sim::Profile& profile) {
   const std::optional<precision::Report>& report = workload.precision()->report;
-  json["precision"] = !report ? "assumed" : report->goal.widens ? "auto" : "int8";
-  if (!report) return;
-  json["calibration_error"] = report->error;
-  json["int8_error"] = report->narrow_error;
-  json["max_error"] = report->goal.max_error;
-  json["widened"] = Json::array();
-  for (const precision::Widening& layer : report->widened) {
-    Json& entry = json["widened"].emplace_back(Json{{"node", layer.node},
-                                                    {"formats", layer.formats},
-                                                    {"macs", layer.macs},
-                                                    {"extra_macs", layer.extra_macs}});
-    if (result.profile) entry["cycles"] = cycles_of(layer, *workload.program(), *result.profile);
+  for (size_t i = 0; report && i < report->widened.size(); ++i) {
+    json["widened"][i]["cycles"] = cycles_of(report->widened[i], *workload.program(), profile);
   }
 }
 
@@ -105,6 +95,28 @@ void add_kernels(Json& json, const KernelFacts& facts, const RunResult& result) 
 
 }  // namespace
 
+void add_precision(Json& json, const Precision& precision) {
+  const std::optional<precision::Report>& report = precision.report;
+  json["precision"] = !report ? "assumed" : report->goal.widens ? "auto" : "int8";
+  if (!report) return;
+  json["calibration_error"] = report->error;
+  json["int8_error"] = report->narrow_error;
+  json["max_error"] = report->goal.max_error;
+  json["widened"] = Json::array();
+  for (const precision::Widening& layer : report->widened) {
+    json["widened"].push_back({{"node", layer.node},
+                               {"formats", layer.formats},
+                               {"macs", layer.macs},
+                               {"extra_macs", layer.extra_macs}});
+  }
+}
+
+void add_weight_loss(Json& json, const WeightLoss& loss) {
+  json["int4_weights"] = loss.weights;
+  if (loss.weight_error) json["int4_weight_error"] = *loss.weight_error;
+  if (loss.output_error) json["int4_output_error"] = *loss.output_error;
+}
+
 Json run_json(const Workload& workload, const RunResult& result) {
   const Options& options = workload.options();
   Json json{{"version", kFormatVersion},
@@ -125,7 +137,9 @@ Json run_json(const Workload& workload, const RunResult& result) {
   const std::optional<KernelFacts> kernels = workload.backend().kernel_facts();
   if (program != nullptr || kernels || options.quantization() != nullptr)
     add_placement(json, workload);
-  if (workload.precision()) add_precision(json, workload, result);
+  if (workload.precision()) add_precision(json, *workload.precision());
+  if (workload.precision() && result.profile) add_widened_cycles(json, workload, *result.profile);
+  if (workload.weight_loss()) add_weight_loss(json, *workload.weight_loss());
   if (kernels) add_kernels(json, *kernels, result);
   if (result.profile) {
     const isa::Config& config = program->hardware.config();

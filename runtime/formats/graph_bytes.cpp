@@ -17,7 +17,7 @@ constexpr std::string_view kScale = "scale";
 // Expressions are walked by recursion.
 constexpr size_t kMostSteps = 1 << 13;
 
-constexpr auto kRoles = std::to_array<std::string_view>({"plain", "quantize", "dequantize"});
+constexpr auto kRoles = std::to_array<std::string_view>({"plain", "quantize", "dequantize", "expand"});
 constexpr auto kReductions = std::to_array<std::string_view>({"sum", "product", "max", "min"});
 
 struct Form {
@@ -77,6 +77,9 @@ void fields(auto& io, Scatter& op) {
 }
 void fields(auto& io, Scan& op) {
   io(op.op, op.axis);
+}
+void fields(auto& io, Cache& op) {
+  io(op.axis);
 }
 void fields(auto& io, Sort& op) {
   io(op.axis, op.descending);

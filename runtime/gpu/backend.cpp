@@ -9,16 +9,23 @@ namespace {
 
 class GpuDevice : public Device {
  public:
-  GpuDevice(GpuExecutor& executor, bool time_kernels)
-      : executor_(executor), time_kernels_(time_kernels) {}
+  GpuDevice(GpuExecutor& executor, const SimulatorOptions& options)
+      : executor_(executor), time_kernels_(options.time_kernels), state_inputs_(options.state_inputs) {}
 
   Inference run(std::span<const Tensor> inputs, const Progress& /*progress*/) override {
-    return executor_.run(inputs, time_kernels_);
+    if (state_inputs_ == 0) return executor_.run(inputs, time_kernels_);
+    return executor_.run(inputs, time_kernels_, std::exchange(has_state_, true) ? state_inputs_ : 0);
+  }
+
+  void write_back(std::span<Tensor> state) override {
+    if (std::exchange(has_state_, false)) executor_.download_inputs(state);
   }
 
  private:
   GpuExecutor& executor_;
   bool time_kernels_;
+  size_t state_inputs_;
+  bool has_state_ = false;
 };
 
 class GpuBackend : public KernelBackend<gpu::Program> {
@@ -40,7 +47,7 @@ class GpuBackend : public KernelBackend<gpu::Program> {
  private:
   std::unique_ptr<Device> open_program(size_t index,
                                        const SimulatorOptions& options) const override {
-    return std::make_unique<GpuDevice>(*executors_.at(index), options.time_kernels);
+    return std::make_unique<GpuDevice>(*executors_.at(index), options);
   }
 
   void describe(KernelFacts& facts) const override {

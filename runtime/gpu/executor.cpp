@@ -102,7 +102,13 @@ void GpuExecutor::run_on_host(const loops::Launch& launch) {
   upload(address_of(launch.arguments.back()), graph::evaluate(launch.external->node, operands));
 }
 
-Inference GpuExecutor::run(std::span<const Tensor> inputs, bool time_kernels) {
+void GpuExecutor::download_inputs(std::span<Tensor> last) {
+  const std::lock_guard lock(mutex_);
+  const auto addresses = std::span(inputs_).last(last.size());
+  for (size_t i = 0; i < last.size(); ++i) last[i] = download(addresses[i], last[i].type());
+}
+
+Inference GpuExecutor::run(std::span<const Tensor> inputs, bool time_kernels, size_t kept) {
   check_inputs(plan_, inputs);
   check_ranges(program_.arithmetic, plan_, inputs);
   const std::lock_guard lock(mutex_);
@@ -124,7 +130,7 @@ Inference GpuExecutor::run(std::span<const Tensor> inputs, bool time_kernels) {
     return seconds;
   };
   timed(&GpuTimes::upload_seconds, [&] {
-    for (size_t i = 0; i < inputs.size(); ++i) upload(inputs_[i], inputs[i]);
+    for (size_t i = 0; i + kept < inputs.size(); ++i) upload(inputs_[i], inputs[i]);
   });
   for (const Segment& segment : segments_) {
     if (segment.recording) {

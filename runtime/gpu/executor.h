@@ -15,8 +15,11 @@ class GpuExecutor {
   // The machine has the program's PTX. The program must outlive the executor.
   GpuExecutor(const GpuProgram& program, std::unique_ptr<GpuMachine> machine);
 
-  // With `time_kernels`, a GPU launches the kernels one by one, and not as a graph.
-  Inference run(std::span<const Tensor> inputs, bool time_kernels = false);
+  // With `time_kernels`, a GPU launches the kernels one by one, and not as a graph. The last
+  // `kept` inputs stay as the run before has left them.
+  Inference run(std::span<const Tensor> inputs, bool time_kernels = false, size_t kept = 0);
+  // Copies the last inputs from the device.
+  void download_inputs(std::span<Tensor> last);
 
  private:
   // One launch that the host computes, or the kernels between two such.

@@ -152,23 +152,6 @@ Dims parse_label_text(std::string_view text, const fs::path& path) {
   return labels;
 }
 
-Tensor read_label_tensor(const std::string& file) {
-  if (is_proto(file)) return onnx_import::read_tensor_proto(file);
-  std::string contents = read_checked(file, kMostLabelBytes, [](std::string_view head) {
-    if (!is_array(head) && !is_archive(head)) require_text(head);
-  });
-  if (is_array(contents)) return parse_npy(contents, file);
-  if (is_archive(contents)) {
-    const std::vector<NamedTensor> arrays = parse_npz(contents, file);
-    if (arrays.size() != 1)
-      refuse("{}: it holds {} arrays, and labels are one", file, arrays.size());
-    return arrays[0].value;
-  }
-  const Dims labels =
-      parse_label_text(within(file, [&] { return decode_text(std::move(contents)); }), file);
-  return Tensor::of<int64_t>({std::ssize(labels)}, labels);
-}
-
 }  // namespace
 
 Tensor bind_image(std::string_view contents, const ValueInfo& input, const ImageOptions& options,
@@ -210,8 +193,27 @@ std::vector<GivenTensor> read_input_files(const std::vector<std::string>& argume
   return std::move(reader.given);
 }
 
+std::variant<Tensor, std::string> read_tensor_or_text(const std::string& file) {
+  if (is_proto(file)) return onnx_import::read_tensor_proto(file);
+  std::string contents = read_checked(file, kMostLabelBytes, [](std::string_view head) {
+    if (!is_array(head) && !is_archive(head)) require_text(head);
+  });
+  if (is_array(contents)) return parse_npy(contents, file);
+  if (is_archive(contents)) {
+    const std::vector<NamedTensor> arrays = parse_npz(contents, file);
+    if (arrays.size() != 1) refuse("{}: it holds {} arrays, and must hold one", file, arrays.size());
+    return arrays[0].value;
+  }
+  return within(file, [&] { return decode_text(std::move(contents)); });
+}
+
 Dims read_labels(const fs::path& path) {
-  const Tensor labels = read_label_tensor(path);
+  std::variant<Tensor, std::string> contents = read_tensor_or_text(path);
+  if (const auto* text = std::get_if<std::string>(&contents)) {
+    const Dims column = parse_label_text(*text, path);
+    contents = Tensor::of<int64_t>({std::ssize(column)}, column);
+  }
+  const Tensor& labels = std::get<Tensor>(contents);
   if (labels.count() == 0) refuse("{}: it holds no labels", path.string());
   if (labels.cast(DType::i64).cast(labels.dtype()) != labels) {
     refuse("{}: labels must be classes' numbers", path.string());

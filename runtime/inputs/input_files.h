@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <functional>
 #include <string>
+#include <variant>
 #include <vector>
 
 #include "compiler/onnx/import.h"
@@ -31,6 +32,8 @@ std::vector<GivenTensor> read_input_files(const std::vector<std::string>& argume
                                           const std::vector<ValueInfo>& inputs,
                                           const Notify& notify, const ImageOptions& image = {});
 
+// Of a small file of numbers.
+std::variant<Tensor, std::string> read_tensor_or_text(const std::string& file);
 // A column of whole numbers: a tensor file, or text.
 Dims read_labels(const std::filesystem::path& path);
 

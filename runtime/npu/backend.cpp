@@ -4,6 +4,7 @@
 #include "isa/check/effort.h"
 #include "isa/hardware_state.h"
 #include "runtime/formats/staged_file.h"
+#include "runtime/generate/decoder.h"
 #include "runtime/npu/compile.h"
 #include "runtime/npu/tuning.h"
 
@@ -23,10 +24,16 @@ Outline outline_of(const StagedProgram& program) {
 
 class NpuBackend : public Backend {
  public:
-  NpuBackend(Outline outline, StagedProgram program)
-      : Backend(std::move(outline), std::move(program.stages)), whole_(std::move(program.whole)) {}
+  NpuBackend(Outline outline, StagedProgram program, std::optional<isa::Program> stored)
+      : Backend(std::move(outline), std::move(program.stages)), whole_(std::move(program.whole)),
+        stored_(std::move(stored)) {}
 
   std::unique_ptr<Device> open(DeviceKind kind, const SimulatorOptions& options) const override {
+    if (stored_) {
+      SimulatorOptions own = options;
+      own.memory = memory_for(kind, *stored_, options.timing_only);
+      return open_simulator(kind, whole_, own);
+    }
     if (stages().empty()) return open_simulator(kind, whole_, options);
     // A simulator sees one stage, and the limit is on all. The RTL has a limit on cycles instead.
     const bool computes = !options.timing_only && kind != DeviceKind::rtl;
@@ -34,17 +41,20 @@ class NpuBackend : public Backend {
     isa::check_effort(isa::simulation_steps(whole_, simulation), simulation);
     return open_staged(kind, options);
   }
-  std::string program_bytes() const override { return staged_bytes(whole_, stages()); }
+  std::string program_bytes() const override { return staged_bytes(stored_ ? *stored_ : whole_, stages()); }
   const isa::Program* npu_program() const override { return &whole_; }
 
  private:
   isa::Program whole_;
+  std::optional<isa::Program> stored_;  // if `whole_` is one run of it, or it has state
 };
 
-std::unique_ptr<Backend> npu_backend(StagedProgram program) {
+std::unique_ptr<Backend> npu_backend(StagedProgram program, std::optional<isa::Program> stored = {}) {
   Outline outline = outline_of(program);
-  return std::make_unique<NpuBackend>(std::move(outline), std::move(program));
+  return std::make_unique<NpuBackend>(std::move(outline), std::move(program), std::move(stored));
 }
+
+}  // namespace
 
 void apply_run_options(StagedProgram& program, const NpuTarget& target) {
   if (target.quantization.no_host && !program.stages.empty()) {
@@ -65,8 +75,6 @@ void apply_run_options(StagedProgram& program, const NpuTarget& target) {
     refuse("it was compiled without weights, so it runs only with --timing-only");
   }
 }
-
-}  // namespace
 
 void refuse_sparsity(const PlacedGraph& model, const isa::Hardware& hardware) {
   const auto& settings = hardware.state().choices.settings;
@@ -107,7 +115,17 @@ std::unique_ptr<Backend> load_for_npu(StagedProgram program, const std::string& 
                                       const NpuTarget& target) {
   within(name, [&] { apply_run_options(program, target); });
   check_stages(program.whole, program.stages);
-  return npu_backend(std::move(program));
+  const isa::Program& whole = program.whole;
+  const isa::Invocation& invocation = target.run.invocation;
+  if (whole.entries.empty() && whole.arguments.empty() && whole.state.empty() &&
+      invocation.entry.empty() && invocation.arguments.empty()) {
+    return npu_backend(std::move(program));
+  }
+  if (is_decoder_program(whole) && invocation.entry.empty()) {
+    refuse("{}: it is a decoder, which 'systola generate' runs; --entry runs one step of it", name);
+  }
+  isa::Program run = within(name, [&] { return isa::specialize(whole, invocation); });
+  return npu_backend({std::move(run)}, std::move(program.whole));
 }
 
 int64_t program_macs(const isa::Program& program) {

@@ -12,6 +12,8 @@ namespace systola::runtime {
 void refuse_sparsity(const PlacedGraph& model, const isa::Hardware& hardware);
 std::unique_ptr<Backend> compile_for_npu(PlacedGraph model, const isa::Hardware& hardware,
                                          const Options& options);
+// Refuses those that a stored program cannot take.
+void apply_run_options(StagedProgram& program, const NpuTarget& target);
 std::unique_ptr<Backend> load_for_npu(StagedProgram program, const std::string& name,
                                       const NpuTarget& target);
 int64_t program_macs(const isa::Program& program);

@@ -41,7 +41,7 @@ std::vector<LaneExpression> lane_expressions(const graph::Graph& quantized) {
   std::vector<LaneExpression> all;
   for (graph::NodeId id = 0; id < quantized.size(); ++id) {
     const auto* map = quantized[id].as<graph::Map>();
-    if (map == nullptr || map->expr.args().empty() || (map->lanes && map->lanes->by_driver))
+    if (map == nullptr || !map->lanes || map->expr.args().empty() || map->lanes->by_driver)
       continue;
     all.push_back(with_named_operands(quantized, quantized[id]));
     const std::optional<graph::NodeId> reader = uses[id].only_reader();

@@ -43,7 +43,10 @@ std::string tuning_key(const isa::Hardware& hardware) {
                   c.dma_depth,           c.dram_max_bursts,   c.shadow_weights,    c.fused_residual,
                   c.data_alignment_bytes};
   std::vector<std::string> names;
-  for (const isa::InstructionSpec& spec : hardware.instructions()) names.push_back(spec.name);
+  for (const isa::InstructionSpec& spec : hardware.instructions()) {
+    // Kernels that use it have keys of their own, and it changes no other.
+    if (spec.semantics != isa::Semantics::matmul4) names.push_back(spec.name);
+  }
   std::ranges::sort(names);
   return fmt::format(
       "npu {}x{}, {} lanes, {} KiB, {} accumulator rows, {} B/cycle, latency {} #{:016x}", c.rows,

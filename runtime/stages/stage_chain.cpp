@@ -8,17 +8,6 @@
 namespace systola::runtime {
 namespace {
 
-void append(sim::Timeline& whole, const sim::Timeline& stage) {
-  for (sim::InstructionTimes times : stage.instructions) {
-    for (int64_t* time : {&times.queued, &times.start, &times.issued, &times.end}) {
-      *time += whole.cycles;
-    }
-    whole.instructions.push_back(times);
-  }
-  whole.cycles += stage.cycles;
-  whole.fetch_bytes_each = stage.fetch_bytes_each;
-}
-
 class StagedDevice : public Device {
  public:
   StagedDevice(DeviceKind kind, std::vector<Link> links, std::vector<std::string> input_names,

@@ -22,11 +22,10 @@ bool same_hardware(const isa::Hardware& a, const isa::Hardware& b) {
 void append(isa::Program& whole, const isa::Program& stage) {
   if (!same_hardware(whole.hardware, stage.hardware)) refuse("it is for other hardware");
   if (whole.timing_only != stage.timing_only) refuse("all stages are timing-only, or none is");
-  for (const int32_t layer : stage.instruction_layers) {
-    whole.instruction_layers.push_back(layer + static_cast<int32_t>(whole.layers.size()));
+  if (!stage.entries.empty() || !stage.arguments.empty() || !stage.state.empty()) {
+    refuse("a stage cannot have entry points, arguments or state");
   }
-  std::ranges::copy(stage.instructions, std::back_inserter(whole.instructions));
-  std::ranges::copy(stage.layers, std::back_inserter(whole.layers));
+  append_code(whole, stage);
 }
 
 }  // namespace
@@ -61,6 +60,8 @@ std::vector<const graph::Graph*> PlacedGraph::device_graphs() const {
 void write_timed_model(ByteWriter& out, const PlacedGraph& model) {
   write_timed_graph(out, model.graph);
   out.text(model.sparse_layer);
+  out.put(model.prompt_length);
+  out.put(model.tokens);
   out.count(model.stages.size());
   for (const Stage& stage : model.stages) {
     out.flag(stage.on_host);
@@ -72,6 +73,8 @@ void write_timed_model(ByteWriter& out, const PlacedGraph& model) {
 PlacedGraph read_timed_model(ByteReader& in) {
   PlacedGraph model{read_timed_graph(in)};
   model.sparse_layer = in.text();
+  model.prompt_length = in.get<int64_t>();
+  model.tokens = in.get<int64_t>();
   model.stages.resize(in.count());
   for (Stage& stage : model.stages) {
     stage.on_host = in.flag();

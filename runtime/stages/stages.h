@@ -9,6 +9,7 @@
 #include "core/io/byte_stream.h"
 #include "isa/program/program.h"
 #include "runtime/figures/precision.h"
+#include "runtime/figures/weight_loss.h"
 
 namespace systola::runtime {
 
@@ -35,6 +36,10 @@ struct PlacedGraph {
   std::vector<Stage> stages;
   std::optional<Precision> precision;
   std::string sparse_layer;  // as a topology has it
+  std::optional<WeightLoss> weight_loss;
+  // Of a decoder in a sweep: what it is timed on.
+  int64_t prompt_length = 0;
+  int64_t tokens = 0;
 
   // All that the host does not run.
   std::vector<const graph::Graph*> device_graphs() const;

@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "isa/derived.h"
+#include "isa/semantics/semantics.h"
 #include "isa/hardware_state.h"
 #include "simulator/cost/logic.h"
 #include "simulator/sram_traffic.h"
@@ -73,9 +74,10 @@ EnergyModel::EnergyModel(const isa::Hardware& hardware, const isa::LanePlan& pla
 Energy EnergyModel::of(const isa::Instruction& instruction) const {
   const isa::InstructionSpec& spec = hardware_.spec(instruction);
   Energy energy;
+  if (instruction.is_skipped) return energy;
   if (const auto* matrix = std::get_if<isa::Matrix>(&instruction.fields)) {
     energy.array_mj =
-        kMillijoulesPerPicojoule * count_weight_tiles(hardware_, spec, *matrix) * tile_pj(*matrix);
+        kMillijoulesPerPicojoule * count_weight_tiles(hardware_, spec, *matrix) * tile_pj(spec, *matrix);
   } else if (const auto* vector = std::get_if<isa::Vector>(&instruction.fields)) {
     energy.lanes_mj = kMillijoulesPerPicojoule * lanes_pj(spec, *vector);
   }
@@ -89,12 +91,14 @@ Energy EnergyModel::of(const isa::Instruction& instruction) const {
 }
 
 // Every cell multiplies and adds for every position of a tile, however little of it is filled.
-double EnergyModel::tile_pj(const isa::Matrix& matrix) const {
+double EnergyModel::tile_pj(const isa::InstructionSpec& spec, const isa::Matrix& matrix) const {
   const isa::Config& config = hardware_.config();
   const double cells = product(config.rows, config.cols);
   const double position_pj = cells * (table_.int8_multiply_pj + table_.int32_add_pj) +
                              product(config.cols, table_.int32_add_pj);
-  const double weights_pj = cells * kArrayOperandBits * table_.register_bit_pj;
+  double weights_pj = cells * kArrayOperandBits * table_.register_bit_pj;
+  // A code times its factor is about as large a multiplier as a cell's.
+  if (code_of(spec.semantics).matrix->nibbles) weights_pj += cells * table_.int8_multiply_pj;
   return product(count_positions(matrix.data), position_pj) + weights_pj;
 }
 

@@ -20,7 +20,7 @@ class EnergyModel {
   Energy of(const isa::Instruction& instruction) const;
 
  private:
-  double tile_pj(const isa::Matrix& matrix) const;
+  double tile_pj(const isa::InstructionSpec& spec, const isa::Matrix& matrix) const;
   double lanes_pj(const isa::InstructionSpec& spec, const isa::Vector& vector) const;
 
   const isa::Hardware& hardware_;

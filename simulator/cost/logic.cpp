@@ -5,6 +5,7 @@
 
 #include "isa/generate/lane_plan.h"
 #include "isa/hardware_state.h"
+#include "isa/semantics/nibbles.h"
 
 namespace systola::sim {
 namespace {
@@ -47,11 +48,16 @@ int64_t triangle(int64_t n) {
   return n * (n + 1) / 2;
 }
 
-// Of an instruction's fields, without its opcode and waits.
+// Of an instruction's fields, without its header.
 int64_t field_bits(const isa::Hardware& hardware, Semantics semantics) {
   int64_t bits = 0;
-  for (const isa::Field& field : hardware.state().parameters.layouts.at(semantics).fields) {
-    if (field.type != "opcode" && field.type != "wait") bits += field.width_bits;
+  const std::vector<isa::Field>& fields = hardware.state().parameters.layouts.at(semantics).fields;
+  const auto body = std::ranges::find_if(fields, [](const isa::Field& field) {
+    return field.type != "opcode" && field.type != "wait" && field.type != "affine_field" &&
+           !field.type.starts_with("argument");
+  });
+  for (const isa::Field& field : fields) {
+    if (field.offset_bits >= body->offset_bits) bits += field.width_bits;
   }
   return bits;
 }
@@ -134,6 +140,8 @@ Logic front_end_logic(const isa::Hardware& hardware) {
       std::max<int64_t>(8 * (config.instruction_bytes - config.bus_bytes), 0);
   Logic logic =
       kRegistersAndDispatch + widest_bits * fifo(config.fetch_depth) + arriving_bits * kRegister;
+  // Four registers, two serial multipliers, and the choice of the fields that they set.
+  if (hardware.has_arguments()) logic += Logic{420, 9000, 420};
   for (const Semantics widest :
        {Semantics::gather, Semantics::matmul, Semantics::vector, Semantics::store}) {
     logic += field_bits(hardware, widest) * fifo(config.queue_depth) + config.queue_depth * kNeeds;
@@ -203,6 +211,19 @@ Logic accumulator_logic(const isa::Config& config) {
                       streams * config.lanes * kRegister);
 }
 
+// What turns 4-bit codes into weights, and brings those of the lower rows to them.
+Logic nibble_logic(const isa::Hardware& hardware) {
+  if (hardware.find(Semantics::matmul4) == nullptr) return {};
+  constexpr Logic kExpander{26, 950};
+  const isa::Config& config = hardware.config();
+  const isa::NibbleLines lines(config);
+  const Logic operand = kArrayOperandBits * kRegister;
+  const Logic column = 2 * (kExpander + kArrayOperandBits * multiplexer(2) +
+                            16 * multiplexer(lines.word_lines / 2)) +
+                       8 * lines.word_lines * kRegister + lines.half * operand;
+  return config.cols * column + (config.shadow_weights ? triangle(config.cols - 1) : 0) * operand;
+}
+
 }  // namespace
 
 Logic array_logic(const isa::Hardware& hardware) {
@@ -219,7 +240,7 @@ Logic array_logic(const isa::Hardware& hardware) {
   // The tokens that load the weights.
   const int64_t tokens = config.shadow_weights ? config.rows + config.cols : config.rows;
   skew += (transposes ? 2 : 1) * tokens * kRegister;
-  return config.rows * config.cols * cell + skew;
+  return config.rows * config.cols * cell + skew + nibble_logic(hardware);
 }
 
 Logic lanes_logic(const isa::Hardware& hardware) {

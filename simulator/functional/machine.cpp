@@ -11,12 +11,13 @@ Machine::Machine(const isa::Program& program, WriteLog* writes)
     : program_(program),
       writes_(writes),
       memory_(program.hardware.config()),
-      matrix_unit_(memory_),
+      matrix_unit_(program.hardware.config(), memory_),
       vector_unit_(memory_) {}
 
 void Machine::execute(int64_t index, std::span<std::byte> dram) {
   const isa::Instruction& instruction = program_.instructions[index];
   const isa::InstructionSpec& spec = program_.hardware.spec(instruction);
+  if (instruction.is_skipped) return;
   if (const auto* matrix = std::get_if<isa::Matrix>(&instruction.fields)) {
     matrix_unit_.execute(program_.hardware, spec.semantics, *matrix);
     if (writes_ != nullptr) log_sums(index);

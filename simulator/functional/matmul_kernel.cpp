@@ -80,21 +80,36 @@ void pack_row(const isa::Window& window, isa::Point origin, const std::vector<Se
 
 // Packed weights are [panel][pair of depths][channel of the panel], two int16 to a word. An odd
 // depth is paired with 0. Channels past the last hold anything, since their sums are dropped.
-void pack_weights(const isa::Matrix& matrix, int64_t from, int64_t depth,
-                  const OnChipMemory& memory, int32_t* target) {
+// `line(k, n)` gives a vector of weights from channel n on.
+template <class Line>
+HWY_INLINE void pack_lines(int64_t channels, int64_t depth, int32_t* target, Line line) {
   const Words d;
-  const isa::ByteCode code(matrix.weight_signed, matrix.weight_zero_point);
-  const int64_t stride = matrix.weight_stride;
-  for (int64_t n = 0; n < matrix.channels; n += kPanelChannels) {
+  for (int64_t n = 0; n < channels; n += kPanelChannels) {
     for (int64_t k = 0; k < depth; k += 2, target += kPanelChannels) {
-      const std::byte* source = memory.scratchpad(matrix.weight_address + (from + k) * stride + n);
       for (int64_t i = 0; i < kPanelChannels; i += hn::Lanes(d)) {
-        const auto low = hn::And(load_values(d, source + i, code), hn::Set(d, 0xffff));
-        const auto high = k + 1 < depth ? load_values(d, source + stride + i, code) : hn::Zero(d);
+        const auto low = hn::And(line(k, n + i), hn::Set(d, 0xffff));
+        const auto high = k + 1 < depth ? line(k + 1, n + i) : hn::Zero(d);
         hn::StoreU(hn::Or(low, hn::ShiftLeft<16>(high)), d, target + i);
       }
     }
   }
+}
+
+void pack_weights(const isa::Matrix& matrix, int64_t from, int64_t depth,
+                  const OnChipMemory& memory, int32_t* target) {
+  const isa::ByteCode code(matrix.weight_signed, matrix.weight_zero_point);
+  const int64_t stride = matrix.weight_stride;
+  const std::byte* first = memory.scratchpad(matrix.weight_address + from * stride);
+  pack_lines(matrix.channels, depth, target, [=](int64_t k, int64_t n) HWY_ATTR {
+    return load_values(Words(), first + k * stride + n, code);
+  });
+}
+
+void pack_values(const int16_t* values, int64_t channels, int64_t depth, int32_t* target) {
+  pack_lines(channels, depth, target, [=](int64_t k, int64_t n) HWY_ATTR {
+    const hn::Rebind<int16_t, Words> halves;
+    return hn::PromoteTo(Words(), hn::LoadU(halves, values + k * channels + n));
+  });
 }
 
 void pack_transposed_weights(const isa::Matrix& matrix, int64_t from, int64_t depth,
@@ -195,7 +210,7 @@ void grow(std::vector<T>& buffer, int64_t count) {
   if (std::ssize(buffer) < count) buffer.resize(count);
 }
 
-void add_matmul(const isa::Matrix& matrix, bool transposed, OnChipMemory& memory,
+void add_matmul(const isa::Matrix& matrix, WeightSource weights, OnChipMemory& memory,
                 MatrixScratch& scratch) {
   const isa::Window& window = matrix.data;
   const isa::ByteCode code(matrix.data_signed, matrix.data_zero_point);
@@ -209,8 +224,13 @@ void add_matmul(const isa::Matrix& matrix, bool transposed, OnChipMemory& memory
   for (int64_t from = 0; from < total_depth; from += kBlockDepth) {
     const int64_t depth = std::min(kBlockDepth, total_depth - from);
     find_segments(matrix, from, depth, segments);
-    (transposed ? pack_transposed_weights : pack_weights)(matrix, from, depth, memory,
-                                                          scratch.weight_pairs.data());
+    int32_t* pairs = scratch.weight_pairs.data();
+    if (weights.values != nullptr) {
+      pack_values(weights.values + from * matrix.channels, matrix.channels, depth, pairs);
+    } else {
+      (weights.transposed ? pack_transposed_weights : pack_weights)(matrix, from, depth, memory,
+                                                                    pairs);
+    }
     isa::GridCursor at;
     for (int64_t row = 0; row < count_positions(window); row += kTileRows) {
       const int64_t rows = std::min(kTileRows, count_positions(window) - row);
@@ -240,9 +260,9 @@ namespace systola::sim {
 HWY_EXPORT(add_matmul);
 HWY_EXPORT(target_name);
 
-void add_matmul(const isa::Matrix& matrix, bool transposed, OnChipMemory& memory,
+void add_matmul(const isa::Matrix& matrix, WeightSource weights, OnChipMemory& memory,
                 MatrixScratch& scratch) {
-  HWY_DYNAMIC_DISPATCH(add_matmul)(matrix, transposed, memory, scratch);
+  HWY_DYNAMIC_DISPATCH(add_matmul)(matrix, weights, memory, scratch);
 }
 
 std::string_view matmul_target_name() {

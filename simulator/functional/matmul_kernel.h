@@ -16,8 +16,14 @@ struct MatrixScratch {
   std::vector<uint32_t> sums;
 };
 
-// Adds the first batch of a `matmul`, or with `transposed` of a `matmul_t`, to the accumulator.
-void add_matmul(const isa::Matrix& matrix, bool transposed, OnChipMemory& memory,
+// By default they are in the scratchpad, as `matmul` has them.
+struct WeightSource {
+  bool transposed = false;
+  const int16_t* values = nullptr;  // as [depth][channels], with 16 to spare at the end
+};
+
+// Adds the first batch of a dense product to the accumulator.
+void add_matmul(const isa::Matrix& matrix, WeightSource weights, OnChipMemory& memory,
                 MatrixScratch& scratch);
 
 std::string_view matmul_target_name();

@@ -9,7 +9,7 @@ namespace systola::sim {
 
 class MatrixUnit final : isa::Array {
  public:
-  explicit MatrixUnit(OnChipMemory& memory) : memory_(memory) {}
+  MatrixUnit(const isa::Config& config, OnChipMemory& memory) : config_(config), memory_(memory) {}
 
   void execute(const isa::Hardware& hardware, isa::Semantics semantics, const isa::Matrix& matrix);
 
@@ -19,9 +19,14 @@ class MatrixUnit final : isa::Array {
   }
   uint32_t* accumulator(int64_t row) override { return memory_.accumulator(row); }
   void add_product(const isa::Matrix& batch, bool transposed) override {
-    add_matmul(batch, transposed, memory_, scratch_);
+    add_matmul(batch, {.transposed = transposed}, memory_, scratch_);
   }
+  void add_product(const isa::Matrix& batch, const int16_t* weights) override {
+    add_matmul(batch, {.values = weights}, memory_, scratch_);
+  }
+  const isa::Config& config() const override { return config_; }
 
+  const isa::Config& config_;
   OnChipMemory& memory_;
   MatrixScratch scratch_;
 };

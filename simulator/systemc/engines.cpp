@@ -28,7 +28,7 @@ std::optional<EngineModule::Active> EngineModule::try_start() {
 
   int64_t start = std::max(*queued, free_from_);
   const isa::Config& config = wiring_.program.hardware.config();
-  if (const int64_t wait = implied_wait(config, engine_, last_opcode_, instruction.opcode)) {
+  if (const int64_t wait = implied_wait(config, engine_, last_opcode_, instruction)) {
     // Every earlier instruction has issued, so its end is known.
     start = std::max(start, *wires_.ended.await(wires_.ended.steps() + 1 - wait));
   }
@@ -84,6 +84,12 @@ bool DmaEngine::begin_instruction() {
   active_ = try_start();
   if (!active_) return false;
   const isa::Instruction& instruction = wiring_.program.instructions[active_->index];
+  if (instruction.is_skipped) {
+    const int64_t issued = active_->start + active_->timing.issue_cycles;
+    retire(*active_, issued, issued);
+    active_.reset();
+    return true;
+  }
   dma_ = &std::get<isa::Dma>(instruction.fields);
   looks_up_steps_ =
       code_of(wiring_.program.hardware.spec(instruction).semantics).dma->dram_step != nullptr;

@@ -53,7 +53,8 @@ bool FetchUnit::dispatch_next() {
   EngineWires& wires = wiring_.wires(program.hardware.spec(instruction).engine);
   const auto room = wires.dequeued.await(wires.queued.steps() + 1 - config_.queue_depth);
   if (!room) return false;
-  const int64_t cycle = std::max({*arrived, *room, dispatched_.latest()});
+  const int64_t held = instruction.has_affines() ? config_.affine_cycles : 0;
+  const int64_t cycle = std::max(std::max(*arrived, dispatched_.latest()) + held, *room);
   if (!wiring_.kernel.reach(cycle, Tick::other)) return false;
 
   QueueEntry entry{.index = index};

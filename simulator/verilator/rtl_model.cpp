@@ -184,6 +184,10 @@ Timeline RtlNpu::run(const isa::Program& program, Dram& dram, const RtlOptions& 
   write_pair(value_of(kRegisters, "base_low"), options.memory.base_address);
   write_pair(value_of(kRegisters, "code_low"), program.code_address);
   write_register(value_of(kRegisters, "instruction_count"), program.instructions.size());
+  uint32_t offset = value_of(kRegisters, "argument0");
+  for (const int64_t value : program.argument_values) {
+    write_register(std::exchange(offset, offset + 4), value);
+  }
   {
     const std::unique_ptr<Run*, void (*)(Run**)> watching(&run_, [](Run** at) { *at = nullptr; });
     run_ = &run;

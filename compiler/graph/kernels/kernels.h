@@ -20,6 +20,7 @@ Tensor run(const Scatter& op, const Node& node, Operands inputs);
 // reduction.cpp
 Tensor run(const Reduce& op, const Node& node, Operands inputs);
 Tensor run(const Scan& op, const Node& node, Operands inputs);
+Tensor run(const Cache& op, const Node& node, Operands inputs);
 Tensor run(const Sort& op, const Node& node, Operands inputs);
 // product.cpp
 Tensor run(const MatMul& op, const Node& node, Operands inputs);

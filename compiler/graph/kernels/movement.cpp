@@ -1,4 +1,4 @@
-// The primitives that move elements: View, Pad, Concat, Gather and Scatter.
+// The primitives that move elements: View, Pad, Concat, Gather, Scatter and Cache.
 #include <cstring>
 
 #include "compiler/graph/kernels/combine.h"
@@ -27,6 +27,19 @@ Dims checked_positions(const Node& node, const Tensor& indices, int64_t lowest, 
 }
 
 }  // namespace
+
+Tensor run(const Cache& op, const Node& node, Operands inputs) {
+  const int64_t room = node.type.shape[op.axis];
+  Dims origin(node.type.rank(), 0);
+  Dims extent = inputs[0].shape();
+  const int64_t start = checked_positions(node, inputs[1], 0, room).front();
+  extent[op.axis] = std::min(extent[op.axis], room - start);
+  const Tensor rows = inputs[0].view(Layout::dense(inputs[0].shape()).box(origin, extent));
+  Tensor state = inputs.size() > 2 ? inputs[2] : Tensor(node.type.dtype, node.type.shape);
+  origin[op.axis] = start;
+  place(rows, origin, state);
+  return state;
+}
 
 Tensor run(const View& op, const Node& node, Operands inputs) {
   if (op.layout.is_dense() && node.type.count() == inputs[0].count()) {

@@ -122,6 +122,8 @@ class GraphLowering {
     } else if (node.is<graph::Sort>()) {
       add_sort(back_end_, node, values_[node.inputs[0]], positions_read(graph_, id, uses_[id]),
                new_result(id));
+    } else if (node.is<graph::Cache>()) {
+      values_[id] = add_cache(back_end_, node, operands_of(node));
     } else {
       add_other(node, operands_of(node), new_result(id));
     }

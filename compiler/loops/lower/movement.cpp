@@ -155,6 +155,28 @@ void add_gather(BackEnd& back_end, const graph::Node& node, Value data, const Va
   back_end.launch(kernel, nest, slice > 1 ? last_point_loop(nest) : std::nullopt);
 }
 
+Value add_cache(BackEnd& back_end, const graph::Node& node, std::span<const Value> operands) {
+  SYSTOLA_ASSERT(operands.size() == 3);
+  const Value& state = operands[2];
+  const int axis = node.as<graph::Cache>()->axis;
+  const int64_t room = state.shape()[axis];
+  KernelBuilder kernel(node, "cache");
+  set_index_fault(kernel, node, room);
+  Nest nest{kernel.function};
+  const std::vector<Index> from = nest.add_loops("i", operands[0].shape());
+  const Var start = kernel.function.add_var("start");
+  std::vector<Index> to = from;
+  to[axis] = from[axis] + Index(start);
+  const Assign write =
+      copy(kernel.at(state, to), state.dtype, {kernel.at(operands[0], from)}, state.dtype);
+  nest.finish = {Let{start, kernel.at(operands[1])},
+                 checked(start, {0, room - 1}, {If{{room - 1 - to[axis]}, {write}, {}}})};
+  kernel.launch.bytes = 2 * element_count(operands[0].shape()) * size_bytes(state.dtype);
+  const bool has_runs = axis + 1 < state.rank() && state.shape().back() > 1;
+  back_end.launch(kernel, nest, has_runs ? last_point_loop(nest) : std::nullopt);
+  return state;
+}
+
 // One task does all the updates, since their order decides the result.
 void add_scatter(BackEnd& back_end, const graph::Node& node, std::span<const Value> operands,
                  const Value& result) {

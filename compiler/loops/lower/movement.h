@@ -37,4 +37,7 @@ void add_gather(BackEnd& back_end, const graph::Node& node, Value data, const Va
 void add_scatter(BackEnd& back_end, const graph::Node& node, std::span<const Value> operands,
                  const Value& result);
 
+// Writes into the state, and gives it.
+Value add_cache(BackEnd& back_end, const graph::Node& node, std::span<const Value> operands);
+
 }  // namespace systola::loops

@@ -123,13 +123,19 @@ class Tracker {
 }  // namespace
 
 std::vector<Needs> find_dependencies(const isa::Hardware& hardware,
-                                     std::span<const isa::Instruction> instructions) {
+                                     std::span<const isa::Instruction> instructions,
+ std::span<const isa::Argument> arguments) {
   Tracker tracker(hardware.config());
   std::vector<Needs> needs;
   needs.reserve(instructions.size());
   for (const isa::Instruction& instruction : instructions) {
-    needs.push_back(
-        tracker.add(hardware.spec(instruction).engine, isa::footprint(hardware, instruction)));
+    std::vector<Access> accesses = isa::footprint(hardware, instruction);
+    for (const isa::Affine& affine : instruction.affines) {
+      if (affine.sets != isa::AffineField::dram_address) continue;
+      std::ranges::find(accesses, Space::dram, &Access::space)->end +=
+          arguments[affine.argument].max * affine.scale;
+    }
+    needs.push_back(tracker.add(hardware.spec(instruction).engine, accesses));
   }
   return needs;
 }

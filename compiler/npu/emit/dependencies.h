@@ -5,7 +5,7 @@
 #include <span>
 #include <vector>
 
-#include "isa/hardware.h"
+#include "isa/program/program.h"
 
 namespace systola::npu {
 
@@ -15,6 +15,7 @@ using Needs = std::array<int32_t, isa::kEngineCount>;
 // With these, instructions that overlap do just what they would do one at a time, in this order,
 // and no two engines are ever at the same port of a bank.
 std::vector<Needs> find_dependencies(const isa::Hardware& hardware,
-                                     std::span<const isa::Instruction> instructions);
+                                     std::span<const isa::Instruction> instructions,
+ std::span<const isa::Argument> arguments = {});
 
 }  // namespace systola::npu

@@ -29,9 +29,9 @@ Dims largest_box(const Dims& shape, int64_t elements) {
 std::string emit_copy(Emitter& emitter, const CopyKernel& kernel) {
   const int64_t slot_bytes = slot_size_bytes(emitter.target.config);
   emitter.scratchpad.allocate({{Pool::result, slot_bytes, kSlots, true}});
-  for (auto [from, to] : kernel.pieces) {
+  for (auto [from, to, arguments] : kernel.pieces) {
     std::vector<Layout> both{from.layout, to.layout};
-    collapse_axes(both);
+    if (arguments.empty()) collapse_axes(both);
     from.layout = both[0];
     to.layout = both[1];
     const Dims& shape = to.layout.shape;
@@ -39,8 +39,9 @@ std::string emit_copy(Emitter& emitter, const CopyKernel& kernel) {
     emitter.expect(2 * count_boxes(shape, tile));
     for (const Box& box : cut(box_of(shape), tile)) {
       const int64_t address = emitter.scratchpad.acquire(0).address;
-      emitter.load(from.box(box.origin, box.extent), address);
-      emitter.store(to.box(box.origin, box.extent), address);
+      const Cutoffs cutoffs = cutoffs_of(arguments, box.origin);
+      emitter.load(from.box(box.origin, box.extent), address, cutoffs);
+      emitter.store(to.box(box.origin, box.extent), address, cutoffs, kernel.shift);
     }
   }
   return fmt::format("{} pieces", kernel.pieces.size());

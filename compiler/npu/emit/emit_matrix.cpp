@@ -17,22 +17,13 @@ class PackedWeights {
 
   void add(const Layout& block) {
     if (!offsets_.emplace(block.offset, size_bytes_).second) return;
-    blocks_.push_back({block, size_bytes_});
+    step_.copies.push_back({block, {block.shape, dense_strides(block.shape), size_bytes_}});
     size_bytes_ += round_up(element_count(block.shape), alignment_bytes_);
   }
 
   void finish(DramMap& dram, const std::string& name) {
-    const TensorType type{weights_.type, {size_bytes_}};
-    const auto pack = [type, blocks = std::move(blocks_),
-                       source = *dram.constant(weights_.buffer)] {
-      Tensor packed(type.dtype, type.shape);
-      for (const auto& [block, offset] : blocks) {
-        copy_elements(source.get().data(), block, packed.data() + offset,
-                      Layout::dense(block.shape), 1);
-      }
-      return packed;
-    };
-    weights_.buffer = dram.add_constant(name + " weights", {type, pack});
+    step_.shape = {size_bytes_};
+    weights_.buffer = dram.add_packed(name, weights_.buffer, std::exchange(step_, {}));
   }
 
   Operand find(const Layout& block) const {
@@ -42,13 +33,9 @@ class PackedWeights {
   }
 
  private:
-  struct Block {
-    Layout layout;
-    int64_t offset = 0;
-  };
   Operand weights_;
   int64_t alignment_bytes_;
-  std::vector<Block> blocks_;
+  isa::PackingStep step_;
   std::map<int64_t, int64_t> offsets_;  // by where a block starts in the unpacked weights
   int64_t size_bytes_ = 0;
 };
@@ -71,12 +58,14 @@ class MatrixLoops {
     emitter_.scratchpad.allocate(std::move(rings));
 
     const std::vector<Box> tiles = output_tiles();
-    if (problem_.constant_weights) {
+    if (problem_.panels) {
+      panels_ = add_panels(emitter_.dram, *problem_.panels, *nest_.weights, name + " weights");
+    } else if (problem_.constant_weights) {
       packed_.emplace(*nest_.weights, emitter_.target.config.bus_bytes);
       for (const Box& tile : tiles) {
         for (const Box& chunk : chunks_of(tile)) packed_->add(weight_block(tile, chunk));
       }
-      packed_->finish(emitter_.dram, name);
+      packed_->finish(emitter_.dram, name + " weights");
     }
     for (const Box& tile : tiles) emit_tile(tile);
   }
@@ -145,20 +134,42 @@ class MatrixLoops {
     return block;
   }
 
+  int64_t fetch_weights(const Box& tile, const Box& chunk, Cutoffs cutoffs,
+                        const std::optional<Cutoff>& depth) {
+    const int ring = data_ring_ + 1;
+    if (panels_) {
+      const Panels& panels = *problem_.panels;
+      const int64_t first = tile.origin.back();
+      const Operand box = panels_->box({first / panels.cols, panels.lines(chunk.origin.back()), 0},
+                                       {ceil_div(tile.extent.back(), panels.cols),
+                                        panels.lines(chunk.extent.back()), panels.cols});
+      return emitter_.fetch(ring, box) + first % panels.cols;
+    }
+    Operand weights = *nest_.weights;
+    weights.layout = weight_block(tile, chunk);
+    if (packed_) return emitter_.fetch(ring, packed_->find(weights.layout));
+    if (!cutoffs.empty()) cutoffs.insert(cutoffs.end() - (problem_.is_transposed() ? 0 : 1), depth);
+    return emitter_.fetch(ring, weights, cutoffs);
+  }
+
   void emit_tile(const Box& tile) {
     const int64_t accumulator_row = emitter_.next_accumulator_bank();
     bool accumulate = false;
     for (const Box& chunk : chunks_of(tile)) {
       const Patch patch = patch_for(nest_, tile, chunk);
-      Operand weights = *nest_.weights;
-      weights.layout = weight_block(tile, chunk);
-      if (packed_) weights = packed_->find(weights.layout);
+      Cutoffs cutoffs = cutoffs_of(nest_.arguments, tile.origin);
+      std::optional<Cutoff> depth;
+      if (nest_.depth_argument) depth = {*nest_.depth_argument, chunk.origin.back()};
       isa::Instruction instruction = matrix_instruction(emitter_.target, problem_, patch.window,
                                                         chunk.extent.back(), tile.extent.back());
       auto& matrix = std::get<isa::Matrix>(instruction.fields);
       // Weights go first: unlike the data, they never wait for the layer before.
-      matrix.weight_address = emitter_.fetch(data_ring_ + 1, weights);
-      matrix.data.address = emitter_.fetch(data_ring_, patch.source, nest_.pixel_alignment_bytes);
+      matrix.weight_address = fetch_weights(tile, chunk, cutoffs, depth);
+      cut_tile(instruction, cutoffs);
+      if (depth) add_affine(instruction, isa::AffineField::depth, *depth);
+      if (!cutoffs.empty()) cutoffs.back() = depth;
+      matrix.data.address =
+          emitter_.fetch(data_ring_, patch.source, cutoffs, nest_.pixel_alignment_bytes);
       matrix.accumulator_row = accumulator_row;
       matrix.accumulate = std::exchange(accumulate, true);
       emitter_.emit(instruction);
@@ -173,6 +184,7 @@ class MatrixLoops {
   const MatrixTiling& tiling_;
   int data_ring_ = 0;
   std::optional<PackedWeights> packed_;
+  std::optional<Operand> panels_;
 };
 
 }  // namespace

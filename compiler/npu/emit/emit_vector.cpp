@@ -79,7 +79,7 @@ class VectorLoops {
         isa::Stream result = stream_of(box, tile.size());
         result.address = emitter_.make_room(Epilogue::kResultRing, box);
         emit_reduction(tile, tiling, result);
-        emitter_.store(box, result.address);
+        emitter_.store(box, result.address, result_cutoffs(tile));
       }
     }
     return fmt::format("{} in tiles of {}", shape_text(nest_.shape()),
@@ -130,6 +130,21 @@ class VectorLoops {
     return {.opcode = spec->opcode, .fields = vector};
   }
 
+  Cutoffs result_cutoffs(const Box& tile) const {
+    Cutoffs cutoffs = cutoffs_of(nest_.arguments, tile.origin);
+    if (across_channels_ && !cutoffs.empty()) cutoffs.back().reset();
+    return cutoffs;
+  }
+
+  // No argument may skip the first or the last instruction of several. They then work on stale
+  // rows, whose results nobody reads, and the last is an extra one that has only padding.
+  void cut_reduction(isa::Instruction& instruction, Cutoffs cutoffs, bool is_long) const {
+    if (is_long && !cutoffs.empty()) {
+      std::fill(cutoffs.begin(), cutoffs.end() - (across_channels_ ? 1 : 0), std::nullopt);
+    }
+    cut_tile(instruction, cutoffs);
+  }
+
   void emit_reduction(const Box& tile, const VectorTiling& tiling, const isa::Stream& result) {
     std::vector<Box> chunks = cut(box_of(taps_), tiling.chunk.dims(nest_.rank()));
     for (Box& chunk : chunks) {
@@ -140,10 +155,21 @@ class VectorLoops {
       const Patch patch = patch_for(nest_, tile, chunk);
       isa::Instruction instruction = reduce_instruction(patch.window, chunk.extent.back());
       auto& vector = std::get<isa::Vector>(instruction.fields);
-      vector.first.address = emitter_.fetch(source_ring_, patch.source);
+      Dims origin = tile.origin;
+      origin.back() = chunk.origin.back();
+      const Cutoffs cutoffs = cutoffs_of(nest_.arguments, origin);
+      const bool needs_end = chunks.size() > 1 && across_channels_ && nest_.argument(nest_.rank() - 1);
+      vector.first.address = emitter_.fetch(source_ring_, patch.source, cutoffs);
       vector.result = result;
       vector.resume = &chunk != &chunks.front();
-      vector.suspend = &chunk != &chunks.back();
+      vector.suspend = &chunk != &chunks.back() || needs_end;
+      isa::Instruction cut = instruction;
+      cut_reduction(cut, cutoffs, chunks.size() > 1);
+      emitter_.emit(cut);
+      if (!needs_end || &chunk != &chunks.back()) continue;
+      vector.suspend = false;
+      vector.first.y_origin = -1;
+      vector.channels = 1;
       emitter_.emit(instruction);
     }
   }

@@ -1,4 +1,5 @@
 #include "compiler/npu/emit/emitter.h"
+#include "compiler/npu/emit/transfers.h"
 
 #include <algorithm>
 
@@ -14,8 +15,8 @@ constexpr int64_t kMostInstructions = 8'000'000;
 
 }  // namespace
 
-Emitter::Emitter(const Target& target, std::vector<Buffer> buffers)
-    : target(target), dram(target.config, std::move(buffers)), scratchpad(target.config) {}
+Emitter::Emitter(const Target& target, std::vector<Buffer> buffers, const isa::Program* linked)
+    : target(target), dram(target.config, std::move(buffers), linked), scratchpad(target.config) {}
 
 void Emitter::expect(double count) const {
   if (static_cast<double>(instructions.size()) + count > kMostInstructions) {
@@ -28,24 +29,43 @@ void Emitter::expect(double count) const {
 void Emitter::emit(const isa::Instruction& instruction) {
   expect(1);
   instructions.push_back(instruction);
+  // The ends of a long reduction may not be skipped, and take no time.
+  const auto* vector = std::get_if<isa::Vector>(&instruction.fields);
+  if (skip_argument && (vector == nullptr || vector->suspend == vector->resume)) {
+    add_affine(instructions.back(), isa::AffineField::skip, {*skip_argument});
+  }
 }
 
-void Emitter::load(const Operand& box, int64_t address) {
-  transfer(isa::Engine::load, box, address);
+void Emitter::load(const Operand& box, int64_t address, const Cutoffs& cutoffs) {
+  for (const isa::Instruction& one : transfer(isa::Engine::load, box, address, cutoffs)) emit(one);
 }
 
 int64_t Emitter::make_room(int ring, const Operand& box) {
   return box.chip_address ? box.address() : scratchpad.acquire(ring).address;
 }
 
-void Emitter::store(const Operand& box, int64_t address) {
-  if (!box.chip_address) transfer(isa::Engine::store, box, address);
+void Emitter::store(const Operand& box, int64_t address, const Cutoffs& cutoffs,
+                    const std::optional<CopyKernel::Shift>& shift) {
+  if (box.chip_address) return;
+  if (shift && shift->step_bytes > target.limits.argument_scale) {
+    refuse("a position of its cache takes {} bytes, and the most is {}", shift->step_bytes,
+           target.limits.argument_scale);
+  }
+  for (isa::Instruction& one : transfer(isa::Engine::store, box, address, cutoffs)) {
+    if (shift) add_affine(one, isa::AffineField::dram_address, {shift->argument}, shift->step_bytes);
+    emit(one);
+  }
 }
 
-int64_t Emitter::fetch(int ring, const Operand& box, int64_t alignment_bytes) {
+int64_t Emitter::fetch(int ring, const Operand& box, const Cutoffs& cutoffs,
+                       int64_t alignment_bytes) {
   if (box.chip_address) return box.address();
   const Scratchpad::Slot slot = scratchpad.acquire(ring, box.layout);
-  if (slot.is_new) transfer(isa::Engine::load, box, slot.address, alignment_bytes);
+  if (!slot.is_new) return slot.address;
+  for (const isa::Instruction& one :
+       transfer(isa::Engine::load, box, slot.address, cutoffs, alignment_bytes)) {
+    emit(one);
+  }
   return slot.address;
 }
 
@@ -65,41 +85,15 @@ int64_t Emitter::next_accumulator_bank() {
   return bank * target.config.accumulator_bank_rows;
 }
 
-void Emitter::transfer(isa::Engine direction, const Operand& box, int64_t address,
-                       int64_t alignment_bytes) {
+std::vector<isa::Instruction> Emitter::transfer(isa::Engine direction, const Operand& box, int64_t address,
+ const Cutoffs& cutoffs,                       int64_t alignment_bytes) {
   const int64_t element_bytes = size_bytes(box.type);
   Dims room = box.layout.shape;
   if (alignment_bytes > element_bytes) {
     room.back() = round_up(room.back(), alignment_bytes / element_bytes);
   }
-  std::vector<Layout> both{box.layout, {box.layout.shape, Layout::dense(room).strides}};
-  collapse_axes(both);
-  int64_t run_bytes = element_bytes;
-  if (!both[0].shape.empty() && both[0].strides.back() == 1 && both[1].strides.back() == 1) {
-    run_bytes *= both[0].shape.back();
-    for (Layout& layout : both) {
-      layout.shape.pop_back();
-      layout.strides.pop_back();
-    }
-  }
-  // What an instruction's loops cannot hold takes several instructions.
-  const auto& [off_chip, on_chip] = std::tie(both[0], both[1]);
-  const size_t rank = off_chip.shape.size();
-  const size_t loops = std::min(rank, isa::Dma{}.loops.size());
-  Dims most(rank, 1);
-  std::fill_n(most.rbegin(), loops, target.limits.count);
-  for (const Box& part : cut(box_of(off_chip.shape), most)) {
-    isa::Dma dma{
-        .dram_address = dram.address(box.buffer) + off_chip.position(part.origin) * element_bytes,
-        .scratchpad_address = address + on_chip.position(part.origin) * element_bytes,
-        .run_bytes = run_bytes};
-    for (size_t i = 0; i < loops; ++i) {
-      const size_t d = rank - 1 - i;
-      dma.loops[i] = {part.extent[d], off_chip.strides[d] * element_bytes,
-                      on_chip.strides[d] * element_bytes};
-    }
-    emit(target.select(direction, dma));
-  }
+  return instructions_for(target, {direction, element_bytes, dram.address(box.buffer), box.layout,
+                                   address, {box.layout.shape, dense_strides(room)}, cutoffs});
 }
 
 void refuse_too_small(const isa::Config& config, std::span<const RingRequest> rings) {

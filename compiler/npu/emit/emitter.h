@@ -4,6 +4,7 @@
 
 #include <vector>
 
+#include "compiler/npu/emit/cutoffs.h"
 #include "compiler/npu/emit/scratchpad.h"
 #include "compiler/npu/lower/dram_map.h"
 #include "compiler/npu/target.h"
@@ -12,12 +13,13 @@ namespace systola::npu {
 
 class Emitter {
  public:
-  Emitter(const Target& target, std::vector<Buffer> buffers);
+  Emitter(const Target& target, std::vector<Buffer> buffers, const isa::Program* linked);
 
   const Target& target;
   DramMap dram;
   Scratchpad scratchpad;
   std::vector<isa::Instruction> instructions;
+  std::optional<int> skip_argument;  // of the kernel at hand
 
   // Refuses the program if at least `count` more instructions make it too long. A kernel asks
   // before it lists its tiles.
@@ -25,11 +27,12 @@ class Emitter {
   void emit(const isa::Instruction& instruction);
   // These move a box between DRAM and the scratchpad, where it is dense. One that stays on chip
   // needs no store.
-  void load(const Operand& box, int64_t address);
-  void store(const Operand& box, int64_t address);
+  void load(const Operand& box, int64_t address, const Cutoffs& cutoffs = {});
+  void store(const Operand& box, int64_t address, const Cutoffs& cutoffs = {},
+ const std::optional<CopyKernel::Shift>& shift = {});
   // Loads the box into a ring, unless it is still there or stays on chip. Gives its address.
   // There, each run of its last axis starts at a multiple of `alignment_bytes`.
-  int64_t fetch(int ring, const Operand& box, int64_t alignment_bytes = 1);
+  int64_t fetch(int ring, const Operand& box, const Cutoffs& cutoffs = {}, int64_t alignment_bytes = 1);
   // Where to compute a box: in a ring's next slot, or in its own place on chip.
   int64_t make_room(int ring, const Operand& box);
   // Loads the entries that `count` indices at `index_address` pick from a box of a table.
@@ -38,8 +41,8 @@ class Emitter {
   int64_t next_accumulator_bank();
 
  private:
-  void transfer(isa::Engine direction, const Operand& box, int64_t address,
-                int64_t alignment_bytes = 1);
+  std::vector<isa::Instruction> transfer(isa::Engine direction, const Operand& box, int64_t address,
+                const Cutoffs& cutoffs, int64_t alignment_bytes = 1);
 
   int64_t accumulator_bank_ = 0;
 };

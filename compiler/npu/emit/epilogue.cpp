@@ -38,6 +38,23 @@ int64_t slot_bytes(const TileSize& tile, const Operand& operand) {
   return operand.chip_address ? 0 : tile_bytes(tile, operand.type);
 }
 
+// Values for rows may lie along the channels.
+void cut_step(isa::Instruction& instruction, const LaneStep& step, const TileSize& tile,
+              Cutoffs cutoffs) {
+  if (cutoffs.empty()) return;
+  const auto& vector = std::get<isa::Vector>(instruction.fields);
+  if (step.per_row && count_positions(vector.first) < tile.rows()) {
+    if (cutoffs.back()) add_affine(instruction, isa::AffineField::skip, *cutoffs.back());
+    for (const auto& [from_end, scale] : {std::pair(2, int64_t{1}), std::pair(3, tile.x)}) {
+      if (const std::optional<Cutoff>& cutoff = cutoffs.end()[-from_end]) {
+        add_affine(instruction, isa::AffineField::channels, *cutoff, scale);
+      }
+    }
+    std::fill(cutoffs.end() - 3, cutoffs.end(), std::nullopt);
+  }
+  cut_tile(instruction, cutoffs);
+}
+
 }  // namespace
 
 int64_t tile_bytes(const TileSize& tile, DType type) {
@@ -259,7 +276,7 @@ void Epilogue::emit(Emitter& emitter, const Box& box, int64_t anchor_address) co
     const int64_t skipped = sides_[i].all_channels ? std::exchange(origin.back(), 0) : 0;
     const Operand held = nest_.sides[i].box(origin, held_size(i, tile).dims(nest_.rank()));
     all.inputs[i + 1].stream.address =
-        emitter.fetch(ring++, held) + skipped * size_bytes(held.type);
+        emitter.fetch(ring++, held, cutoffs_of(nest_.arguments, origin)) + skipped * size_bytes(held.type);
   }
   for (std::vector<Place>* temporaries : {&all.temporaries, &all.row_temporaries}) {
     for (Place& place : *temporaries)
@@ -272,9 +289,16 @@ void Epilogue::emit(Emitter& emitter, const Box& box, int64_t anchor_address) co
     all.results[i].stream.address =
         emitter.make_room(kResultRing + static_cast<int>(i), results[i]);
   }
-  for (const LaneStep& step : program_.steps) emitter.emit(instruction(step, tile, all));
+  Cutoffs cutoffs = cutoffs_of(nest_.arguments, box.origin);
+  // An axis that the anchor has reduced is gone.
+  if (!cutoffs.empty() && nest_.shape().back() == 1) cutoffs.back().reset();
+  for (const LaneStep& step : program_.steps) {
+    isa::Instruction made = instruction(step, tile, all);
+    cut_step(made, step, tile, cutoffs);
+    emitter.emit(made);
+  }
   for (size_t i = 0; i < results.size(); ++i)
-    emitter.store(results[i], all.results[i].stream.address);
+    emitter.store(results[i], all.results[i].stream.address, cutoffs);
 }
 
 }  // namespace systola::npu

@@ -36,13 +36,13 @@ double transfer_cycles(const Target& target, const isa::Dma& dma) {
 
 class Scheduler {
  public:
-  Scheduler(const Target& target, std::vector<isa::Instruction>& instructions)
+  Scheduler(const Target& target, isa::Program& program)
       : target_(target),
-        instructions_(instructions),
-        needs_(find_dependencies(target.hardware, instructions)),
+        instructions_(program.instructions),
+        needs_(find_dependencies(target.hardware, instructions_, program.arguments)),
         longest_wait_(target.hardware.field_max(isa::Engine::load, "wait")) {
-    for (size_t i = 0; i < instructions.size(); ++i) {
-      const isa::Engine engine = target.hardware.spec(instructions[i]).engine;
+    for (size_t i = 0; i < instructions_.size(); ++i) {
+      const isa::Engine engine = target.hardware.spec(instructions_[i]).engine;
       engines_[static_cast<size_t>(engine)].name = engine;
       engines_[static_cast<size_t>(engine)].instructions.push_back(i);
     }
@@ -76,7 +76,7 @@ class Scheduler {
     const Needs& needs = needs_[next];
     double start = engine.free;
     const int64_t wait =
-        implied_wait(target_.config, engine.name, engine.last_opcode, instructions_[next].opcode);
+        implied_wait(target_.config, engine.name, engine.last_opcode, instructions_[next]);
     if (wait > 0 && wait <= engine.scheduled()) start = std::max(start, engine.ends.end()[-wait]);
     for (int e = 0; e < kEngineCount; ++e) {
       if (needs[e] > engines_[e].scheduled()) return HUGE_VAL;
@@ -126,7 +126,7 @@ class Scheduler {
 }  // namespace
 
 ScheduleEstimate schedule(const Target& target, isa::Program& program) {
-  Scheduler scheduler(target, program.instructions);
+  Scheduler scheduler(target, program);
   std::vector<size_t> order = scheduler.run();
   // In place, by following each cycle of the permutation: instructions are large.
   for (size_t first = 0; first < order.size(); ++first) {

@@ -7,21 +7,44 @@
 
 namespace systola::npu {
 
-DramMap::DramMap(const isa::Config& config, std::vector<Buffer> buffers)
+Buffer packed_buffer(std::string name, const Buffer& source, const isa::PackingStep& step) {
+  const LazyTensor value = isa::packed(source.constant.value(), step);
+  Buffer buffer{std::move(name), {value.type().size_bytes()}, value};
+  if (source.recipe) {
+    isa::Recipe recipe = *source.recipe;
+    recipe.steps.push_back(step);
+    buffer.recipe = std::make_shared<const isa::Recipe>(std::move(recipe));
+  }
+  return buffer;
+}
+
+DramMap::DramMap(const isa::Config& config, std::vector<Buffer> buffers, const isa::Program* linked)
     : alignment_bytes_(config.burst_bytes), buffers_(std::move(buffers)) {
   const auto in_arena = [](const Buffer& buffer) {
-    return !buffer.constant && !buffer.chip_address;
+    return !buffer.constant && !buffer.chip_address && !buffer.is_state;
   };
   std::vector<passes::Lifetime> lifetimes;
   for (const Buffer& buffer : buffers_) {
     if (in_arena(buffer)) lifetimes.push_back(buffer.lifetime);
   }
   const passes::MemoryPlan plan = passes::plan_memory(lifetimes, alignment_bytes_);
+  int64_t arena = 0;
+  end_ = plan.size_bytes;
+  if (linked != nullptr && !linked->entries.empty()) {
+    segments_ = linked->constants;
+    state_ = linked->state;
+    for (size_t i = 0; i < segments_.size(); ++i) {
+      if (segments_[i].recipe) shared_.emplace(segments_[i].recipe->source, i);
+    }
+    // The state follows the first entry point's arena, which serves again if it is large enough.
+    end_ = linked->code_address;
+    if (plan.size_bytes > state_.front().address) arena = reserve(plan.size_bytes);
+  }
   auto offset = plan.offsets.begin();
   for (const Buffer& buffer : buffers_) {
-    addresses_.push_back(in_arena(buffer) ? std::optional(*offset++) : std::nullopt);
+    addresses_.push_back(in_arena(buffer) ? std::optional(arena + *offset++) : std::nullopt);
   }
-  end_ = plan.size_bytes;
+  place_state();
   // Otherwise this would show only after millions of instructions were made.
   if (end_ > config.dram_bytes) {
     refuse("the activations alone need {} MiB of DRAM, and dram.mib is {}",
@@ -29,18 +52,41 @@ DramMap::DramMap(const isa::Config& config, std::vector<Buffer> buffers)
   }
 }
 
+int64_t DramMap::reserve(int64_t size_bytes) {
+  const int64_t address = round_up(end_, alignment_bytes_);
+  end_ = checked_add(address, size_bytes);
+  return address;
+}
+
+// Every entry point has the same, in the same order.
+void DramMap::place_state() {
+  size_t number = 0;
+  for (size_t i = 0; i < buffers_.size(); ++i) {
+    const int64_t size_bytes = buffers_[i].lifetime.size_bytes;
+    if (!buffers_[i].is_state) continue;
+    if (number == state_.size()) state_.push_back({buffers_[i].name, reserve(size_bytes), size_bytes});
+    SYSTOLA_ASSERT(size_bytes <= state_[number].size_bytes);
+    addresses_[i] = state_[number++].address;
+  }
+}
+
 int64_t DramMap::address(int buffer) {
   std::optional<int64_t>& address = addresses_[buffer];
-  if (!address) {
-    address = round_up(end_, alignment_bytes_);
-    end_ = checked_add(*address, buffers_[buffer].lifetime.size_bytes);
-    segments_.push_back({buffers_[buffer].name, *address, *buffers_[buffer].constant});
+  if (address) return *address;
+  const Buffer& own = buffers_[buffer];
+  if (own.recipe) {
+    for (auto [other, end] = shared_.equal_range(own.recipe->source); other != end; ++other) {
+      const isa::Segment& segment = segments_[other->second];
+      if (*segment.recipe == *own.recipe) return *(address = segment.address);
+    }
   }
+  address = reserve(own.lifetime.size_bytes);
+  segments_.push_back({own.name, *address, *own.constant, own.recipe});
   return *address;
 }
 
-int DramMap::add_constant(std::string name, LazyTensor value) {
-  buffers_.push_back({std::move(name), {value.type().size_bytes()}, value});
+int DramMap::add_packed(std::string name, int source, const isa::PackingStep& step) {
+  buffers_.push_back(packed_buffer(std::move(name), buffers_[source], step));
   addresses_.emplace_back();
   return static_cast<int>(buffers_.size()) - 1;
 }
@@ -53,7 +99,7 @@ std::string DramMap::text() const {
     const std::string address = addresses_[i] ? std::to_string(*addresses_[i]) : "on chip";
     const auto& [size_bytes, first, last] = buffers_[i].lifetime;
     text += fmt::format("{:>12} {:>12}  {:<16} {}\n", address, size_bytes,
-                        buffers_[i].constant ? "constant" : fmt::format("{} to {}", first, last),
+                        buffers_[i].constant ? "constant" : buffers_[i].is_state ? "state" : fmt::format("{} to {}", first, last),
                         buffers_[i].name);
   }
   return text;

@@ -6,6 +6,8 @@
 #include "compiler/npu/lower/movement.h"
 #include "compiler/npu/lower/placement.h"
 #include "compiler/npu/lower/row_kernels.h"
+#include "compiler/npu/lower/run_time_axes.h"
+#include "compiler/npu/decoder.h"
 #include "compiler/passes/analysis/pair_kernels.h"
 #include "core/scalar/lanes.h"
 
@@ -20,9 +22,16 @@ bool is_depthwise(const Graph& graph, const Node& node) {
          conv->groups == graph[node.inputs[0]].type.shape.back();
 }
 
+bool reads_cache(const Graph& graph, const Node& node) {
+  return std::ranges::any_of(node.inputs, [&](NodeId id) {
+    while (graph[id].is<View>()) id = graph[id].inputs[0];
+    return graph[id].is<Cache>();
+  });
+}
+
 std::string kind_of(const Graph& graph, const Node& node) {
   if (node.is<Conv>()) return is_depthwise(graph, node) ? "depthwise" : "conv";
-  if (node.is<MatMul>()) return "matmul";
+  if (node.is<MatMul>()) return reads_cache(graph, node) ? "attention" : "matmul";
   if (node.is<Reduce>()) return "reduce";
   return node.is<Map>() ? "elementwise" : "gather";
 }
@@ -30,7 +39,7 @@ std::string kind_of(const Graph& graph, const Node& node) {
 class Lowering {
  public:
   Lowering(const Graph& graph, const LowerOptions& options)
-      : graph_(graph), options_(options), uses_(find_uses(graph)), placement_(graph, uses_, list_) {
+      : graph_(graph), options_(options), uses_(find_uses(graph)), placement_(graph, uses_, list_), run_time_axes_(options.entry) {
     pairs_.anchor_of.resize(graph.size());
     pairs_.epilogue_of.resize(graph.size());
     row_group_of_.resize(graph.size());
@@ -105,11 +114,12 @@ class Lowering {
         add(group->members, row_kernel(graph_, uses_, *group, placement_));
       return;
     }
-    if (node.is<Input>() || node.is<Constant>() || is_driver_work(graph_, id) ||
+    if (node.is<Input>() || node.is<Constant>() || is_driver_work(graph_, id) || is_expansion(node) ||
         pairs_.epilogue_of[id] || node.type.count() == 0) {
       return;
     }
     if (node.is<View>()) return lower_view(id);
+    if (node.is<Cache>()) return lower_cache(id);
     if (node.is<Map>()) return lower_computation(pairs_.anchor_of[id], id);
     if (node.is<Reduce>() || node.product() != nullptr) return lower_computation(id, std::nullopt);
     if (node.is<Gather>() && !graph_[node.inputs[1]].is<Constant>())
@@ -122,6 +132,17 @@ class Lowering {
     const IndexedTable table = table_for(graph_, id, options_.entry_alignment_bytes, placement_);
     if (table.filling) add({id}, *table.filling);
     add({id}, indexed_gather(graph_, id, table.table, placement_));
+  }
+
+  // A chunk's last rows may start at any position as far as the checker knows, so there is room.
+  void lower_cache(NodeId id) {
+    SYSTOLA_ASSERT(options_.entry != nullptr);
+    const Operand rows = placement_.of(graph_[id].inputs[0]);
+    const int axis = graph_[id].as<Cache>()->axis;
+    const Operand state = placement_.new_state(id, options_.entry->tokens, !options_.reads_transposed);
+    add({id}, CopyKernel{{{rows, state.box(Dims(rows.layout.shape.size(), 0), rows.layout.shape)}},
+                         CopyKernel::Shift{kPositionArgument,
+                                           state.layout.strides[axis] * size_bytes(state.type)}});
   }
 
   // Any View of a dense tensor is a layout, so at worst the input is copied first.
@@ -220,6 +241,7 @@ class Lowering {
     const Node& first = graph_[members.front()];
     isa::Layer layer{.kind = std::is_same_v<Work, CopyKernel> ? "copy" : kind_of(graph_, first)};
     if (row_group_of_[members.front()] != nullptr && layer.kind != "copy") layer.kind = "row";
+    if (first.is<Cache>()) layer.kind = "cache";
     if (std::is_same_v<Work, MatrixKernel>) layer.macs = first.product()->model_macs;
     std::set<std::string_view> named;
     for (const NodeId member : members) {
@@ -229,6 +251,7 @@ class Lowering {
     }
     layer.name = layer.nodes.empty() ? layer.kind : layer.nodes.front();
     list_.kernels.push_back({std::move(layer), std::move(work)});
+    run_time_axes_.mark(members, list_.kernels.back());
   }
 
   const Graph& graph_;
@@ -239,6 +262,7 @@ class Lowering {
   std::vector<const RowGroup*> row_group_of_;
   KernelList list_;
   Placement placement_;
+  const RunTimeAxes run_time_axes_;
 };
 
 }  // namespace

@@ -1,6 +1,7 @@
 // Cuts a quantised graph into fused kernels. How it does so changes no bit of the results.
 #pragma once
 
+#include "compiler/decoder/entries.h"
 #include "compiler/npu/kernel.h"
 
 namespace systola::npu {
@@ -12,6 +13,9 @@ struct LowerOptions {
   int64_t longest_fused_row = INT64_MAX;
   // Of a burst. The entries of a table that is read by index start at multiples of it.
   int64_t entry_alignment_bytes = 1;
+  // Of a decoder: what the graph is, and whether MATRIX can read its keys as they come.
+  const decoder::Entry* entry = nullptr;
+  bool reads_transposed = true;
 };
 
 // Those that suit some hardware.

@@ -120,13 +120,9 @@ IndexedTable table_for(const Graph& graph, NodeId id, int64_t alignment_bytes,
   target.strides[0] = padded.shape[1];
 
   IndexedTable result;
-  if (const Constant* constant = data.as<Constant>()) {
-    result.table = placement.new_constant(
-        "table", {padded, [=, value = constant->value] {
-                    Tensor table(padded.dtype, padded.shape);
-                    copy_elements(value.get().data(), source, table.data(), target, element_bytes);
-                    return table;
-                  }});
+  if (data.is<Constant>()) {
+    result.table = placement.new_packed("table", placement.of(graph[id].inputs[0]).buffer,
+                                        {padded.shape, 0, {{source, target}}});
   } else {
     Operand from = placement.of(graph[id].inputs[0]);
     from.layout = with_axes_first(from.layout, axis, 1);

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/passes/views.h"
 #include "core/arithmetic.h"
 
 namespace systola::npu {
@@ -25,6 +26,7 @@ void insert_axis(Nest& nest, int axis) {
     layout->strides.insert(layout->strides.begin() + axis, 0);
   }
   nest.window.insert(nest.window.begin() + axis, WindowAxis{});
+  if (!nest.arguments.empty()) nest.arguments.insert(nest.arguments.begin() + axis, std::nullopt);
 }
 
 void erase_axis(Nest& nest, int axis) {
@@ -33,12 +35,13 @@ void erase_axis(Nest& nest, int axis) {
     layout->strides.erase(layout->strides.begin() + axis);
   }
   nest.window.erase(nest.window.begin() + axis);
+  if (!nest.arguments.empty()) nest.arguments.erase(nest.arguments.begin() + axis);
 }
 
 void permute_axes(Nest& nest, const Dims& order) {
   for (Layout* layout : layouts_of(nest)) *layout = layout->permuted(order);
-  const std::vector<WindowAxis> before = nest.window;
-  for (size_t d = 0; d < order.size(); ++d) nest.window[d] = before[order[d]];
+  nest.window = passes::permute(nest.window, order);
+  if (!nest.arguments.empty()) nest.arguments = passes::permute(nest.arguments, order);
 }
 
 bool is_whole(const Nest& nest, int axis) {
@@ -66,6 +69,7 @@ void simplify_window(Nest& nest, int axis) {
 
 // Joins `axis` and the next, if every layout steps through them as through one.
 bool merge_with_next(Nest& nest, int axis) {
+  if (nest.argument(axis) || nest.argument(axis + 1)) return false;
   const bool whole = !nest.weights && is_whole(nest, axis) && is_whole(nest, axis + 1);
   if (!whole && !(is_plain(nest, axis) && is_plain(nest, axis + 1))) return false;
   const std::vector<Layout*> layouts = layouts_of(nest);
@@ -89,6 +93,14 @@ void drop_unit_axes(Nest& nest, int kept) {
 
 void merge_axes(Nest& nest, int kept) {
   for (int d = nest.rank() - kept - 1; d-- > 0;) merge_with_next(nest, d);
+}
+
+// An instruction numbers its positions by the width that it has at run time, and the scratchpad's
+// rows are laid out beforehand. So a tile that is cut short across has one line.
+void isolate_cut_x(Nest& nest) {
+  if (nest.argument(nest.rank() - 2) && nest.shape().end()[-3] > 1) {
+    insert_axis(nest, nest.rank() - 2);
+  }
 }
 
 // The source positions that some outputs read through some taps.
@@ -129,11 +141,22 @@ bool varies_weights(const Nest& nest, int axis) {
   return is_plain(nest, axis) && nest.shape()[axis] > 1 && nest.weights->layout.strides[axis] != 0;
 }
 
+void split_axis(Nest& nest, int axis, int64_t inner) {
+  insert_axis(nest, axis + 1);
+  for (Layout* layout : layouts_of(nest)) {
+    layout->shape[axis] /= inner;
+    layout->shape[axis + 1] = inner;
+    layout->strides[axis + 1] = layout->strides[axis];
+    layout->strides[axis] *= inner;
+  }
+}
+
 void shape_for_matrix(Nest& nest) {
   drop_unit_axes(nest, 1);
   merge_axes(nest, 1);
   if (nest.rank() < 2 || varies_weights(nest, nest.rank() - 2)) insert_axis(nest, nest.rank() - 1);
   if (nest.rank() < 3 || varies_weights(nest, nest.rank() - 3)) insert_axis(nest, nest.rank() - 2);
+  isolate_cut_x(nest);
 }
 
 void shape_for_vector(Nest& nest) {
@@ -141,7 +164,7 @@ void shape_for_vector(Nest& nest) {
     drop_unit_axes(nest, 1);
     merge_axes(nest, 1);
     while (nest.rank() < 3) insert_axis(nest, 0);
-    return;
+    return isolate_cut_x(nest);
   }
   drop_unit_axes(nest, 0);
   const Dims strides = nest.source ? nest.source->layout.strides : nest.result().layout.strides;
@@ -160,6 +183,10 @@ void shape_for_vector(Nest& nest) {
   merge_axes(nest, 0);
   if (!has_channels) insert_axis(nest, nest.rank());
   while (nest.rank() < 3) insert_axis(nest, 0);
+  isolate_cut_x(nest);
+  for (int d = 0; d + 1 < nest.rank(); ++d) {
+    if (nest.argument(d) && !is_plain(nest, d)) refuse("it reduces a sequence that lies apart");
+  }
 }
 
 Dims TileSize::dims(int rank) const {

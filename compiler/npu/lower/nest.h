@@ -14,6 +14,8 @@ bool is_plain(const Nest& nest, int axis);
 // An axis along which the weights change with the output position, as in a batched MatMul.
 bool varies_weights(const Nest& nest, int axis);
 
+// Cuts a plain axis in two, of which the inner has this size.
+void split_axis(Nest& nest, int axis, int64_t inner);
 // Channels stay last, and the weights do not vary along y or x.
 void shape_for_matrix(Nest& nest);
 // Channels become the axis that is most nearly contiguous. It is plain, or else reduced whole. A

@@ -1,4 +1,5 @@
 #include "compiler/npu/lower/placement.h"
+#include "compiler/graph/interpreter.h"
 
 #include <algorithm>
 #include <map>
@@ -40,6 +41,10 @@ std::string buffer_name(const Node& node) {
 
 }  // namespace
 
+bool is_expansion(const Node& node) {
+  return node.is<Map>() && node.as<Map>()->role == MapRole::expand;
+}
+
 bool is_driver_work(const Graph& graph, NodeId id) {
   const Map* map = graph[id].as<Map>();
   return map != nullptr && map->lanes && map->lanes->by_driver;
@@ -50,8 +55,14 @@ Placement::Placement(const Graph& graph, const std::vector<Uses>& uses, KernelLi
       uses_(uses),
       list_(list),
       places_(graph.size()),
-      concat_offsets_(graph.size()) {
+      concat_offsets_(graph.size()),
+      constant_names_(graph.size()) {
+  std::map<std::string, int> constants;
   for (NodeId id = 0; id < graph.size(); ++id) {
+    if (graph[id].is<Constant>()) {
+      const std::string name = buffer_name(graph[id]);
+      constant_names_[id] = fmt::format("{} #{}", name, constants[name]++);
+    }
     const Concat* concat = graph[id].as<Concat>();
     if (concat == nullptr) continue;
     std::map<NodeId, int> repeats;
@@ -60,7 +71,7 @@ Placement::Placement(const Graph& graph, const std::vector<Uses>& uses, KernelLi
     for (const NodeId part : graph[id].inputs) {
       const Node& node = graph[part];
       const bool computed = !node.is<Input>() && !node.is<Constant>() && !node.is<View>() &&
-                            !node.is<Gather>() && !is_driver_work(graph, part);
+                            !node.is<Gather>() && !node.is<Cache>() && !is_driver_work(graph, part);
       if (computed && uses[part].only_reader() == id && repeats[part] == 1) {
         concat_offsets_[part] = offset;
       }
@@ -112,11 +123,52 @@ Operand Placement::new_constant(std::string name, LazyTensor value) {
   return operand;
 }
 
+Operand Placement::new_packed(std::string name, int source, const isa::PackingStep& step) {
+  list_.buffers.push_back(packed_buffer(std::move(name), list_.buffers[source], step));
+  return {static_cast<int>(list_.buffers.size()) - 1,
+          storage_type(list_.buffers.back().constant->type().dtype), Layout::dense(step.shape)};
+}
+
+Operand Placement::new_state(NodeId cache, int64_t spare, bool as_read) {
+  const Node& node = graph_[cache];
+  Operand operand = new_buffer(buffer_name(node), node.type);
+  if (as_read) operand.layout.strides = preferred_strides(cache);
+  Buffer& buffer = list_.buffers.back();
+  buffer.is_state = true;
+  buffer.lifetime.size_bytes +=
+      spare * operand.layout.strides[node.as<Cache>()->axis] * size_bytes(operand.type);
+  return *(places_[cache] = operand);
+}
+
+// Hardware that cannot take the 4-bit weights gets what they stand for.
+Operand Placement::expanded(NodeId id) {
+  const Node& node = graph_[id];
+  const NodeId grouped = graph_[node.inputs[0]].inputs[0];
+  const int source = of(grouped).buffer;
+  std::vector<Layout> parts;
+  for (const NodeId input : node.inputs) parts.push_back(graph_[input].as<View>()->layout);
+  const LazyTensor bytes = *list_.buffers[source].constant;
+  Operand operand = new_constant(buffer_name(node), {node.type, [=] {
+                                                       std::vector<Tensor> inputs;
+                                                       for (const Layout& part : parts) {
+                                                         inputs.push_back(bytes.get().view(part));
+                                                       }
+                                                       return evaluate(node, inputs);
+                                                     }});
+  Buffer& buffer = list_.buffers.back();
+  buffer.recipe = std::make_shared<const isa::Recipe>(constant_names_[grouped] + " expanded", node.type);
+  buffer.nibbles = source;
+  return operand;
+}
+
 Operand Placement::allocate(NodeId id) {
   const Node& node = graph_[id];
   if (const Constant* constant = node.as<Constant>()) {
-    return new_constant(buffer_name(node), constant->value);
+    Operand operand = new_constant(buffer_name(node), constant->value);
+    list_.buffers.back().recipe = std::make_shared<const isa::Recipe>(constant_names_[id], node.type);
+    return operand;
   }
+  if (is_expansion(node)) return expanded(id);
   if (is_in_place(id)) {
     const NodeId concat = *uses_[id].only_reader();
     Dims origin(node.type.rank(), 0);

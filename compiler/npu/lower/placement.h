@@ -8,6 +8,8 @@
 
 namespace systola::npu {
 
+// Whether it makes int8 weights of 4-bit ones, which is no kernel.
+bool is_expansion(const graph::Node& node);
 // Whether this is the quantisation of an input, which the driver does.
 bool is_driver_work(const graph::Graph& graph, graph::NodeId id);
 
@@ -27,9 +29,14 @@ class Placement {
   Operand move_to_new_buffer(graph::NodeId id);
   Operand new_buffer(std::string name, const TensorType& type);
   Operand new_constant(std::string name, LazyTensor value);
+  Operand new_packed(std::string name, int source, const isa::PackingStep& step);
+  // The place of a Cache, with `spare` positions after its last. With `as_read`, its axes are in the
+  // order in which its reader transposes them.
+  Operand new_state(graph::NodeId cache, int64_t spare, bool as_read);
 
  private:
   Operand allocate(graph::NodeId id);
+  Operand expanded(graph::NodeId id);
   Dims preferred_strides(graph::NodeId id) const;
 
   const graph::Graph& graph_;
@@ -37,6 +44,7 @@ class Placement {
   KernelList& list_;
   std::vector<std::optional<Operand>> places_;
   std::vector<std::optional<int64_t>> concat_offsets_;
+  std::vector<std::string> constant_names_;  // by node, and each its own
 };
 
 }  // namespace systola::npu

@@ -44,7 +44,9 @@ bool can_slide_over(const Limits& limits, const Nest& nest) {
 
 void rule_out(const Target& target, Kernel kernel, std::vector<bool>& eligible) {
   if (const auto* copy = std::get_if<CopyKernel>(&kernel.work)) {
-    for (const auto& [from, to] : copy->pieces) eligible[from.buffer] = eligible[to.buffer] = false;
+    for (const CopyKernel::Piece& piece : copy->pieces) {
+      eligible[piece.from.buffer] = eligible[piece.to.buffer] = false;
+    }
     return;
   }
   if (const auto* gather = std::get_if<GatherKernel>(&kernel.work)) {

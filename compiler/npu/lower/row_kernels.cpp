@@ -25,7 +25,7 @@ std::optional<Dims> row_shape(const Graph& graph, const passes::KernelPairs& pai
   const Node& node = graph[id];
   if (reduces_rows(graph, node)) return graph[node.inputs[0]].type.shape;
   const std::optional<NodeId> anchor = pairs.anchor_of[id];
-  if (!node.is<Map>() || is_driver_work(graph, id) || node.type.rank() == 0 ||
+  if (!node.is<Map>() || is_driver_work(graph, id) || is_expansion(node) || node.type.rank() == 0 ||
       (anchor && !reduces_rows(graph, graph[*anchor]))) {
     return std::nullopt;
   }

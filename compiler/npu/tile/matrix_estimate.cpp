@@ -106,10 +106,11 @@ bool MatrixEstimator::add_chunk(MatrixEstimate& e, int64_t taps_y, int64_t depth
   tiling.chunk = {taps_y, taps.x, problem.is_depthwise() ? channels : depth};
   const std::optional<TileSize> patch =
       largest_patch(target.limits, nest_, tiling.outputs, tiling.chunk);
-  if (!patch || !chunks_are_aligned(problem, tiling.chunk.channels)) return false;
+  if (!patch || !chunks_are_aligned(problem, tiling.chunk.channels) ||
+ !suits_panels(problem, channels, depth)) return false;
   e.patch = *patch;
   tiling.data.slot_bytes = nest_.source->chip_address ? 0 : patch->rows() * patch->channels;
-  tiling.weights.slot_bytes = tiling.chunk.rows() * depth * channels;
+  tiling.weights.slot_bytes = problem.panels ? problem.panels->size_bytes(depth, channels) : tiling.chunk.rows() * depth * channels;
   tiling.data.slots = tiling.weights.slots = tiling.epilogue_slots = slots;
   if (banks_used(e) > banks) return false;
 
@@ -124,6 +125,9 @@ bool MatrixEstimator::add_chunk(MatrixEstimate& e, int64_t taps_y, int64_t depth
 
 double MatrixEstimator::weight_block_cycles(int64_t depth, int64_t channels) const {
   const Dims& strides = nest_.weights->layout.strides;
+  if (const std::optional<Panels>& panels = problem.panels) {
+    return target.run_cycles(ceil_div(channels, panels->cols), panels->size_bytes(depth, 1), true);
+  }
   if (problem.constant_weights) return target.run_cycles(1, depth * channels, true);
   if (!problem.is_transposed()) {
     return target.box_cycles({depth, channels}, strides, DType::u8);

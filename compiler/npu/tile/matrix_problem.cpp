@@ -22,27 +22,28 @@ Layout compact_layout(const Operand& weights) {
 // its own weights in its group's rows, and the zero point in the others.
 Operand block_diagonal(const Operand& weights, int64_t group_channels, int64_t joined,
                        DramMap& dram) {
-  const LazyTensor source = *dram.constant(weights.buffer);
   const int64_t depth = weights.layout.shape.end()[-2];
-  const int64_t channels = weights.layout.shape.back();
+  const int64_t groups = weights.layout.shape.back() / group_channels;
   const Layout compact = compact_layout(weights);
   Dims shape = compact.shape;
   shape.end()[-2] *= joined;
-  const LazyTensor spread({weights.type, shape}, [=] {
-    const Tensor own = source.get().view(compact);
-    Tensor result = Tensor::filled(weights.type, shape, weights.zero_point);
-    for (int64_t row = 0; row < own.count() / channels; ++row) {
-      for (int64_t first = 0; first < channels; first += group_channels) {
-        const int64_t block = row / depth * joined + first / group_channels % joined;
-        std::memcpy(result.data() + (block * depth + row % depth) * channels + first,
-                    own.data() + row * channels + first, group_channels);
-      }
-    }
-    return result;
-  });
+  isa::PackingStep step{shape, weights.zero_point};
+  for (int64_t place = 0; place < joined; ++place) {
+    // Every group that has this place in its block.
+    const auto groups_in = [&](Layout layout, int64_t first_row) {
+      layout.offset += first_row * layout.strides.end()[-2] +
+                       place * group_channels * layout.strides.back();
+      layout.shape.end()[-2] = depth;
+      layout.shape.back() = group_channels;
+      layout.shape.insert(layout.shape.end() - 1, ceil_div(groups - place, joined));
+      layout.strides.insert(layout.strides.end() - 1, joined * group_channels * layout.strides.back());
+      return layout;
+    };
+    step.copies.push_back({groups_in(compact, 0), groups_in(Layout::dense(shape), place * depth)});
+  }
   Dims full = weights.layout.shape;
   full.end()[-2] *= joined;
-  return {dram.add_constant("weights", spread), weights.type, Layout::dense(shape).broadcast(full),
+  return {dram.add_packed("weights", weights.buffer, step), weights.type, Layout::dense(shape).broadcast(full),
           weights.zero_point};
 }
 
@@ -70,18 +71,13 @@ void fold_stride_into_depth(const isa::Config& config, Nest& nest, DramMap& dram
   Dims full = weights.layout.shape;
   shape[x] = full[x] = taps;
   shape[x + 1] = full[x + 1] = folded;
-  const int64_t tap_bytes = depth * shape.back();
-  const LazyTensor padded({weights.type, shape}, [=, old = *dram.constant(weights.buffer)] {
-    const Tensor own = old.get().view(compact);
-    Tensor result = Tensor::filled(weights.type, shape, weights.zero_point);
-    const int64_t row_bytes = window.size * tap_bytes;
-    for (int64_t row = 0; row < own.count() / row_bytes; ++row) {
-      std::memcpy(result.data() + (row * taps * window.stride + lead) * tap_bytes,
-                  own.data() + row * row_bytes, row_bytes);
-    }
-    return result;
-  });
-  weights = {dram.add_constant("weights", padded), weights.type,
+  Dims roomy = compact.shape;
+  roomy[x] = taps * window.stride;
+  Dims origin(roomy.size(), 0);
+  origin[x] = lead;
+  const isa::PackingStep step{
+      shape, weights.zero_point, {{compact, Layout::dense(roomy).box(origin, compact.shape)}}};
+  weights = {dram.add_packed("weights", weights.buffer, step), weights.type,
              Layout::dense(shape).broadcast(full), weights.zero_point};
   if (taps == 1) weights.layout.strides[x] = 0;
   source.shape[x] /= window.stride;
@@ -135,6 +131,14 @@ bool is_aligned_in_place(const Target& target, const MatrixKernel& kernel) {
       starts, [&](int64_t bytes) { return bytes % target.config.data_alignment_bytes == 0; });
 }
 
+bool suits_panels(const MatrixProblem& problem, int64_t channels, int64_t depth) {
+  if (!problem.panels) return true;
+  const auto& [cols, nibbles] = *problem.panels;
+  const bool whole_tiles = channels >= problem.group_channels || channels % cols == 0;
+  if (!nibbles) return whole_tiles || cols % channels == 0;
+  return whole_tiles && (depth >= problem.group_depth || depth % nibbles->span_depth == 0);
+}
+
 bool chunks_are_aligned(const MatrixProblem& problem, int64_t channels) {
   if (!problem.nest.source->chip_address) return true;
   const int64_t alignment = problem.nest.pixel_alignment_bytes;
@@ -163,7 +167,18 @@ MatrixProblem pose_problem(const Target& target, MatrixKernel kernel, DramMap& d
   problem.group_channels = nest.shape().back() / kernel.groups;
 
   const int64_t joined = joinable_groups(config, nest, kernel.groups);
-  problem.instruction = &target.select(facts_of(target, problem, joined));
+  isa::ProductFacts facts = facts_of(target, problem, joined);
+  const bool is_one_matrix = problem.constant_weights && facts.one_tap && kernel.groups == 1 &&
+                             element_count(compact_layout(weights).shape) ==
+                                 problem.group_depth * problem.group_channels;
+  facts.nibble_weights = is_one_matrix && suits_nibbles(config, dram, weights) &&
+                         std::max({config.weight_group, config.rows, config.cols}) <= target.limits.count;
+  problem.instruction = &target.select(facts);
+  if (code_of(problem.instruction->semantics).matrix->nibbles) {
+    problem.panels = {config.cols, isa::NibbleLines(config)};
+  } else if (is_one_matrix && target.shares_weights && config.cols <= target.limits.count) {
+    problem.panels = {config.cols};
+  }
   problem.anchor = {.tile_channels = target.hardware.tile_channels(problem.instruction->semantics),
                     .has_bias = kernel.bias.has_value()};
   if (problem.is_depthwise()) {
@@ -188,6 +203,17 @@ isa::Instruction matrix_instruction(const Target& target, const MatrixProblem& p
                      .weight_signed = nest.weights->type == DType::i8,
                      .data_zero_point = nest.source->zero_point,
                      .weight_zero_point = nest.weights->zero_point};
+  if (problem.panels) {
+    const int64_t cols = matrix.weight_stride = problem.panels->cols;
+    if (problem.panels->nibbles) {
+      matrix.channels = round_up(channels, cols);
+      matrix.weight_signed = false;
+    } else if (channels > cols) {
+      matrix.batches = ceil_div(channels, cols);
+      matrix.channels = cols;
+      matrix.weight_batch_stride = depth * cols;
+    }
+  }
   if (!problem.is_depthwise() && can_join_taps(target, nest, window.taps_x, depth)) {
     matrix.depth *= std::exchange(matrix.data.taps_x, 1);
     matrix.data.kx_step = 0;

@@ -2,6 +2,7 @@
 // windows of its own data channels with its own weights.
 #pragma once
 
+#include "compiler/npu/tile/panels.h"
 #include "compiler/npu/emit/epilogue.h"
 #include "compiler/npu/lower/dram_map.h"
 
@@ -17,6 +18,7 @@ struct MatrixProblem {
   int64_t groups = 1;
   AnchorResult anchor;
   bool constant_weights = false;
+  std::optional<Panels> panels;  // otherwise constant weights are stored as its tiles read them
 
   bool is_depthwise() const { return code_of(instruction->semantics).matrix->per_channel; }
   bool is_transposed() const { return code_of(instruction->semantics).matrix->transposed; }
@@ -31,6 +33,8 @@ MatrixProblem pose_problem(const Target& target, MatrixKernel kernel, DramMap& d
 // kernel's nest has been shaped.
 bool is_aligned_in_place(const Target& target, const MatrixKernel& kernel);
 
+// Whether tiles of so many channels, and chunks of this depth, start where they can be loaded.
+bool suits_panels(const MatrixProblem& problem, int64_t channels, int64_t depth);
 // Whether it can read each chunk, if a group's data is cut into chunks of `channels`.
 bool chunks_are_aligned(const MatrixProblem& problem, int64_t channels);
 

@@ -130,9 +130,11 @@ std::vector<TileSize> output_sizes(const MatrixEstimator& estimator, const Matri
 
 std::vector<int64_t> depth_sizes(const MatrixEstimator& estimator, const MatrixSizes& sizes) {
   const Target& target = estimator.target;
+  const std::optional<Panels>& panels = estimator.problem.panels;
+  const int64_t granule = panels && panels->nibbles ? panels->nibbles->span_depth : target.config.rows;
   return tile_sizes(estimator.all_taps().channels,
                     {std::min(target.limits.count, target.config.scratchpad_bytes),
-                     target.config.rows, sizes.fine ? 1.5 : 1.7, sizes.cramped});
+                     granule, sizes.fine ? 1.5 : 1.7, sizes.cramped});
 }
 
 MatrixTiling MatrixTiler::choose(const MatrixEstimator& estimator, const std::string& layer,
@@ -144,6 +146,7 @@ MatrixTiling MatrixTiler::choose(const MatrixEstimator& estimator, const std::st
   Dims key = signature(problem.nest, estimator.epilogue, estimator.banks);
   key.insert(key.end(), {static_cast<int64_t>(problem.instruction->semantics), problem.groups,
                          problem.constant_weights ? 1 : 0});
+  if (problem.panels) key.push_back(problem.panels->cols);
   auto known = known_.find(key);
   if (known == known_.end()) {
     known = known_.emplace(key, Search(estimator, most_positions_).run()).first;

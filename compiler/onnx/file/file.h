@@ -35,6 +35,18 @@ struct StoredTensor {
   Dims shape;
   // Nothing, for an element type that we do not have.
   std::variant<std::monostate, Tensor, ExternalData, SeededData> data;
+
+  // Of uint4 and int4, whose data is then the bytes that hold them in pairs: uint8 or int8.
+  std::optional<DType> nibble_type() const {
+    if (onnx_type != 21 && onnx_type != 22) return std::nullopt;
+    return onnx_type == 21 ? DType::u8 : DType::i8;
+  }
+  // Of the data, if we have its element type.
+  std::optional<TensorType> data_type() const {
+    if (nibble_type()) return TensorType{DType::u8, {(element_count(shape) + 1) / 2}};
+    const std::optional<DType> dtype = dtype_from_onnx(onnx_type);
+    return dtype ? std::optional(TensorType{*dtype, shape}) : std::nullopt;
+  }
 };
 
 // Nothing, for a kind that no supported operator takes, such as a subgraph.

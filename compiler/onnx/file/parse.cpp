@@ -112,12 +112,11 @@ StoredTensor take_tensor(onnx::TensorProto& proto, const fs::path& model) {
     for (const int64_t size : tensor.shape) {
       if (size < 0) refuse("it has a dimension of {}", size);
     }
-    if (const auto dtype = dtype_from_onnx(tensor.onnx_type)) {
-      const TensorType type{*dtype, tensor.shape};
+    if (const std::optional<TensorType> type = tensor.data_type()) {
       if (taken.data_location() == onnx::TensorProto::EXTERNAL) {
-        tensor.data = external_data(taken, type, model);
+        tensor.data = external_data(taken, *type, model);
       } else {
-        tensor.data = inline_data(taken, type);
+        tensor.data = inline_data(taken, *type);
       }
     }
   });

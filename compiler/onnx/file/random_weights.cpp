@@ -39,6 +39,7 @@ double variance_gain(const Use& use, const Use& next) {
 
 Spread float_spread(const Use& use, const Use& next, const Dims& shape) {
   if (use.by_any_with("Linear")) return {0.002, 0.001};  // a quantisation scale
+  if (use.by("MatMulNBits") || use.by("GatherBlockQuantized")) return {0.01, 0.005};
   const bool is_factor = (use.by_any_with("Normalization") && (use.input == 1 || use.input == 4)) ||
                          use.by("Mul") || use.by("Div") || use.by("Sqrt");
   if (is_factor) return {1, 0.1};
@@ -72,10 +73,12 @@ Use RandomWeights::first_use(std::string_view name) const {
   return found == first_uses_.end() ? Use{} : found->second;
 }
 
-LazyTensor RandomWeights::value(const std::string& name, const TensorType& type) const {
+LazyTensor RandomWeights::value(const std::string& name, const TensorType& type,
+ bool has_nibbles) const {
   const Use use = first_use(name);
   const bool has_result = use.node != nullptr && !use.node->outputs.empty();
-  const Spread spread = spread_for(use, has_result ? first_use(use.node->outputs[0]) : Use{}, type);
+  Spread spread = spread_for(use, has_result ? first_use(use.node->outputs[0]) : Use{}, type);
+  if (has_nibbles) spread = {spread.centre / 16, spread.radius / 16};
   return {type, [name, type, spread] {
             // The standard fixes this generator's sequence, but not its distributions'.
             std::seed_seq seed(name.begin(), name.end());

@@ -25,7 +25,7 @@ class RandomWeights {
   explicit RandomWeights(const OnnxModel::File& file);
 
   // A stand-in for the model's tensor `name`, seeded by the name and scaled to suit its reader.
-  LazyTensor value(const std::string& name, const TensorType& type) const;
+  LazyTensor value(const std::string& name, const TensorType& type, bool has_nibbles) const;
 
  private:
   Use first_use(std::string_view name) const;

@@ -86,6 +86,19 @@ Tensor read_external(const std::string& name, const TensorType& type, const Exte
   });
 }
 
+// The data of 4-bit elements with a byte for each, and any other as it is.
+Tensor unpacked(const StoredTensor& tensor, const Tensor& data) {
+  const std::optional<DType> type = tensor.nibble_type();
+  if (!type) return data;
+  Tensor elements = Tensor::uninitialized(*type, tensor.shape);
+  const int sign = *type == DType::i8 ? 8 : 0;
+  const std::span<const uint8_t> pairs = data.values<uint8_t>();
+  for (int64_t i = 0; i < elements.count(); ++i) {
+    elements.data()[i] = static_cast<std::byte>(((pairs[i / 2] >> i % 2 * 4 & 15) ^ sign) - sign);
+  }
+  return elements;
+}
+
 }  // namespace
 
 Tensor tensor_from_bytes(const TensorType& type, const std::function<void(std::byte*)>& fill) {
@@ -101,21 +114,22 @@ bool is_absent(const StoredTensor& tensor) {
   return data != nullptr && !is_there(*data);
 }
 
-void check_external(const StoredTensor& tensor, const TensorType& type) {
+void check_external(const StoredTensor& tensor) {
   const auto* data = std::get_if<ExternalData>(&tensor.data);
-  if (data != nullptr && is_there(*data)) open_external(tensor.name, type, *data);
+  if (data != nullptr && is_there(*data)) open_external(tensor.name, tensor.data_type().value(), *data);
 }
 
 LazyTensor stored_value(const StoredTensor& tensor) {
-  if (const auto* value = std::get_if<Tensor>(&tensor.data)) return *value;
+  if (const auto* value = std::get_if<Tensor>(&tensor.data)) return unpacked(tensor, *value);
   const auto* data = std::get_if<ExternalData>(&tensor.data);
   if (data == nullptr) {
     refuse("tensor '{}' has the element type {}, which is not supported", tensor.name,
            onnx_type_name(tensor.onnx_type));
   }
-  const TensorType type{*dtype_from_onnx(tensor.onnx_type), tensor.shape};
-  return {type,
-          [name = tensor.name, type, data = *data] { return read_external(name, type, data); }};
+  const TensorType type = tensor.data_type().value();
+  return {{tensor.nibble_type().value_or(type.dtype), tensor.shape}, [tensor, type, data = *data] {
+            return unpacked(tensor, read_external(tensor.name, type, data));
+          }};
 }
 
 }  // namespace systola::onnx_import

@@ -13,7 +13,7 @@ Tensor tensor_from_bytes(const TensorType& type, const std::function<void(std::b
 // True if the data is external and its file is not there. Opens nothing.
 bool is_absent(const StoredTensor& tensor);
 // Refuses an external file that is there, but cannot give the tensor.
-void check_external(const StoredTensor& tensor, const TensorType& type);
+void check_external(const StoredTensor& tensor);
 // Opens an external file only when the value is asked for.
 LazyTensor stored_value(const StoredTensor& tensor);
 

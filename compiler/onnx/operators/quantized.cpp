@@ -76,11 +76,38 @@ NodeId quantize_linear(Context& c) {
     refuse("output_dtype is {}, but the zero point is {}", name_of(type),
            name_of(c.dtype(c.arg(2))));
   }
-  return quantized(c, c.arg(0), 1, type, c.integer("axis", 1));
+  const NodeId codes = quantized(c, c.arg(0), 1, type, c.integer("axis", 1));
+  if (!c.has_arg(2) || !c.has_nibbles(c.arg(2))) return codes;
+  const double lowest = c.dtype(codes) == DType::i8 ? -8 : 0;
+  return c.apply([&](const Expr& code) { return min(max(code, lowest), lowest + 15); }, codes);
+}
+
+// Each block gets an axis of its own, along which its scale is broadcast, so that the quantiser
+// sees the groups.
+NodeId dequantize_nibbles(Context& c) {
+  const NodeId x = c.arg(0);
+  const int64_t axis = c.integer("axis", 1);
+  NodeId scale = parameter(c, c.arg(1), x, axis);
+  NodeId zero = zero_point(c, 2, x, axis, c.dtype(x));
+  if (c.integer("block_size", 0) == 0 || c.count(c.arg(1)) == 1) {
+    return c.dequantize(x, scale, zero, true);
+  }
+  const int along = normal_axis(axis, c.rank(x));
+  const int64_t block = std::min(c.positive("block_size"), c.dim(x, along));
+  Dims padded = c.shape(x);
+  padded[along] = round_up(padded[along], block);
+  Dims blocks = c.shape(c.arg(1));
+  blocks.insert(blocks.begin() + along + 1, block);
+  const NodeId codes = c.reshape(pad_axis(c, x, along, 0, padded[along] - c.dim(x, along)), blocks);
+  scale = insert_axis(c, c.arg(1), along + 1);
+  if (c.rank(zero) > 0) zero = insert_axis(c, c.arg(2), along + 1);
+  return c.slice(c.reshape(c.dequantize(codes, scale, zero, true), padded), along, 0,
+                 c.dim(x, along));
 }
 
 NodeId dequantize_linear(Context& c) {
   check_float_attribute(c, "output_dtype");
+  if (c.has_nibbles(c.arg(0))) return dequantize_nibbles(c);
   return dequantized(c, 0, c.integer("axis", 1));
 }
 

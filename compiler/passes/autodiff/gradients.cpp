@@ -60,6 +60,11 @@ class Rules {
 
   Gradient operator()(const View& view) { return unview(at_.gradient, view.layout, shape_); }
 
+  Gradient operator()(const Cache& cache) {
+    if (input_ != 0) return std::nullopt;
+    return b_.gather(at_.gradient, at_.inputs[1], cache.axis);
+  }
+
   Gradient operator()(const Pad& pad) {
     return b_.view(at_.gradient, Layout::dense(node_.type.shape).box(pad.before, shape_));
   }

@@ -34,7 +34,7 @@ class Signature {
   }
 
   void operator()(const Map& op) {
-    put(op.role, op.lanes.has_value());
+    put(op.role, op.of_nibbles, op.lanes.has_value());
     if (op.lanes) put(op.lanes->input_zero_points, op.lanes->output_zero_point, op.lanes->stops);
     for (const ExprStep& step : flatten(op.expr)) {
       const Expr& part = step.expr;
@@ -66,6 +66,7 @@ class Signature {
   void operator()(const Gather& op) { put(op.axis); }
   void operator()(const Scatter& op) { put(op.combine ? static_cast<int>(*op.combine) : -1); }
   void operator()(const Scan& op) { put(op.op, op.axis); }
+  void operator()(const Cache& op) { put(op.axis); }
   void operator()(const Sort& op) { put(op.axis, op.descending); }
 
  private:

@@ -5,6 +5,8 @@
 
 #include "compiler/graph/lazy_evaluator.h"
 
+#include "core/arithmetic.h"
+
 namespace systola::quantize {
 namespace {
 
@@ -59,6 +61,56 @@ std::optional<CodedConstant> Constants::coded(NodeId id) const {
   codes = lazy_view(codes, Layout::dense(codes.type().shape).broadcast(node.type.shape));
   for (const Layout& view : views) codes = lazy_view(codes, view);
   return CodedConstant{codes, lazy_cast(*scales, DType::f32), *zero_points};
+}
+
+std::optional<NibbleConstant> Constants::nibbles(NodeId id) const {
+  // A multiple of every usual group of the hardware.
+  constexpr int64_t kWholeChannelGroup = 256;
+  const TensorType& type = graph_[id].type;
+  const Dims shape(type.shape.end() - 2, type.shape.end());
+  if (!has(id) || type.count() == 0 || type.count() != element_count(shape)) return std::nullopt;
+  std::optional<Layout> layout = Layout::dense(shape);
+  for (; layout && graph_[id].is<View>(); id = graph_[id].inputs[0]) {
+    layout = compose(*layout, graph_[id].as<View>()->layout);
+  }
+  const Node& node = graph_[id];
+  if (!layout || !node.is<Map>() || !node.as<Map>()->of_nibbles) return std::nullopt;
+
+  const auto spread = [&](int input) {
+    return Layout::dense(value(node.inputs[input]).type().shape).broadcast(node.type.shape);
+  };
+  // The parameters of each group, if they stay the same within it.
+  const auto by_groups = [&](int input, int64_t group) -> std::optional<LazyTensor> {
+    const int64_t step = layout->strides[0];
+    const int64_t groups = ceil_div(shape[0], group);
+    const std::optional<Layout> seen = compose(
+        {{groups, group, shape[1]}, {step * group, step, layout->strides[1]}, layout->offset},
+        spread(input));
+    if (!seen || (group > 1 && seen->strides[1] != 0)) return std::nullopt;
+    return lazy_view(value(node.inputs[input]),
+                     {{groups, shape[1]}, {seen->strides[0], seen->strides[2]}, seen->offset});
+  };
+  const std::optional<Layout> codes = compose(*layout, spread(0));
+  Dims groups{shape[0]};
+  for (int d = 0; d < node.type.rank(); ++d) {
+    if (dense_strides(node.type.shape)[d] == layout->strides[0] && node.type.shape[d] > 1) {
+      groups.push_back(node.type.shape[d]);
+    }
+  }
+  for (const int64_t group : groups) {
+    const auto scales = by_groups(1, group);
+    const auto zero_points = by_groups(2, group);
+    if (!codes || !scales || !zero_points) continue;
+    NibbleConstant found{lazy_view(value(node.inputs[0]), *codes), lazy_cast(*scales, DType::f32),
+                         *zero_points, group, group >= shape[0]};
+    if (!found.is_per_channel) return found;
+    found.group = kWholeChannelGroup;
+    const Layout repeated{{ceil_div(shape[0], found.group), shape[1]}, {0, 1}};
+    found.scales = lazy_view(found.scales, repeated);
+    found.zero_points = lazy_view(found.zero_points, repeated);
+    return found;
+  }
+  return std::nullopt;
 }
 
 std::optional<Encoding> Constants::encoding(const Node& node) const {

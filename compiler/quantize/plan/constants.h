@@ -18,6 +18,15 @@ struct CodedConstant {
   LazyTensor zero_points;  // in the codes' type
 };
 
+// A matrix of 4-bit codes, [depth][channels], in groups along its depth. The last may be short.
+struct NibbleConstant {
+  LazyTensor codes;
+  LazyTensor scales;       // float32, [groups][channels]
+  LazyTensor zero_points;  // likewise, in the codes' type
+  int64_t group = 1;
+  bool is_per_channel = false;  // all of a channel's groups are alike
+};
+
 class Constants {
  public:
   explicit Constants(const graph::Graph& graph);
@@ -26,6 +35,8 @@ class Constants {
   const LazyTensor& value(graph::NodeId id) const { return *values_[id]; }
   // Absent unless the node is, through any Views, a dequantisation along at most its last axis.
   std::optional<CodedConstant> coded(graph::NodeId id) const;
+  // Likewise, of a MatMul's weights that are one matrix of such codes.
+  std::optional<NibbleConstant> nibbles(graph::NodeId id) const;
   // Of a marked Map with 8-bit codes and one constant, positive scale and zero point.
   std::optional<Encoding> encoding(const graph::Node& node) const;
   // The same with 16-bit codes.

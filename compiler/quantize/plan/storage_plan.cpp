@@ -20,6 +20,10 @@ bool keeps_rows(const Layout& layout, const Dims& from) {
   return layout.offset % length == 0 && (length == 1 || layout.strides.back() == 1);
 }
 
+bool passes_codes_on(const Node& node) {
+  return node.is<View>() || node.is<Cache>();
+}
+
 class Planner {
  public:
   Planner(const Structure& structure, const Formats& formats)
@@ -62,14 +66,16 @@ class Planner {
     for (const Read& read : group.reads) plan_.coding_of[read] = number;
   }
 
-  // Codes are made before any View that drops nothing, where the producer's kernel can make them.
+  // Codes are made before any Cache, and any View that drops nothing, where the producer's kernel can make them.
   std::set<NodeId> path_of(const Read& read, const OperandFormat& format) const {
     NodeId id = read.tensor(graph_);
     std::set<NodeId> path{id};
-    while (graph_[id].is<View>() && !s_.constants.has(id)) {
+    while (passes_codes_on(graph_[id]) && !s_.constants.has(id)) {
       const TensorType& from = graph_[graph_[id].inputs[0]].type;
-      if (graph_[id].type.count() < from.count() ||
-          (format.at_run_time && !keeps_rows(graph_[id].as<View>()->layout, from.shape))) {
+      const View* view = graph_[id].as<View>();
+      if (view == nullptr ? format.at_run_time
+                          : graph_[id].type.count() < from.count() ||
+                                (format.at_run_time && !keeps_rows(view->layout, from.shape))) {
         break;
       }
       id = graph_[id].inputs[0];
@@ -102,7 +108,7 @@ class Planner {
       members[number].insert(path.begin(), path.end());
     }
     for (auto id = group.members.rbegin(); id != group.members.rend(); ++id) {
-      plan_.is_unstored[*id] = graph_[*id].is<View>() && plan_.copies[*id].empty() &&
+      plan_.is_unstored[*id] = passes_codes_on(graph_[*id]) && plan_.copies[*id].empty() &&
                                !s_.uses[*id].is_output && float_readers(*id).empty();
     }
     for (const auto& [number, all] : members) {

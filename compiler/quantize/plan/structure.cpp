@@ -16,7 +16,7 @@ bool is_max(const Node& node) {
 
 // Whether every element of its result is one of its first input's, or zero.
 bool only_picks(const Node& node) {
-  return node.is<View>() || node.is<Gather>() || is_max(node) ||
+  return node.is<View>() || node.is<Gather>() || node.is<Cache>() || is_max(node) ||
          (node.is<Pad>() && node.as<Pad>()->value == 0);
 }
 
@@ -165,7 +165,7 @@ class Grouper {
     for (const Read& read : group.reads) {
       if (!s_.is_operand(read)) {
         is_coded &= varying_[first] && tolerates_codes(facts, read);
-      } else if (s_.is_weights(read) ? !s_.own_weights(read) : !s_.own[first]) {
+      } else if (s_.is_weights(read) ? !s_.own_nibbles(read) && !s_.own_weights(read) : !s_.own[first]) {
         is_coded &= (s_.ladders[read] = operand_ladder(read))[0] == kByTensor;
       }
     }
@@ -214,6 +214,11 @@ std::optional<CodedConstant> Structure::own_weights(const Read& read) const {
   return coded;
 }
 
+std::optional<NibbleConstant> Structure::own_nibbles(const Read& read) const {
+  if (!is_weights(read) || !graph[read.reader].is<MatMul>()) return std::nullopt;
+  return constants.nibbles(read.tensor(graph));
+}
+
 bool Structure::needs_samples() const {
   return std::ranges::any_of(ladders, [&](const auto& entry) {
     return is_operand(entry.first) && !is_weights(entry.first);
@@ -226,6 +231,7 @@ OperandFormat Structure::format_of(const Read& read, const Formats& chosen) cons
     return found == chosen.end() ? ladder->second[0] : found->second;
   }
   if (!is_operand(read)) return kFloat;
+  if (own_nibbles(read)) return kByChannel;
   const auto bits = [](DType type) { return static_cast<int>(8 * size_bytes(type)); };
   return is_weights(read) ? kByChannel.with_bits(bits(own_weights(read)->codes.type().dtype))
                           : kByTensor.with_bits(bits(own[read.tensor(graph)]->dtype));

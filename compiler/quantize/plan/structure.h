@@ -33,6 +33,8 @@ struct Structure {
   bool is_weights(const Read& read) const;
   // The model's own codes for such weights, if the array can take them in one or two pieces.
   std::optional<CodedConstant> own_weights(const Read& read) const;
+  // Likewise, if they are a MatMul's and have 4 bits. These come before `own_weights`.
+  std::optional<NibbleConstant> own_nibbles(const Read& read) const;
   // Whether any scale depends on values that only samples can give.
   bool needs_samples() const;
   OperandFormat format_of(const Read& read, const Formats& chosen) const;

@@ -29,6 +29,10 @@ std::vector<int64_t> first_channels(const Layout& layout, int64_t channels) {
   return found;
 }
 
+bool has_indices(const Node& node) {
+  return node.is<Gather>() || node.is<Cache>();
+}
+
 class Classifier {
  public:
   Classifier(const Structure& structure, const Coding& coding)
@@ -61,7 +65,7 @@ class Classifier {
     if (!coding_.is_sole) return id != coding_.members[0];
     const Node& node = graph_[id];
     if (node.is<Concat>() || (node.is<Pad>() && node.as<Pad>()->value != 0)) return true;
-    const bool picks = node.is<View>() || node.is<Pad>() || node.is<Gather>() ||
+    const bool picks = node.is<View>() || node.is<Pad>() || node.is<Gather>() || node.is<Cache>() ||
                        (node.is<Reduce>() && node.as<Reduce>()->op == ReduceOp::max);
     return picks && std::ranges::binary_search(coding_.members, node.inputs[0]);
   }
@@ -82,7 +86,7 @@ class Classifier {
     };
     for (const NodeId id : coding_.members) {
       add(id);
-      if (is_moved(id) && !graph_[id].is<Gather>()) std::ranges::for_each(graph_[id].inputs, add);
+      if (is_moved(id) && !has_indices(graph_[id])) std::ranges::for_each(graph_[id].inputs, add);
     }
     return total;
   }
@@ -125,6 +129,7 @@ class Classifier {
       return pad->value == 0 && pad->before.back() == 0 &&
              from.shape.back() == node.type.shape.back();
     }
+    if (const Cache* cache = node.as<Cache>()) return cache->axis + 1 < from.rank();
     return node.is<Concat>() || node.as<Gather>()->axis + 1 < from.rank();
   }
 
@@ -133,7 +138,7 @@ class Classifier {
     const bool side_by_side = node.is<Concat>() && node.as<Concat>()->axis + 1 == node.type.rank();
     int offset = 0;
     for (const NodeId input :
-         std::span(node.inputs).first(node.is<Gather>() ? 1 : node.inputs.size())) {
+         std::span(node.inputs).first(has_indices(node) ? 1 : node.inputs.size())) {
       if (has_channels(id) && has_channels(input) && node.is<View>()) {
         follow_view(id, input);
       } else if (has_channels(id) && has_channels(input) && keeps_channels(node)) {

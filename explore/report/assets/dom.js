@@ -34,6 +34,9 @@ function svg(tag, attributes = {}, ...children) {
 const note = (...text) => html("p", { class: "note" }, text);
 const estimateTag = () => html("span", { class: "tag" }, "estimate");
 
+const tile = (name, value, remark) =>
+  html("div", { class: "tile" }, html("span", {}, name), html("b", {}, value), html("span", {}, remark));
+
 function setHeading(title, facts) {
   document.title = `${title} · Systola`;
   fill(byId("title"), title);

@@ -34,8 +34,6 @@ function showHeadline() {
   if (notices.length > 0) showNotice(notices.join(" "));
   const ms = (total.cycles + data.hostCycles) / hardware.clockMhz / 1000;
   const cycles = total.cycles || 1;
-  const tile = (name, value, remark) =>
-    html("div", { class: "tile" }, html("span", {}, name), html("b", {}, value), html("span", {}, remark));
   fill(byId("headline"),
     tile(["Latency ", data.host && estimateTag()], timeText(ms),
       counted(total.cycles, "cycle") + (data.host ? `, and ${whole(data.hostCycles)} on the host` : "")),

@@ -1,0 +1,137 @@
+#include "compiler/decoder/import.h"
+
+#include <numeric>
+
+#include "compiler/decoder/incremental.h"
+#include "compiler/passes/rewrites/dead_code.h"
+
+namespace systola::decoder {
+namespace {
+
+using onnx_import::ValueInfo;
+
+bool mentions(const ValueInfo& input, std::string_view word) {
+  return input.name.find(word) != std::string::npos;
+}
+
+bool is_past(const ValueInfo& input) {
+  return input.dtype && is_float(*input.dtype) && input.dims && input.dims->size() >= 3 &&
+         !input.is_settled();
+}
+
+const ValueInfo* find_ids(const std::vector<ValueInfo>& inputs) {
+  const auto found = std::ranges::find_if(inputs, [](const ValueInfo& input) {
+    return (input.dtype == DType::i64 || input.dtype == DType::i32) && input.dims &&
+           input.dims->size() == 2 && !mentions(input, "mask") && !mentions(input, "pos") &&
+           !mentions(input, "type");
+  });
+  return found == inputs.end() ? nullptr : &*found;
+}
+
+// One sequence, and none of it in the past.
+Dims past_shape(const ValueInfo& input, const ValueInfo& ids,
+                const std::map<std::string, int64_t>& given) {
+  Dims shape;
+  for (const ValueInfo::Dim& dim : *input.dims) {
+    const bool is_batch = shape.empty() || (!dim.name.empty() && dim.name == ids.dims->front().name);
+    shape.push_back(dim.size.value_or(given.contains(dim.name) ? given.at(dim.name) : is_batch));
+  }
+  return shape;
+}
+
+// What goes with the ids: a mask of ones, positions that count, and zeros for anything else.
+Tensor companion(const ValueInfo& input, const ValueInfo& ids, int64_t context) {
+  if (!input.dtype || !input.dims || input.dims->size() > 2 ||
+      (is_float(*input.dtype) && !mentions(input, "mask"))) {
+    refuse("input '{}', {}, is neither a cache that grows nor a mask or the positions", input.name,
+           input.type_text());
+  }
+  Dims shape(input.dims->size(), 1);
+  const bool is_sequence = !shape.empty() && !input.dims->back().size;
+  if (is_sequence) shape.back() = context;
+  const bool is_as_long =
+      is_sequence && !ids.dims->back().name.empty() && input.dims->back().name == ids.dims->back().name;
+  if (!is_sequence || mentions(input, "type")) return {*input.dtype, shape};
+  if (mentions(input, "mask") || (!mentions(input, "pos") && !is_as_long)) {
+    return Tensor::filled(*input.dtype, shape, 1);
+  }
+  Dims positions(context);
+  std::iota(positions.begin(), positions.end(), 0);
+  return Tensor::of(shape, positions).cast(*input.dtype);
+}
+
+// The first output that has a row for each token.
+graph::NodeId find_scores(const graph::Graph& graph, int64_t context) {
+  for (const graph::Port& port : graph.outputs) {
+    const TensorType& type = graph[port.node].type;
+    if (type.dtype == DType::f32 && type.rank() == 3 && type.shape[0] == 1 &&
+        type.shape[1] == context && type.shape[2] > 0) {
+      return port.node;
+    }
+  }
+  refuse("no output has scores for each token, as float[batch x sequence x vocabulary]");
+}
+
+// A table of positions that is too short would otherwise show only once its values are needed.
+void check_tables(const graph::Graph& graph, int64_t context) {
+  const std::vector<bool> varying = find_varying(graph);
+  for (graph::NodeId id = 0; id < graph.size(); ++id) {
+    const graph::Node& node = graph[id];
+    if (varying[id] || !node.is<graph::Gather>()) continue;
+    const TensorType& table = graph[node.inputs[0]].type;
+    const int64_t rows = table.shape[node.as<graph::Gather>()->axis];
+    if (is_float(table.dtype) && table.rank() == 2 &&
+        graph[node.inputs[1]].type.count() == context && rows < context) {
+      refuse("a context of {} is more than the {} positions of {}", context, rows, describe(node));
+    }
+  }
+}
+
+}  // namespace
+
+bool resembles_decoder(const onnx_import::OnnxModel& model) {
+  const std::vector<ValueInfo> inputs = model.inputs();
+  return find_ids(inputs) != nullptr && std::ranges::any_of(inputs, is_past);
+}
+
+graph::Graph import_decoder(const onnx_import::OnnxModel& model, onnx_import::ImportOptions options,
+                            int64_t tokens, int64_t context) {
+  const std::vector<ValueInfo> inputs = model.inputs();
+  const ValueInfo* ids = find_ids(inputs);
+  within(model.name(), [&] {
+    if (ids == nullptr) refuse("it is no language model: no input takes token ids");
+    if (!resembles_decoder(model)) {
+      refuse("it has no cache of keys and values; export it with its past, as a decoder");
+    }
+    if (ids->dims->back().size) {
+      refuse("input '{}' is {}; export it with a sequence of any length", ids->name,
+             ids->type_text());
+    }
+    for (const ValueInfo& input : inputs) {
+      if (&input == ids) {
+        options.shapes[input.name] = {1, context};
+      } else if (is_past(input)) {
+        options.shapes[input.name] = past_shape(input, *ids, options.dims);
+      } else {
+        options.values[input.name] = companion(input, *ids, context);
+        options.shapes[input.name] = options.values[input.name].shape();
+      }
+    }
+  });
+  graph::Graph whole = model.import(options);
+  return within(model.name(), [&] {
+    std::optional<graph::NodeId> ids_node;
+    for (const graph::Port& port : std::exchange(whole.inputs, {})) {
+      graph::Node& node = whole.nodes[port.node];
+      if (port.name == ids->name) ids_node = port.node;
+      if (options.values.contains(port.name)) {
+        node.op = graph::Constant{options.values.at(port.name).cast(node.type.dtype)};
+      }
+    }
+    check_tables(whole, context);
+    return passes::remove_dead_code(
+        incremental(whole, {ids_node.value(), find_scores(whole, context), context}, tokens));
+  });
+}
+
+}  // namespace systola::decoder

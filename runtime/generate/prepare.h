@@ -1,0 +1,32 @@
+// Takes a language model, or its program, to a decoder on a device.
+#pragma once
+
+#include "runtime/figures/weight_loss.h"
+#include "runtime/generate/generation.h"
+#include "runtime/inputs/token_rows.h"
+#include "runtime/source.h"
+#include "runtime/stages/stages.h"
+
+namespace systola::runtime {
+
+// What is known beforehand of a decoder's use.
+struct DecoderUse {
+  std::optional<int64_t> context;  // by default, what the others need
+  std::optional<GenerationRequest> request;
+  std::vector<Dims> scored_rows;
+  std::vector<Dims> calibration_rows;  // in place of the options' file
+};
+
+// All the work that no hardware changes. The graph is optimised, and quantised if the device needs
+// that. What is wrong with `use` is refused before any weight is read.
+PlacedGraph prepare_decoder(const Source& source, const DecoderUse& use, const Options& options);
+
+struct OpenDecoder {
+  std::unique_ptr<Decoder> decoder;
+  std::optional<Precision> precision;
+  std::optional<WeightLoss> weight_loss;
+  double compile_seconds = 0;
+};
+OpenDecoder open_decoder(const Source& source, const DecoderUse& use, const Options& options);
+
+}  // namespace systola::runtime
