@@ -57,14 +57,21 @@ bool is_depth(const Node& node, int input, int axis) {
 }
 
 // Whether each position of the axis comes from the same one of the inputs.
-bool passes_axis(const Graph& graph, const Node& node, int axis) {
+bool passes_axis(const Graph& graph, const Node& node, SequenceAxis at, int64_t length) {
+  const int axis = at.axis;
   const int64_t size = graph[node.inputs[0]].type.shape[axis];
   if (const auto* reduce = node.as<Reduce>()) {
     return passes_through(reduce->window[axis], size, node.type.shape[axis]);
   }
   if (const auto* scan = node.as<Scan>()) return scan->axis != axis;
   if (const auto* sort = node.as<Sort>()) return sort->axis != axis;
-  if (node.is<Pad>() || node.is<Concat>()) return size == node.type.shape[axis];
+  if (node.is<Pad>()) return size == node.type.shape[axis];
+  // It may stack whole sequences, as for the pieces of a wide operand.
+  if (node.is<Concat>()) {
+    return size % (at.inner * length) == 0 && std::ranges::all_of(node.inputs, [&](NodeId input) {
+             return graph[input].type.shape[axis] == size;
+           });
+  }
   return node.is<Map>() || node.is<MatMul>();
 }
 
@@ -100,7 +107,7 @@ OptionalAxis axis_in_input(const Graph& graph, const Node& node, int input, Sequ
   const Dims& shape = graph[node.inputs[input]].type.shape;
   if (node.is<View>()) return in_view_input(node, shape, at, length);
   if (node.is<Gather>()) return in_gather_input(graph, node, input, at);
-  if (node.is<Scatter>() || node.is<Conv>() || !passes_axis(graph, node, at.axis)) {
+  if (node.is<Scatter>() || node.is<Conv>() || !passes_axis(graph, node, at, length)) {
     refuse_mixing(node);
   }
   if (node.is<MatMul>() && input == 2) {
