@@ -48,6 +48,8 @@ class Backend {
   virtual std::string program_bytes() const { refuse("the reference has no program to write"); }
 
   virtual const isa::Program* npu_program() const { return nullptr; }
+  // With all its entry points, where `npu_program` is one run of it.
+  virtual const isa::Program* stored_program() const { return npu_program(); }
   virtual const cpu::Program* cpu_program() const { return nullptr; }
   virtual std::optional<KernelFacts> kernel_facts() const { return std::nullopt; }
 

@@ -19,6 +19,11 @@ std::optional<GivenProgram> given_program(const fs::path& file) {
   return device ? std::optional(GivenProgram{file.string(), *device}) : std::nullopt;
 }
 
+std::optional<GivenProgram> given_program(const Source& source) {
+  if (source.model() != nullptr) return std::nullopt;
+  return GivenProgram{source.name, source.device()};
+}
+
 Workload::Workload(const fs::path& file, Options options) : options_(std::move(options)) {
   if (device_of_program(file)) {
     made_ = load_compiled(Source::load(file), options_);
@@ -35,7 +40,7 @@ Workload::Workload(const Source& source, const GivenOptions& given) {
     options_ = resolve(given);
     made_ = compile_model([&] { return source; }, options_);
   } else {
-    options_ = resolve(given, GivenProgram{source.name, source.device()});
+    options_ = resolve(given, given_program(source));
     made_ = load_compiled(source, options_);
   }
   finish();

@@ -15,6 +15,7 @@ namespace systola::runtime {
 // For a compiled program, the device that runs it unless another is named. Nothing for other files.
 std::optional<DeviceKind> device_of_program(const std::filesystem::path& file);
 std::optional<GivenProgram> given_program(const std::filesystem::path& file);
+std::optional<GivenProgram> given_program(const Source& source);
 
 class Workload {
  public:

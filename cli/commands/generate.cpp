@@ -11,12 +11,9 @@
 #include "runtime/figures/figures_json.h"
 #include "runtime/generate/prepare.h"
 #include "runtime/workload.h"
-#include "simulator/trace.h"
 
 namespace systola::cli {
 namespace {
-
-constexpr int kUsualTokens = 32;
 
 void check_generate_arguments(const Arguments& arguments, const runtime::GivenOptions& options) {
   const GenerateArguments& own = arguments.generate;
@@ -46,16 +43,6 @@ Dims read_prompt(const std::filesystem::path& file) {
   return rows.front();
 }
 
-// End to end.
-std::string trace_of(const std::vector<runtime::TimedRun>& runs) {
-  runtime::TimedRun all{{.hardware = runs.front().program.hardware}};
-  for (const auto& [program, timeline] : runs) {
-    isa::append_code(all.program, program);
-    sim::append(all.timeline, timeline);
-  }
-  return sim::chrome_trace(all.program, all.timeline);
-}
-
 }  // namespace
 
 void generate(const Arguments& arguments) {
@@ -77,7 +64,7 @@ void generate(const Arguments& arguments) {
     request.prompt = tokenizer        ? tokenizer->ids
                      : own.prompt_ids ? read_prompt(*own.prompt_ids)
                                       : Dims(*own.prompt_length);
-    request.tokens = own.tokens.value_or(kUsualTokens);
+    request.tokens = own.tokens.value_or(request.tokens);
     request.sampling = own.sampling;
     if (tokenizer) request.stop_tokens = tokenizer->ends;
     request.on_token = [&, is_first = true](int64_t token) mutable {
@@ -101,7 +88,7 @@ void generate(const Arguments& arguments) {
     if (tokenizer && !options.timing_only()) json["text"] = text;
     write_file(*arguments.json, json_text(json));
   }
-  if (arguments.trace) write_file(*arguments.trace, trace_of(made.latest_runs));
+  if (arguments.trace) write_file(*arguments.trace, trace_of(made));
   if (arguments.report) {
     write_file(*arguments.report,
                explore::generation_report(arguments.file.filename().string(), open, made, options));

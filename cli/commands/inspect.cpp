@@ -7,6 +7,7 @@
 #include "cli/commands/commands.h"
 #include "cli/print/report.h"
 #include "cli/print/terminal.h"
+#include "compiler/decoder/import.h"
 #include "compiler/npu/lower/lower.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/quantize/quantize.h"
@@ -48,10 +49,23 @@ void inspect_program(const runtime::StagedProgram& loaded) {
   const auto& [program, stages] = loaded;
   const bool staged = !stages.empty();
   Rows rows{{"hardware", hardware_text(program.hardware)}};
-  for (const isa::Binding& input : program.inputs)
-    rows.push_back({"input", binding_text(input, staged)});
-  for (const isa::Binding& output : program.outputs)
-    rows.push_back({"output", binding_text(output, staged)});
+  const auto add_ports = [&](const auto& owner) {
+    for (const isa::Binding& input : owner.inputs)
+      rows.push_back({"input", binding_text(input, staged)});
+    for (const isa::Binding& output : owner.outputs)
+      rows.push_back({"output", binding_text(output, staged)});
+  };
+  add_ports(program);
+  for (const isa::EntryPoint& entry : program.entries) {
+    rows.push_back({"entry point", entry.name});
+    add_ports(entry);
+  }
+  for (const auto& [name, min, max] : program.arguments) {
+    rows.push_back({"argument", fmt::format("{}  from {} to {}", name, min, max)});
+  }
+  int64_t state_bytes = 0;
+  for (const isa::StateRegion& state : program.state) state_bytes += state.size_bytes;
+  if (state_bytes > 0) rows.push_back({"state", with_commas(state_bytes) + " bytes"});
   std::map<std::string, int64_t> layers;
   std::map<std::string, int64_t> instructions;
   for (const isa::Layer& layer : program.layers) ++layers[layer.kind];
@@ -130,6 +144,9 @@ void inspect_model(const onnx_import::OnnxModel& model, const runtime::GivenOpti
     rows.push_back({"absent weights", file});
   for (const auto& [node, op, reason] : survey.unsupported) {
     rows.push_back({"unsupported", fmt::format("'{}' ({}): {}", node, op, reason)});
+  }
+  if (decoder::resembles_decoder(model)) {
+    rows.push_back({"decoder", "it takes token ids and a past, as 'systola generate' needs"});
   }
   std::string obstacles = survey.problem;
   std::vector<runtime::Stage> stages;

@@ -43,17 +43,12 @@ void print_written(const runtime::KernelFacts& facts, const std::filesystem::pat
   }
 }
 
-void compile_decoder(const Arguments& arguments, const runtime::Options& options) {
-  if (options.npu() == nullptr) {
-    refuse("only the NPU has a decoder's program; 'generate' compiles the model for other devices");
-  }
-  const isa::Hardware hardware = load_hardware(options.npu()->hardware, options.notify);
-  runtime::PlacedGraph model =
-      runtime::prepare_decoder(runtime::Source::load(arguments.file), {arguments.context}, options);
-  const isa::Program program = compile_decoder_program(std::move(model.graph), hardware, options);
+void write_decoder(const Arguments& arguments, const runtime::Options& options) {
+  const auto [program, precision] =
+      compile_decoder(runtime::Source::load(arguments.file), {arguments.context}, options);
   write_file(arguments.output, runtime::staged_bytes(program, {}));
   print_written(program, {}, arguments.output);
-  fmt::print("precision: {}\n", precision_text(model.precision.value()));
+  fmt::print("precision: {}\n", precision_text(precision));
 }
 
 void export_c(const cpu::Program& program, const Arguments& arguments) {
@@ -78,7 +73,7 @@ void compile(const Arguments& arguments) {
   }
   runtime::GivenOptions options = arguments.options;
   options.compile_only = true;
-  if (arguments.context) return compile_decoder(arguments, resolve(options));
+  if (arguments.context) return write_decoder(arguments, resolve(options));
   const runtime::Workload workload(arguments.file, options);
   write_file(arguments.output, workload.backend().program_bytes());
   if (const auto facts = workload.backend().kernel_facts()) {

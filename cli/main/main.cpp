@@ -2,6 +2,7 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands/commands.h"
+#include "runtime/generate/decoder.h"
 #include "cli/exit_status.h"
 #include "cli/main/option_values.h"
 #include "cli/main/usage.h"
@@ -15,7 +16,7 @@
 namespace systola::cli {
 namespace {
 
-constexpr int kMostTokens = (1 << 20) - 1;
+using runtime::kMostTokens;
 
 template <class T>
 CLI::Option* add_value(CLI::App& command, const std::string& name, T& value,

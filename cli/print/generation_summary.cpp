@@ -50,7 +50,7 @@ void print_generation(const runtime::OpenDecoder& open, const runtime::Generatio
                      with_commas(made.prompt_length),
                      made.prompt ? fmt::format("; {} cycles", with_commas(made.prompt->cycles)) : "")});
     if (rates.tokens_per_second) {
-      rows.push_back({"rate", fmt::format("{:.4g} tokens a second {}", *rates.tokens_per_second, basis)});
+      rows.push_back({"rate", fmt::format("{:.1f} tokens a second {}", *rates.tokens_per_second, basis)});
     }
     add_token_rows(rows, made.steps);
     if (const std::optional<sim::Technology> technology = technology_of(options)) {

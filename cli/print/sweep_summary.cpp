@@ -3,10 +3,12 @@
 #include <fmt/core.h>
 
 #include <algorithm>
+#include <cmath>
 #include <map>
 
 #include "cli/print/terminal.h"
 #include "core/text.h"
+#include "explore/sweep/measures.h"
 #include "explore/sweep/tables/worth.h"
 
 namespace systola::cli {
@@ -64,7 +66,8 @@ void print_winners(const SweepResults& results) {
   for (const explore::SweepParameter& parameter : results.parameters) {
     table.push_back({parameter.key});
   }
-  table.insert(table.end(), {{"area mm2"}, {"latency ms" + mean}, {"energy mJ" + mean}});
+  const std::string basis = phase_text(results.phase) + mean;
+  table.insert(table.end(), {{"area mm2"}, {"latency ms" + basis}, {"energy mJ" + basis}});
   for (const explore::Winner& winner : results.winners) {
     const SweepPoint& point = results.points[winner.point];
     std::vector<std::string> column{winner.title, std::to_string(winner.point)};
@@ -76,10 +79,28 @@ void print_winners(const SweepResults& results) {
   print_table(table);
 }
 
+std::string limit(std::optional<double> value) {
+  return value ? figure(*value) : "-";
+}
+
+void print_token_figures(const SweepResults& results, const SweepPoint& point) {
+  Rows table{{"generating", "first token ms", "limit", "tokens a second", "limit", "mJ a token",
+              "limit"}};
+  for (size_t m = 0; m < results.models.size(); ++m) {
+    const explore::SweepModel& model = results.models[m];
+    if (model.tokens == 0) continue;
+    std::vector<std::string>& row = table.emplace_back(1, short_name(model.name));
+    for (const explore::Measure& measure : explore::kTokenMeasures) {
+      row.insert(row.end(), {figure(measure.of(*point.outcomes[m].figures)),
+                             limit(model.limits.*measure.limit)});
+    }
+  }
+  print_table(table);
+}
+
 void print_point(const SweepResults& results, size_t index) {
   Rows table{{fmt::format("on point {}", index), "cycles", "latency ms", "limit", "energy mJ",
               "limit", "utilization"}};
-  const auto limit = [](std::optional<double> value) { return value ? figure(*value) : "-"; };
   for (size_t m = 0; m < results.models.size(); ++m) {
     const explore::SweepModel& model = results.models[m];
     const explore::Figures& figures = *results.points[index].outcomes[m].figures;
@@ -89,6 +110,7 @@ void print_point(const SweepResults& results, size_t index) {
                      limit(model.limits.energy_mj), percent(figures.utilization)});
   }
   print_table(table);
+  if (results.generates()) print_token_figures(results, results.points[index]);
   for (const explore::SweepModel& model : results.models) {
     if (!model.precision.empty()) fmt::print("{}: {}\n", printable(model.name), model.precision);
   }
@@ -100,15 +122,11 @@ void print_nearest_miss(const SweepResults& results) {
   for (size_t p = 0; p < results.points.size(); ++p) {
     const SweepPoint& point = results.points[p];
     if (!point.latency_ms) continue;
-    const auto share = [](double value, std::optional<double> limit) {
-      return limit ? value / *limit : 0;
-    };
-    double worst = share(point.area->total_mm2(), results.area_limit_mm2);
+    double worst = point.area->total_mm2() / results.area_limit_mm2.value_or(HUGE_VAL);
     for (size_t m = 0; m < results.models.size(); ++m) {
-      const explore::Figures& figures = *point.outcomes[m].figures;
-      const explore::Limits& limits = results.models[m].limits;
-      worst = std::max({worst, share(figures.latency_ms, limits.latency_ms),
-                        share(figures.energy.total_mj(), limits.energy_mj)});
+      for (const explore::Measure& measure : explore::kMeasures) {
+        worst = std::max(worst, measure.share(*point.outcomes[m].figures, results.models[m].limits));
+      }
     }
     if (!nearest || worst < nearest->first) nearest = {worst, p};
   }
@@ -186,8 +204,8 @@ void print_sweep_summary(const explore::SweepRun& run, const std::filesystem::pa
   }
   print_worths(results);
   print_verified(results);
-  if (const std::string note = overclocking_note(results); !note.empty()) {
-    fmt::print("\n{}\n", printable(note));
+  for (const std::string& note : {overclocking_note(results), interpolation_note(results)}) {
+    if (!note.empty()) fmt::print("\n{}\n", printable(note));
   }
   const bool is_partial = std::ranges::any_of(results.points, [](const SweepPoint& point) {
     return std::ranges::count(point.outcomes, Status::pending, &Outcome::status) > 0;

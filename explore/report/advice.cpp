@@ -76,12 +76,12 @@ std::unique_ptr<runtime::Backend> changed(const runtime::Workload& workload,
                                           const std::vector<std::string>& settings) {
   const runtime::NpuTarget& given = *workload.options().npu();
   runtime::NpuTarget target{
-      .tiles = given.tiles, .no_fusion = given.no_fusion, .run = {.timing_only = true}};
+      .tiles = given.tiles, .no_fusion = given.no_fusion, .run = {.timing_only = true, .invocation = given.run.invocation}};
   if (model) {
     return compile_for_npu(*model, workload.program()->hardware.with(settings), {.target = target});
   }
   target.hardware.settings = settings;
-  return load_for_npu({*workload.program(), workload.stages()}, "", target);
+  return load_for_npu({*workload.backend().stored_program(), workload.stages()}, "", target);
 }
 
 }  // namespace

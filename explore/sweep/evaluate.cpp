@@ -1,6 +1,8 @@
 #include "explore/sweep/evaluate.h"
 
+#include "compiler/decoder/entries.h"
 #include "explore/sweep/fingerprints.h"
+#include "runtime/generate/prepare.h"
 #include "runtime/npu/backend.h"
 #include "runtime/run.h"
 
@@ -35,20 +37,74 @@ Figures figures_of(const runtime::Backend& backend, const sim::Timeline& timelin
   return figures;
 }
 
+runtime::GenerationRequest request_of(int64_t prompt_length, int64_t tokens) {
+  return {Dims(prompt_length), tokens};
+}
+
+Figures time_generation(const runtime::PlacedGraph& model, const isa::Hardware& hardware,
+                        const sim::Technology& technology, const runtime::Options& options) {
+  const auto decoder = open_npu_decoder(compile_decoder_program(model.graph, hardware, options), options);
+  const runtime::Generation made =
+      generate(*decoder, request_of(model.prompt_length, model.tokens), options, technology);
+  const isa::Config& config = hardware.config();
+  const auto time_of = [&](const runtime::TokenFigures& part) {
+    return runtime::latency_ms(config, part.cycles, 0);
+  };
+  const auto layer_of = [&](const char* name, const runtime::TokenFigures& part) {
+    return LayerFigures{name,
+                        "generation",
+                        part.macs,
+                        part.cycles,
+                        part.dram_read_bytes + part.dram_write_bytes,
+                        runtime::utilization(config, {.cycles = part.cycles, .macs = part.macs}),
+                        part.energy.total_mj()};
+  };
+  const runtime::TokenFigures& prompt = made.prompt.value();
+  const runtime::TokenFigures steps = sum_of(made.steps);
+  runtime::TokenFigures all = prompt;
+  all += steps;
+  const auto count = static_cast<double>(made.steps.size());
+  PhaseFigures each{steps.cycles / std::ssize(made.steps), time_of(steps) / count, steps.energy};
+  for (const sim::EnergyPart& part : sim::kEnergyParts) each.energy.*part.mj /= count;
+  return {.cycles = all.cycles,
+          .latency_ms = time_of(all),
+          .utilization = layer_of("", all).utilization,
+          .energy = all.energy,
+          .dram_read_bytes = all.dram_read_bytes,
+          .dram_write_bytes = all.dram_write_bytes,
+          .instructions = std::ssize(decoder->program()->instructions),
+          .layers = {layer_of("the prompt", prompt), layer_of("the further tokens", steps)},
+          .generation = GenerationFigures{
+              {prompt.cycles, time_of(prompt), prompt.energy},
+              each,
+              std::ranges::count(made.steps, true, &runtime::TokenFigures::is_interpolated)}};
+}
+
 }  // namespace
 
 PreparedModel place_model(const ModelEntry& entry, const runtime::Notify& notify) {
   const runtime::Notify named = [&](const std::string& text) { notify(entry.name + ": " + text); };
-  PreparedModel model{.facts = {.name = entry.name, .limits = entry.limits}};
+  PreparedModel model{.facts = {.name = entry.name,
+                                .limits = entry.limits,
+                                .prompt_length = entry.prompt_length,
+                                .tokens = entry.tokens}};
   runtime::Options options{
-      .import = {entry.shapes, entry.dims},
+      .import = {.shapes = entry.shapes, .dims = entry.dims, .int4_weights = entry.int4_weights},
       .target = runtime::NpuTarget{.quantization = {.calibrate = entry.calibrate,
                                                     .precision = entry.precision,
                                                     .max_error = entry.max_error},
                                    .run = {.timing_only = true}}};
   options.notify = named;
-  model.graph = placed_graph(entry.file, options);
-  model.facts.macs = runtime::outline_of(model.graph.graph).macs;
+  if (entry.tokens > 0) {
+    model.graph = prepare_decoder(runtime::Source::load(entry.file),
+                                  {.request = request_of(entry.prompt_length, entry.tokens)}, options);
+    model.graph.prompt_length = entry.prompt_length;
+    model.graph.tokens = entry.tokens;
+    model.facts.macs = runtime::outline_of(decoder::entry_for(model.graph.graph, 1).graph).macs;
+  } else {
+    model.graph = placed_graph(entry.file, options);
+    model.facts.macs = runtime::outline_of(model.graph.graph).macs;
+  }
   if (model.graph.precision) model.facts.precision = precision_text(*model.graph.precision);
   if (model.graph.stages.empty()) return model;
 
@@ -71,8 +127,14 @@ Outcome evaluate(const PreparedModel& model, const isa::Hardware& hardware,
                  const sim::Technology& technology, runtime::DeviceKind device,
                  const sim::Announce& announce) {
   try {
-    const auto backend = runtime::compile_for_npu(
-        model.graph, hardware, {.target = runtime::NpuTarget{.run = {.timing_only = true}}});
+    runtime::Options options{.target = runtime::NpuTarget{.run = {.timing_only = true}}};
+    if (model.graph.tokens > 0) {
+      std::get<runtime::NpuTarget>(options.target).device = device;
+      options.announce = announce;
+      return {.status = Status::ok,
+              .figures = time_generation(model.graph, hardware, technology, options)};
+    }
+    const auto backend = runtime::compile_for_npu(model.graph, hardware, options);
     const runtime::Inference inference =
         backend->open(device, {.timing_only = true, .announce = announce})->run({}, {});
     return {.status = Status::ok,

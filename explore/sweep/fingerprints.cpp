@@ -62,10 +62,13 @@ std::string model_fingerprint(const ModelEntry& entry) {
     text += fmt::format("\nshape {}={}", name, fmt::join(shape, "x"));
   }
   for (const auto& [name, size] : entry.dims) text += fmt::format("\ndim {}={}", name, size);
+  if (entry.int4_weights) text += "\nweights int4";
+  if (entry.tokens > 0) text += fmt::format("\nprompt {} and {}", entry.prompt_length, entry.tokens);
   if (entry.calibrate) {
-    for (const fs::path& path : runtime::calibration_files(*entry.calibrate, [](const auto&) {})) {
-      text += "\nsamples " + file_digest(path);
-    }
+    const std::vector<fs::path> samples =
+        entry.tokens > 0 ? std::vector{*entry.calibrate}
+                         : runtime::calibration_files(*entry.calibrate, [](const auto&) {});
+    for (const fs::path& path : samples) text += "\nsamples " + file_digest(path);
     text += fmt::format("\nwidens {} to {}", entry.precision != runtime::PrecisionMode::int8,
                         entry.max_error.value_or(precision::kDefaultMaxError));
   }

@@ -89,7 +89,8 @@ OpenSweep::OpenSweep(SweepFile file, const fs::path& folder, const runtime::Noti
               .parameters = file_.parameters,
               .area_limit_mm2 = file_.area_limit_mm2,
               .grid_points = file_.grid_points,
-              .searched = file_.searched};
+              .searched = file_.searched,
+              .phase = file_.phase};
   for (const PreparedModel& model : models_) results_.models.push_back(model.facts);
 }
 

@@ -2,6 +2,7 @@
 #pragma once
 
 #include <algorithm>
+#include <array>
 #include <cstdint>
 #include <optional>
 #include <string>
@@ -20,11 +21,17 @@ struct SweepParameter {
   std::string tied_to;  // the parameter with which it moves, or empty
 };
 
-// Upper bounds. Those of a model hold for one inference of it.
+// Those of a model hold for one inference of it, or for one whole generation.
 struct Limits {
   std::optional<double> latency_ms;
   std::optional<double> energy_mj;
+  std::optional<double> time_to_first_token_ms;
+  std::optional<double> tokens_per_second;
+  std::optional<double> energy_mj_per_token;
 };
+
+// The part of a generation by whose time and energy the points are ranked.
+enum class Phase : uint8_t { whole, first_token, each_token };
 
 struct SweepModel {
   std::string name;
@@ -32,6 +39,8 @@ struct SweepModel {
   std::vector<std::string> host_ops;
   Limits limits;
   std::string precision;  // one line, or nothing if the model has its own formats
+  int64_t prompt_length = 0;  // 0 unless it generates
+  int64_t tokens = 0;
 };
 
 struct LayerFigures {
@@ -44,6 +53,18 @@ struct LayerFigures {
   double energy_mj = 0;
 };
 
+struct PhaseFigures {
+  int64_t cycles = 0;
+  double latency_ms = 0;
+  sim::Energy energy;
+};
+
+struct GenerationFigures {
+  PhaseFigures first_token;
+  PhaseFigures each_token;  // the mean of the further ones
+  int64_t interpolated_tokens = 0;
+};
+
 struct Figures {
   int64_t cycles = 0;
   int64_t host_cycles = 0;  // an estimate, which the latency and the energy include
@@ -54,6 +75,13 @@ struct Figures {
   int64_t dram_write_bytes = 0;
   int64_t instructions = 0;
   std::vector<LayerFigures> layers;  // a large sweep keeps them only for its best points
+  std::optional<GenerationFigures> generation;
+
+  // A model that generates nothing has only the whole.
+  PhaseFigures of(Phase phase) const {
+    if (!generation || phase == Phase::whole) return {cycles, latency_ms, energy};
+    return phase == Phase::first_token ? generation->first_token : generation->each_token;
+  }
 };
 
 enum class Status : uint8_t {
@@ -87,7 +115,7 @@ struct SweepPoint {
   bool overclocked = false;
   std::vector<Outcome> outcomes;  // one for each model
 
-  // Geometric means over the models, if each has figures. With one model, they are its own.
+  // Geometric means of the sweep's phase over the models, if each has figures.
   std::optional<double> latency_ms;
   std::optional<double> energy_mj;
   bool feasible = false;  // every outcome is `ok`
@@ -117,6 +145,9 @@ struct SweepResults {
   bool searched = false;    // a search chose the points, and they are in the order of its choice
   std::vector<SweepPoint> points;  // in the grid's order; users know a point by its index
   std::vector<Winner> winners;     // the sweep's objective first; empty if no point is feasible
+  Phase phase = Phase::whole;
+
+  bool generates() const { return std::ranges::any_of(models, &SweepModel::tokens); }
 };
 
 // A sentence, or nothing if no point is overclocked.
@@ -125,6 +156,23 @@ inline std::string overclocking_note(const SweepResults& results) {
   if (count == 0) return {};
   return "Overclocked: the times of " + counted(count, "point") + " assume " +
          results.overclocking + ".";
+}
+
+// A sentence, or nothing if every token was simulated.
+inline std::string interpolation_note(const SweepResults& results) {
+  for (const SweepPoint& point : results.points) {
+    for (const Outcome& row : point.outcomes) {
+      if (row.figures && row.figures->generation && row.figures->generation->interpolated_tokens > 0) {
+        return "Some tokens are interpolated between simulated ones; results.csv counts them.";
+      }
+    }
+  }
+  return {};
+}
+
+// Follows "latency" or "energy".
+inline std::string phase_text(Phase phase) {
+  return std::array{"", " to the first token", " a token"}[static_cast<size_t>(phase)];
 }
 
 // A part's name in the table and the JSON.

@@ -6,6 +6,7 @@
 
 #include "core/io/files.h"
 #include "core/text.h"
+#include "explore/sweep/measures.h"
 #include "explore/sweep/tables/json.h"
 #include "isa/spec/literals.h"
 
@@ -23,10 +24,6 @@ Axis axis_of(const SweepParameter& parameter) {
                              [&](size_t i) { return isa::parse_number(parameter.values[i]); });
   }
   return axis;
-}
-
-double excess_over(double value, std::optional<double> limit) {
-  return limit && value > *limit ? std::log(value / *limit) : 0;
 }
 
 }  // namespace
@@ -86,7 +83,7 @@ bool Search::add(const Steps& steps) {
   }
   DescribedPoint described = sweep_.describe(std::move(values));
   const std::optional<sim::Area>& area = described.point.area;
-  if (!area || excess_over(area->total_mm2(), sweep_.file().area_limit_mm2) > 0 ||
+  if (!area || area->total_mm2() > sweep_.file().area_limit_mm2.value_or(HUGE_VAL) ||
       !hardware_.insert(described.hardware_fingerprint).second) {
     return false;
   }
@@ -110,10 +107,10 @@ std::vector<Trial> Search::trials(size_t first_point) {
     if (!point.latency_ms) continue;
     trial.costs = costs_of(point);
     for (size_t m = 0; m < results.models.size(); ++m) {
-      const Figures& figures = *point.outcomes[m].figures;
-      const Limits& limits = results.models[m].limits;
-      trial.excess += excess_over(figures.latency_ms, limits.latency_ms) +
-                      excess_over(figures.energy.total_mj(), limits.energy_mj);
+      for (const Measure& measure : kMeasures) {
+        trial.excess += std::log(
+            std::max(1.0, measure.share(*point.outcomes[m].figures, results.models[m].limits)));
+      }
     }
   }
   return trials;

@@ -6,10 +6,11 @@
 #include "core/io/files.h"
 #include "core/io/text_file.h"
 #include "core/text.h"
+#include "explore/sweep/measures.h"
 #include "explore/sweep/parameter_list.h"
 #include "isa/config/choices.h"
 #include "isa/spec/literals.h"
-#include "runtime/options.h"
+#include "runtime/generate/decoder.h"
 
 namespace systola::explore {
 namespace {
@@ -20,6 +21,7 @@ using isa::Node;
 using isa::refuse_at;
 
 constexpr int kVersion = 1;
+constexpr const char* kNeedsGeneration = "needs a model with 'prompt_length' and 'tokens'";
 
 fs::path beside(const isa::Place& place, const std::string& name) {
   return fs::path(place.file).parent_path() / name;
@@ -47,9 +49,31 @@ void read_limit(const Node& constraints, std::string_view key, std::optional<dou
   if (*limit <= 0) refuse_at(node->place, "{} must be above 0", key);
 }
 
-void read_limits(const Node& constraints, Limits& limits) {
-  read_limit(constraints, "latency_ms", limits.latency_ms);
-  read_limit(constraints, "energy_mj", limits.energy_mj);
+void read_limits(const Node& constraints, std::vector<std::string_view> keys, Limits& limits) {
+  for (const Measure& measure : kMeasures) keys.emplace_back(measure.key);
+  constraints.allow_keys(keys);
+  for (const Measure& measure : kMeasures) {
+    read_limit(constraints, measure.key, limits.*measure.limit);
+  }
+}
+
+void refuse_token_limits(const Node* constraints) {
+  for (const Measure& measure : kTokenMeasures) {
+    const Node* node = constraints != nullptr ? constraints->find(measure.key) : nullptr;
+    if (node != nullptr) refuse_at(node->place, "{} {}", measure.key, kNeedsGeneration);
+  }
+}
+
+void read_generation(const Node& node, ModelEntry& model) {
+  if (node.find("prompt_length") == nullptr && node.find("tokens") == nullptr) {
+    return refuse_token_limits(node.find("constraints"));
+  }
+  model.prompt_length = positive(node.at("prompt_length"));
+  model.tokens = positive(node.at("tokens"));
+  if (model.tokens < 2) refuse_at(node.at("tokens").place, "a rate needs at least 2 tokens");
+  if (std::max(model.prompt_length, model.tokens) > runtime::kMostTokens) {
+    refuse_at(node.place, "a sequence has at most {} tokens", with_commas(runtime::kMostTokens));
+  }
 }
 
 // [1, 3, 224, 224], or 1x3x224x224 as on the command line.
@@ -82,6 +106,12 @@ void read_calibration(const Node& node, ModelEntry& model) {
     model.precision =
         within(precision->place.text(), [&] { return runtime::precision_named(name); });
   }
+  if (const Node* weights = node.find("weights")) {
+    if (weights->text() != "int4") {
+      refuse_at(weights->place, "weights can only be int4, not {}", excerpt(weights->text()));
+    }
+    model.int4_weights = true;
+  }
   read_limit(node, "max_error", model.max_error);
   if (model.max_error && !model.calibrate) {
     refuse_at(node.at("max_error").place, "max_error needs samples in 'calibrate'");
@@ -92,9 +122,10 @@ ModelEntry read_model(const Node& node, const Limits& limits) {
   ModelEntry model{.limits = limits, .place = node.place};
   const bool is_map = node.kind == Node::Kind::map;
   if (is_map) {
-    node.allow_keys(
-        {"file", "name", "shapes", "dims", "constraints", "calibrate", "precision", "max_error"});
+    node.allow_keys({"file", "name", "shapes", "dims", "constraints", "calibrate", "precision",
+                     "max_error", "weights", "prompt_length", "tokens"});
     read_calibration(node, model);
+    read_generation(node, model);
     model.name = node.text_at("name");
     if (const Node* shapes = node.find("shapes")) {
       for (const Node& input : shapes->entries()) model.shapes[input.key] = read_shape(input);
@@ -103,9 +134,11 @@ ModelEntry read_model(const Node& node, const Limits& limits) {
       for (const Node& dim : dims->entries()) model.dims[dim.key] = read_size(dim);
     }
     if (const Node* constraints = node.find("constraints")) {
-      constraints->allow_keys({"latency_ms", "energy_mj"});
-      read_limits(*constraints, model.limits);
+      read_limits(*constraints, {}, model.limits);
     }
+  }
+  for (const Measure& measure : kTokenMeasures) {
+    if (model.tokens == 0) (model.limits.*measure.limit).reset();
   }
   const Node& file = is_map ? node.at("file") : node;
   model.file = beside(file.place, file.text());
@@ -170,14 +203,31 @@ void read_bases(const Node& root, SweepFile& file) {
   for (const std::string& name : swept->values) file.bases[name] = base_named(name, place);
 }
 
-Objective read_objective(const Node& node) {
-  const std::vector<std::string> names{"area", "latency", "energy", "balanced"};
+void read_objective(const Node& node, SweepFile& file) {
+  using enum Objective;
+  const std::vector<std::string> names{"area",
+                                       "latency",
+                                       "energy",
+                                       "balanced",
+                                       "time_to_first_token_ms",
+                                       "tokens_per_second",
+                                       "energy_mj_per_token"};
+  constexpr std::array<std::pair<Objective, Phase>, 7> kMeanings{{{area, Phase::whole},
+                                                                  {latency, Phase::whole},
+                                                                  {energy, Phase::whole},
+                                                                  {balanced, Phase::whole},
+                                                                  {latency, Phase::first_token},
+                                                                  {latency, Phase::each_token},
+                                                                  {energy, Phase::each_token}}};
   const auto found = std::ranges::find(names, node.text());
   if (found == names.end()) {
     refuse_at(node.place, "the objective is one of {}, not {}{}", join(names), excerpt(node.text()),
               suggestion(node.text(), names));
   }
-  return static_cast<Objective>(found - names.begin());
+  std::tie(file.objective, file.phase) = kMeanings.at(found - names.begin());
+  if (file.phase != Phase::whole && std::ranges::none_of(file.models, &ModelEntry::tokens)) {
+    refuse_at(node.place, "{} {}", *found, kNeedsGeneration);
+  }
 }
 
 Sampling read_sample(const Node& node) {
@@ -230,16 +280,18 @@ SweepFile parse_sweep_file(std::string_view text, const fs::path& path, bool sea
 
   Limits limits;
   if (const Node* constraints = root.find("constraints")) {
-    constraints->allow_keys({"area_mm2", "latency_ms", "energy_mj"});
+    read_limits(*constraints, {"area_mm2"}, limits);
     read_limit(*constraints, "area_mm2", file.area_limit_mm2);
-    read_limits(*constraints, limits);
   }
   file.parameters = read_parameter_list(root.at("parameters"), *file.isa);
   file.parameters_place = root.at("parameters").place;
   count_points(root, file);
   read_bases(root, file);
   file.models = read_models(root.at("models"), limits);
-  if (const Node* objective = root.find("objective")) file.objective = read_objective(*objective);
+  if (std::ranges::none_of(file.models, &ModelEntry::tokens)) {
+    refuse_token_limits(root.find("constraints"));
+  }
+  if (const Node* objective = root.find("objective")) read_objective(*objective, file);
   if (const Node* table = root.find("technology")) {
     const fs::path own = beside(table->place, table->text());
     const bool is_path = is_file(own) || own.extension() == ".yaml";

@@ -31,6 +31,9 @@ struct ModelEntry {
   std::optional<std::filesystem::path> calibrate;
   std::optional<runtime::PrecisionMode> precision;
   std::optional<double> max_error;
+  bool int4_weights = false;
+  int64_t prompt_length = 0;  // 0 unless it generates
+  int64_t tokens = 0;
 };
 
 enum class Objective : uint8_t { area, latency, energy, balanced };
@@ -60,6 +63,7 @@ struct SweepFile {
   std::optional<Sampling> sample;
   std::optional<double> area_limit_mm2;
   Objective objective = Objective::balanced;
+  Phase phase = Phase::whole;
   bool searched = false;  // then the grid may be of any size
 
   // The grid's, or the sample's.

@@ -200,7 +200,7 @@ std::string Node::text_at(std::string_view name) const {
   return entry != nullptr && entry->kind != Kind::null ? entry->text() : "";
 }
 
-void Node::allow_keys(std::initializer_list<std::string_view> known) const {
+void Node::allow_keys(const std::vector<std::string_view>& known) const {
   for (const Node& entry : entries()) {
     if (std::ranges::find(known, entry.key) != known.end()) continue;
     const std::vector<std::string> names(known.begin(), known.end());

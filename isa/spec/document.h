@@ -37,7 +37,7 @@ struct Node {
   // Empty if absent or null.
   std::string text_at(std::string_view name) const;
   // Refuses any other key, with a suggestion.
-  void allow_keys(std::initializer_list<std::string_view> known) const;
+  void allow_keys(const std::vector<std::string_view>& known) const;
   // Refuses a `version` key that is not `supported`.
   void check_version(int supported) const;
 };

@@ -6,6 +6,9 @@
 #include <chrono>
 #include <cstdio>
 
+#include "core/io/files.h"
+#include "runtime/workload.h"
+
 namespace systola::python {
 namespace {
 
@@ -46,6 +49,20 @@ Options::Options() {
   on_warning = [list = warnings](const std::string& text) { list->add(text); };
   on_wait = [](const std::string& text) { std::fprintf(stderr, "systola: %s\n", text.c_str()); };
   on_progress = [](std::string_view, int64_t, int64_t) { check_signals(); };
+}
+
+void Wanted::write(const std::filesystem::path& model, runtime::DeviceKind device,
+                   const Text& trace_text, const Text& report_text) const {
+  for (const auto& [file, option, text] :
+       {std::tuple(trace, "--trace", trace_text), std::tuple(report, "--report", report_text)}) {
+    if (!file) continue;
+    runtime::require_cycles(device, option);
+    std::error_code ignored;
+    if (std::filesystem::equivalent(*file, model, ignored)) {
+      refuse("{}: the output would replace the input", file->string());
+    }
+    write_file(*file, text());
+  }
 }
 
 Unlock::~Unlock() {

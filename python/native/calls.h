@@ -37,6 +37,17 @@ struct Options : systola_v1::SessionOptions {
   std::shared_ptr<Warnings> warnings = std::make_shared<Warnings>();
 };
 
+// What a run gives beside its outputs.
+struct Wanted {
+  bool figures = false;
+  std::optional<std::filesystem::path> trace;
+  std::optional<std::filesystem::path> report;
+
+  using Text = std::function<std::string()>;
+  void write(const std::filesystem::path& model, runtime::DeviceKind device, const Text& trace_text,
+             const Text& report_text) const;
+};
+
 // Without the GIL. On the main thread, it now and then runs Python's signal handlers, and throws
 // what they raise.
 void check_signals();

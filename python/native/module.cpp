@@ -6,6 +6,7 @@ NB_MODULE(_native, module) {
   nanobind::set_leak_warnings(false);
   module.attr("__version__") = SYSTOLA_VERSION;
   systola::python::bind_session(module);
+  systola::python::bind_generator(module);
   systola::python::bind_explore(module);
   systola::python::bind_sweep(module);
 }

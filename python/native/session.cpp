@@ -81,13 +81,6 @@ nb::list ports_of(const std::vector<v1::Port>& ports) {
   return all;
 }
 
-// What a run gives beside its outputs.
-struct Wanted {
-  bool figures = false;
-  std::optional<fs::path> trace;
-  std::optional<fs::path> report;
-};
-
 struct Session {
   v1::Session session;
   fs::path file;  // or only a name
@@ -99,23 +92,11 @@ std::pair<std::vector<v1::Tensor>, std::string> run(const Session& own, const Te
                                                     const Wanted& wanted) {
   std::string figures;
   const auto observe = [&](const runtime::Workload& workload, const runtime::RunResult& result) {
-    const auto write = [&](const fs::path& file, const char* option, const auto& contents) {
-      runtime::require_cycles(workload.options().device(), option);
-      std::error_code ignored;
-      if (fs::equivalent(file, own.file, ignored)) {
-        refuse("{}: the output would replace the input", file.string());
-      }
-      write_file(file, contents());
-    };
     if (wanted.figures) figures = json_text(runtime::run_json(workload, result));
-    if (wanted.trace) {
-      write(*wanted.trace, "--trace",
-            [&] { return sim::chrome_trace(*workload.program(), result.timeline.value()); });
-    }
-    if (wanted.report) {
-      write(*wanted.report, "--report",
-            [&] { return explore::run_report(own.file.filename(), workload, result); });
-    }
+    wanted.write(
+        own.file, workload.options().device(),
+        [&] { return sim::chrome_trace(*workload.program(), result.timeline.value()); },
+        [&] { return explore::run_report(own.file.filename(), workload, result); });
   };
   v1::Result result =
       unlocked([&] { return v1::Internals::run(own.session, inputs_of(inputs), names, observe); });
@@ -189,6 +170,9 @@ void bind_options(nb::module_& module) {
       .def_rw("gpu_arch", &Options::gpu_arch)
       .def_rw("emit", &Options::emit)
       .def_rw("waves", &Options::waves)
+      .def_rw("weights", &Options::weights)
+      .def_rw("context", &Options::context)
+      .def_rw("calibration_tokens", &Options::calibration_tokens)
       .def("calibrate_on", [](Options& self, const std::vector<Tensors>& batches) {
         std::ranges::transform(batches, std::back_inserter(self.calibration), inputs_of);
       });

@@ -4,6 +4,7 @@ from systola import _loader as _loader
 from systola._errors import Error, InputError, InternalError, ProgramFault, SystolaWarning
 from systola._explore import suggest, tune
 from systola._figures import Figures, Layer
+from systola._generator import Generation, Generator
 from systola._native import __version__
 from systola._remote import run_remote
 from systola._search import search
@@ -13,6 +14,8 @@ from systola._sweep import sweep
 __all__ = [
     "Error",
     "Figures",
+    "Generation",
+    "Generator",
     "InputError",
     "InternalError",
     "Layer",

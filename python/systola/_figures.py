@@ -68,6 +68,9 @@ class Figures(_Brief):
     calibration_error: float | None = None
     int8_error: float | None = None
     max_error: float | None = None
+    int4_weights: int | None = None
+    int4_weight_error: float | None = None
+    int4_output_error: float | None = None
     widened: list[dict[str, Any]] = field(default_factory=list, repr=False)
     timing_only: bool
     compile_seconds: float

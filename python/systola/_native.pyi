@@ -1,5 +1,5 @@
 import os
-from collections.abc import Sequence
+from collections.abc import Callable, Sequence
 from typing import Any, TypeAlias
 
 __version__: str
@@ -8,6 +8,7 @@ Port: TypeAlias = tuple[str, list[int | str | None] | None, str | None]
 
 ELEMENT_TYPES: list[str]
 MOST_THREADS: int
+MOST_TOKENS: int
 PTX_COUNTS: list[str]
 
 class Tensor:
@@ -35,6 +36,7 @@ class Warnings:
 
 # It also has the fields of the C++ SessionOptions, which _options.py sets by name.
 class Options:
+    calibration_tokens: list[list[int]]
     @property
     def warnings(self) -> Warnings: ...
     def calibrate_on(self, batches: list[dict[str, Tensor]], /) -> None: ...
@@ -53,6 +55,19 @@ class Session:
     def run(
         self, inputs: dict[str, Tensor], names: list[str], wanted: Wanted, /
     ) -> tuple[list[Tensor], str]: ...
+
+class GenerateOptions:
+    tokens: int
+    stop_tokens: list[int]
+    temperature: float
+    top_k: int
+    seed: int
+    on_token: Callable[[int], None]
+
+class Generator:
+    def __init__(self, model: Model, options: Options, /) -> None: ...
+    def generate(self, prompt: list[int], options: GenerateOptions, wanted: Wanted, /) -> str: ...
+    def score(self, rows: list[list[int]], /) -> str: ...
 
 def compile(model: Model, options: Options, inputs: dict[str, Tensor], /) -> bytes: ...
 def has_device(name: str, /) -> bool: ...

@@ -28,6 +28,7 @@ class ModelOptions(HardwareOptions, total=False):
     calibrate: PathLike | Samples | None
     precision: str | None
     max_error: float | None
+    weights: str | None
     fetch: Sequence[str] | None
     threads: SupportsIndex | None
     quantized: bool
@@ -99,7 +100,7 @@ def _flag(value: Any, name: str) -> bool:
     return bool(value)
 
 
-def _number(value: Any, name: str) -> float:
+def number(value: Any, name: str) -> float:
     if isinstance(value, bool) or not isinstance(value, numbers.Real):
         raise TypeError(f"{name} must be a number, not {value!r}")
     return float(value)
@@ -109,6 +110,21 @@ def _sizes(value: Any, name: str) -> list[int]:
     if isinstance(value, str) or not isinstance(value, Iterable):
         raise TypeError(f"{name} must be a list of sizes, not {value!r}")
     return [count(size, f"a size in {name}", least=0) for size in value]
+
+
+def token_ids(value: Any, name: str) -> list[int]:
+    if isinstance(value, str | bytes) or not isinstance(value, Iterable):
+        raise TypeError(f"{name} must be a list of token ids, not {value!r:.80}")
+    return [count(token, f"an id in {name}", least=0) for token in value]
+
+
+def token_rows(value: Any, name: str) -> list[list[int]]:
+    """One row of ids is as good as a list of one."""
+    rows = list(value) if isinstance(value, Iterable) and not isinstance(value, str) else [value]
+    if not rows:
+        raise InputError(f"{name} has no token ids")
+    is_one = not any(isinstance(row, Iterable) for row in rows)
+    return [token_ids(row, name) for row in ([rows] if is_one else rows)]
 
 
 def _by_name(convert: Callable[[Any, str], object]) -> Callable[[Any, str], object]:
@@ -130,8 +146,9 @@ _CONVERSIONS: dict[str, Callable[[Any, str], object]] = {
     "threads": lambda value, name: count(value, name, _native.MOST_THREADS),
     **dict.fromkeys(["quantized", "float16", "timing_only", "random_weights"], _flag),
     **dict.fromkeys(["no_host", "no_fusion"], _flag),
-    **dict.fromkeys(["device", "triple", "cpu", "gpu_arch", "precision"], text),
-    "max_error": _number,
+    **dict.fromkeys(["device", "triple", "cpu", "gpu_arch", "precision", "weights"], text),
+    "context": lambda value, name: count(value, name, _native.MOST_TOKENS),
+    "max_error": number,
     "technology": _name_or_file,
     **dict.fromkeys(["calibrate", "tuning", "emit", "waves"], text),
 }
@@ -149,17 +166,19 @@ def check_keywords(function: str, given: Iterable[str], kind: Any, own: Collecti
             )
 
 
-def native_options(model: _native.Model, **given: object) -> _native.Options:
+def native_options(model: _native.Model, is_decoder: bool = False, /, **given: object) -> _native.Options:
     """None leaves an option at its default."""
     options = _native.Options()
     for name, value in given.items():
         if value is None:
             continue
-        if name == "calibrate" and not isinstance(value, str | bytes | os.PathLike):
+        if name != "calibrate" or isinstance(value, str | bytes | os.PathLike):
+            setattr(options, name, _CONVERSIONS[name](value, name))
+        elif is_decoder:
+            options.calibration_tokens = token_rows(value, name)
+        else:
             samples: Any = value
             options.calibrate_on(calibration_tensors(samples, [port[0] for port in model.inputs]))
-        else:
-            setattr(options, name, _CONVERSIONS[name](value, name))
     return options
 
 

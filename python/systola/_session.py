@@ -83,6 +83,16 @@ def load_model(model: Model) -> _native.Model:
     )
 
 
+def with_figures(trace: PathLike | None, report: PathLike | None) -> _native.Wanted:
+    wanted = _native.Wanted()
+    wanted.figures = True
+    if trace is not None:
+        wanted.trace = text(trace, "trace")
+    if report is not None:
+        wanted.report = text(report, "report")
+    return wanted
+
+
 class Session:
     """A model or a program, ready to run on one device. Any thread may use it.
 
@@ -136,13 +146,7 @@ class Session:
         report: PathLike | None = None,
     ) -> Result:
         """As `run`, with that inference's figures. `trace` and `report` are files to write."""
-        wanted = _native.Wanted()
-        wanted.figures = True
-        if trace is not None:
-            wanted.trace = text(trace, "trace")
-        if report is not None:
-            wanted.report = text(report, "report")
-        outputs, figures = self._infer(output_names, input_feed, wanted)
+        outputs, figures = self._infer(output_names, input_feed, with_figures(trace, report))
         return Result(outputs=outputs, figures=figures_of(figures))
 
     def _infer(
@@ -226,13 +230,16 @@ def compile(
     target: str = "npu",
     inputs: Feed | None = None,
     timing_only: bool = False,
+    context: int | None = None,
     **options: Unpack[CompileOptions],
 ) -> Program:
     """As `systola compile`. `inputs` settle open sizes, and calibrate if nothing else does."""
-    check_keywords("compile", options, CompileOptions, ["target", "inputs", "timing_only"])
+    own = ["target", "inputs", "timing_only", "context"]
+    check_keywords("compile", options, CompileOptions, own)
     device = target_device(target, ["npu", "cpu", "gpu"])
     loaded = load_model(model)
-    native = native_options(loaded, device=device, timing_only=timing_only, **options)
+    is_decoder = context is not None
+    native = native_options(loaded, is_decoder, device=device, timing_only=timing_only, context=context, **options)
     with warning_about(native.warnings):
         return Program(_native.compile(loaded, native, feed_tensors(inputs)))
 

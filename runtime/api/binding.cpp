@@ -91,9 +91,7 @@ void check(const v1::SessionOptions& options, const runtime::GivenOptions& own,
   }
 }
 
-}  // namespace
-
-runtime::GivenOptions bind_options(const v1::SessionOptions& options,
+runtime::GivenOptions bind_any_options(const v1::SessionOptions& options,
                                    const runtime::Source& source) {
   runtime::GivenOptions own;
   own.device = options.device.empty() ? source.device() : runtime::device_named(options.device);
@@ -124,12 +122,39 @@ runtime::GivenOptions bind_options(const v1::SessionOptions& options,
   if (!options.precision.empty())
     own.quantization.precision = runtime::precision_named(options.precision);
   own.quantization.max_error = options.max_error;
+  if (!options.weights.empty() && options.weights != "int4") {
+    refuse("weights can only be int4, not '{}'", options.weights);
+  }
+  own.import.int4_weights = !options.weights.empty();
   own.inputs.image = internal(options.calibrate_images);
   if (!options.calibration.empty()) {
     own.quantization.calibration = calibration_of(options.calibration, source.inputs(), own.notify);
   }
   check(options, own, source);
   return own;
+}
+
+}  // namespace
+
+runtime::GivenOptions bind_decoder_options(const v1::SessionOptions& options,
+                                           const runtime::Source& source) {
+  if (!options.calibration.empty()) refuse("a decoder is calibrated on `calibration_tokens`");
+  if (options.kernels) refuse("a decoder takes no hand-written kernels");
+  runtime::GivenOptions own = bind_any_options(options, source);
+  own.import.fetch = options.fetch;
+  if (options.calibration_tokens.empty()) return own;
+  if (own.quantization.calibrate) refuse("give `calibrate` or `calibration_tokens`, not both");
+  // The rows go with the decoder's use. This only says that there are some.
+  own.quantization.calibration = [](const auto&) { return std::vector<runtime::Sample>(); };
+  return own;
+}
+
+runtime::GivenOptions bind_options(const v1::SessionOptions& options,
+                                   const runtime::Source& source) {
+  if (options.context || !options.calibration_tokens.empty()) {
+    refuse("`context` and `calibration_tokens` are for a Generator, or for its program");
+  }
+  return bind_any_options(options, source);
 }
 
 std::vector<GivenTensor> given_tensors(const v1::Inputs& inputs,

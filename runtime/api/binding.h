@@ -11,6 +11,8 @@ namespace systola::api {
 // Refuses what makes no sense for the device or the source. It leaves out `fetch` and `kernels`.
 runtime::GivenOptions bind_options(const systola_v1::SessionOptions& options,
                                    const runtime::Source& source);
+runtime::GivenOptions bind_decoder_options(const systola_v1::SessionOptions& options,
+ const runtime::Source& source);
 
 // As they were given, for a workload to settle. Any input may be left out.
 std::vector<runtime::GivenTensor> given_tensors(const systola_v1::Inputs& inputs,

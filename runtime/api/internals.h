@@ -10,6 +10,9 @@
 namespace systola::runtime {
 class Workload;
 struct RunResult;
+struct OpenDecoder;
+struct Generation;
+struct Options;
 }  // namespace systola::runtime
 
 namespace systola::api {
@@ -18,6 +21,8 @@ namespace v1 = systola_v1;
 
 // Sees all that the library knows of one inference, for the Python package's figures and reports.
 using Observer = std::function<void(const runtime::Workload&, const runtime::RunResult&)>;
+using GenerationObserver = std::function<void(const runtime::OpenDecoder&,
+                                              const runtime::Generation&, const runtime::Options&)>;
 
 // A file as it was when a model was read from it.
 struct FileStamp {
@@ -80,6 +85,11 @@ struct Internals {
   static Result run(const Session& session, const Inputs& inputs,
                     const std::vector<std::string>& tensors,
                     const systola::api::Observer& observer);
+  static Generation generate(const Generator& generator, const Tokens& prompt,
+                             const GenerateOptions& options,
+                             const systola::api::GenerationObserver& observer);
+  static Generation score(const Generator& generator, const std::vector<Tokens>& rows,
+                          const systola::api::GenerationObserver& observer);
   static Tensor tensor(systola::Tensor value);
   static Model model(systola::runtime::Source source,
                      std::optional<systola::api::FileStamp> file = {});

@@ -1,6 +1,8 @@
 // Compiles a model to the bytes of a program file.
 #include "runtime/api/binding.h"
 #include "runtime/api/internals.h"
+#include "runtime/formats/staged_file.h"
+#include "runtime/generate/prepare.h"
 #include "runtime/workload.h"
 
 namespace systola::api {
@@ -12,6 +14,14 @@ std::string program_bytes(const runtime::Source& source, const v1::SessionOption
   if (options.kernels) refuse("a saved program cannot hold hand-written kernels");
   if (!options.technology.empty()) refuse("--technology is for a run, and not for a compile");
   if (!options.waves.empty()) refuse("--waves is for a run, and not for a compile");
+  if (options.context) {
+    if (!inputs.empty()) refuse("--input does nothing to a decoder");
+    runtime::GivenOptions own = bind_decoder_options(options, source);
+    own.compile_only = true;
+    const runtime::DecoderUse use{.context = options.context,
+                                  .calibration_rows = options.calibration_tokens};
+    return runtime::staged_bytes(compile_decoder(source, use, resolve(own)).program, {});
+  }
   runtime::GivenOptions own = bind_options(options, source);
   own.compile_only = true;
   own.import.fetch = options.fetch;

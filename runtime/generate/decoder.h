@@ -14,6 +14,8 @@ namespace systola::runtime {
 
 // The most tokens of a prompt that go through the weights together.
 constexpr int64_t kPromptChunk = 128;
+// Of a sequence: what an argument register holds.
+constexpr int kMostTokens = (1 << 20) - 1;
 
 // One start of the NPU.
 struct TimedRun {

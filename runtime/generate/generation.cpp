@@ -7,6 +7,7 @@
 #include "isa/check/effort.h"
 #include "runtime/figures/stopwatch.h"
 #include "runtime/run.h"
+#include "simulator/trace.h"
 
 namespace systola::runtime {
 namespace {
@@ -27,8 +28,10 @@ void check_ids(const Dims& ids, int64_t vocabulary) {
 
 class Driver {
  public:
-  Driver(Decoder& decoder, const Options& options)
-      : decoder_(decoder), options_(options), technology_(technology_of(options)) {}
+  Driver(Decoder& decoder, const Options& options, const std::optional<sim::Technology>& technology)
+      : decoder_(decoder),
+        options_(options),
+        technology_(technology ? technology : technology_of(options)) {}
 
   Generation made;
 
@@ -97,6 +100,9 @@ void check_request(const GenerationRequest& request, int64_t context, int64_t vo
   const Sampler checked(request.sampling);
   if (request.prompt.empty()) refuse("the prompt has no tokens");
   if (request.tokens < 1) refuse("--tokens is {}, but must be at least 1", request.tokens);
+  if (request.tokens > kMostTokens || request.context() > kMostTokens) {
+    refuse("a sequence has at most {} tokens", with_commas(kMostTokens));
+  }
   if (request.context() > context) {
     refuse("a prompt of {} and {} more need a context of {}, and it is {}",
            counted(std::ssize(request.prompt), "token"), request.tokens, request.context(), context);
@@ -117,10 +123,11 @@ void check_rows(std::span<const Dims> rows, int64_t context, int64_t vocabulary)
   }
 }
 
-Generation generate(Decoder& decoder, const GenerationRequest& request, const Options& options) {
+Generation generate(Decoder& decoder, const GenerationRequest& request, const Options& options,
+ const std::optional<sim::Technology>& technology) {
   check_request(request, decoder.context, decoder.vocabulary);
   Sampler sampler(request.sampling);
-  Driver driver(decoder, options);
+  Driver driver(decoder, options, technology);
   Tensor scores = driver.feed_prompt(request.prompt);
   if (options.timing_only()) {
     driver.time_tokens(request.tokens - 1);
@@ -147,7 +154,7 @@ Generation score(Decoder& decoder, std::span<const Dims> rows, const Options& op
   check_rows(rows, decoder.context, decoder.vocabulary);
   int64_t all = 0;
   for (const Dims& row : rows) all += std::ssize(row) - 1;
-  Driver driver(decoder, options);
+  Driver driver(decoder, options, std::nullopt);
   double total = 0;
   int64_t done = 0;
   for (const Dims& row : rows) {
@@ -163,6 +170,15 @@ Generation score(Decoder& decoder, std::span<const Dims> rows, const Options& op
   return std::move(driver.made);
 }
 
+std::string trace_of(const Generation& generation) {
+  TimedRun all{{.hardware = generation.latest_runs.front().program.hardware}};
+  for (const auto& [program, timeline] : generation.latest_runs) {
+    isa::append_code(all.program, program);
+    sim::append(all.timeline, timeline);
+  }
+  return sim::chrome_trace(all.program, all.timeline);
+}
+
 GenerationRates rates_of(const Generation& generation, const Decoder& decoder) {
   GenerationRates rates;
   if (!generation.prompt) {
@@ -176,8 +192,7 @@ GenerationRates rates_of(const Generation& generation, const Decoder& decoder) {
   const isa::Config& config = decoder.program()->hardware.config();
   rates.time_to_first_token_ms = latency_ms(config, generation.prompt->cycles, 0);
   if (generation.steps.empty()) return rates;
-  TokenFigures all;
-  for (const TokenFigures& step : generation.steps) all += step;
+  const TokenFigures all = sum_of(generation.steps);
   const auto count = static_cast<double>(generation.steps.size());
   rates.tokens_per_second = 1000 * count / latency_ms(config, all.cycles, 0);
   rates.energy_mj_per_token = all.energy.total_mj() / count;

@@ -1,6 +1,7 @@
 // Generates tokens with a decoder, scores given ones, or only times them.
 #pragma once
 
+#include <algorithm>
 #include <functional>
 
 #include "runtime/generate/sampler.h"
@@ -8,15 +9,19 @@
 
 namespace systola::runtime {
 
+constexpr int kUsualTokens = 32;
+
 struct GenerationRequest {
   Dims prompt;  // for timing only, any ids
-  int64_t tokens = 1;
+  int64_t tokens = kUsualTokens;
   Dims stop_tokens;  // the first of these is the last token
   SamplingOptions sampling;
   std::function<void(int64_t)> on_token;  // may be empty
 
   // The last token is never fed.
-  int64_t context() const { return std::ssize(prompt) + tokens - 1; }
+  int64_t context() const {
+    return std::ssize(prompt) + std::clamp<int64_t>(tokens, 1, kMostTokens) - 1;
+  }
 };
 
 struct Generation {
@@ -39,9 +44,14 @@ struct Generation {
 void check_request(const GenerationRequest& request, int64_t context, int64_t vocabulary);
 void check_rows(std::span<const Dims> rows, int64_t context, int64_t vocabulary);
 
-Generation generate(Decoder& decoder, const GenerationRequest& request, const Options& options);
+// `technology` replaces that of the options.
+Generation generate(Decoder& decoder, const GenerationRequest& request, const Options& options,
+                    const std::optional<sim::Technology>& technology = {});
 // Feeds each row a token at a time. The figures are those of the last row.
 Generation score(Decoder& decoder, std::span<const Dims> rows, const Options& options);
+
+// A Chrome trace of the latest runs, end to end. The device counts cycles.
+std::string trace_of(const Generation& generation);
 
 // The other devices' times are only those of a simulator.
 inline bool has_rates(DeviceKind kind) {

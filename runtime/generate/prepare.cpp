@@ -21,13 +21,6 @@ constexpr int64_t kOwnCalibrationTokens = 128;
 // Of a prompt, where its length is not known beforehand.
 constexpr int64_t kUsualChunk = 32;
 
-int64_t context_for(const DecoderUse& use) {
-  if (use.context && *use.context < 2) refuse("--context is {}, but must be at least 2", *use.context);
-  int64_t needed = use.request ? use.request->context() : 0;
-  for (const Dims& row : use.scored_rows) needed = std::max(needed, std::ssize(row) - 1);
-  return use.context.value_or(std::max<int64_t>(needed, 2));
-}
-
 void check_use(const DecoderUse& use, int64_t context, int64_t vocabulary) {
   if (use.request) check_request(*use.request, context, vocabulary);
   check_rows(use.scored_rows, context, vocabulary);
@@ -35,7 +28,8 @@ void check_use(const DecoderUse& use, int64_t context, int64_t vocabulary) {
 
 // Equal chunks waste least.
 int64_t chunk_for(const DecoderUse& use, int64_t context) {
-  if (!use.request) return use.scored_rows.empty() ? std::min(kUsualChunk, context) : 1;
+  if (use.is_first_of_many) return std::min(kUsualChunk, context);
+  if (!use.request) return 1;
   const int64_t length = std::ssize(use.request->prompt);
   return ceil_div(length, ceil_div(length, kPromptChunk));
 }
@@ -50,6 +44,7 @@ class Preparer {
   }
 
   PlacedGraph run() {
+    check_use(use_, context_, INT64_MAX);
     graph::Graph imported = decoder::import_decoder(model_, import_, decoder::kImportedTokens, context_);
     const int64_t vocabulary = imported[imported.outputs.front().node].type.shape.back();
     check_use(use_, context_, vocabulary);
@@ -187,6 +182,15 @@ std::unique_ptr<Decoder> open_program(const Source& source, const DecoderUse& us
 
 }  // namespace
 
+int64_t context_for(const DecoderUse& use) {
+  if (use.context && (*use.context < 2 || *use.context > kMostTokens)) {
+    refuse("--context is {}, but must be from 2 to {}", *use.context, kMostTokens);
+  }
+  int64_t needed = use.request ? std::min<int64_t>(use.request->context(), kMostTokens) : 0;
+  for (const Dims& row : use.scored_rows) needed = std::max(needed, std::ssize(row) - 1);
+  return use.context.value_or(std::max<int64_t>(needed, 2));
+}
+
 PlacedGraph prepare_decoder(const Source& source, const DecoderUse& use, const Options& options) {
   if (source.model() == nullptr) {
     refuse("{}: it is a program, whose hardware is fixed; give the model", source.name);
@@ -199,6 +203,16 @@ PlacedGraph prepare_decoder(const Source& source, const DecoderUse& use, const O
     if (is_given) refuse("{} does nothing to a decoder", option);
   }
   return Preparer(source, use, options).run();
+}
+
+DecoderProgram compile_decoder(const Source& source, const DecoderUse& use, const Options& options) {
+  if (options.npu() == nullptr) {
+    refuse("only the NPU has a decoder's program; 'generate' compiles the model for other devices");
+  }
+  const isa::Hardware hardware = load_hardware(options.npu()->hardware, options.notify);
+  PlacedGraph model = prepare_decoder(source, use, options);
+  return {compile_decoder_program(std::move(model.graph), hardware, options),
+          model.precision.value()};
 }
 
 OpenDecoder open_decoder(const Source& source, const DecoderUse& use, const Options& options) {

@@ -15,11 +15,22 @@ struct DecoderUse {
   std::optional<GenerationRequest> request;
   std::vector<Dims> scored_rows;
   std::vector<Dims> calibration_rows;  // in place of the options' file
+  bool is_first_of_many = false;       // later prompts may have any length
 };
 
 // All the work that no hardware changes. The graph is optimised, and quantised if the device needs
 // that. What is wrong with `use` is refused before any weight is read.
 PlacedGraph prepare_decoder(const Source& source, const DecoderUse& use, const Options& options);
+
+// What `compile --context` writes.
+struct DecoderProgram {
+  isa::Program program;
+  Precision precision;
+};
+DecoderProgram compile_decoder(const Source& source, const DecoderUse& use, const Options& options);
+
+// The given one, or else what the use needs.
+int64_t context_for(const DecoderUse& use);
 
 struct OpenDecoder {
   std::unique_ptr<Decoder> decoder;

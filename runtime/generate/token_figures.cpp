@@ -55,6 +55,12 @@ TokenFigures& TokenFigures::operator+=(const TokenFigures& other) {
   return *this;
 }
 
+TokenFigures sum_of(std::span<const TokenFigures> all) {
+  TokenFigures sum;
+  for (const TokenFigures& each : all) sum += each;
+  return sum;
+}
+
 TokenFigures figures_of(const TimedRun& run, const sim::Technology& technology) {
   const isa::Program& program = run.program;
   const sim::Profile profile = sim::profile(program, run.timeline);

@@ -24,6 +24,7 @@ struct TokenFigures {
   TokenFigures& operator+=(const TokenFigures& other);
 };
 
+TokenFigures sum_of(std::span<const TokenFigures> all);
 TokenFigures figures_of(const TimedRun& run, const sim::Technology& technology);
 // A `share` of the way from `a` to `b`.
 TokenFigures interpolated(const TokenFigures& a, const TokenFigures& b, double share);

@@ -1,5 +1,7 @@
 #include "runtime/handover/program.h"
 
+#include <fmt/format.h>
+
 #include <algorithm>
 #include <bit>
 #include <cctype>
@@ -7,6 +9,7 @@
 #include "core/arithmetic.h"
 #include "core/text.h"
 #include "isa/generate/package.h"
+#include "isa/program/invocation.h"
 #include "runtime/handover/text.h"
 #include "simulator/memory/dram.h"
 
@@ -36,17 +39,23 @@ MemoryPlan plan_memory(const isa::Program& program) {
   for (const isa::Segment& segment : program.constants) {
     fixed.push_back({segment.address, segment.address + segment.contents.type().size_bytes()});
   }
+  const std::vector<Range> imaged = fixed;
+  for (const isa::StateRegion& state : program.state) {
+    fixed.push_back({state.address, state.address + state.size_bytes});
+  }
   std::erase_if(fixed, [](Range range) { return range.begin == range.end; });
   std::ranges::sort(fixed, {}, &Range::begin);
 
   MemoryPlan plan{.memory_bytes =
                       round_up(std::max<int64_t>(program.dram_bytes, 1), config.bus_bytes)};
+  int64_t reached = 0;
   for (const Range range : fixed) {
-    if (plan.image_bytes < range.begin) plan.workspace.push_back({plan.image_bytes, range.begin});
-    plan.image_bytes = std::max(plan.image_bytes, range.end);
+    if (reached < range.begin) plan.workspace.push_back({reached, range.begin});
+    reached = std::max(reached, range.end);
   }
-  if (plan.image_bytes < plan.memory_bytes) {
-    plan.workspace.push_back({plan.image_bytes, plan.memory_bytes});
+  if (reached < plan.memory_bytes) plan.workspace.push_back({reached, plan.memory_bytes});
+  for (const Range range : imaged) {
+    if (range.begin < range.end) plan.image_bytes = std::max(plan.image_bytes, range.end);
   }
   if (plan.image_bytes > kLargestImageBytes) {
     refuse("the program's code and constants reach address {}, and an image holds at most 4 GiB",
@@ -94,27 +103,64 @@ std::string c_bindings(std::string& source, const std::string& role,
   return c_array(source, "systola_binding", role + "s", items, true);
 }
 
-std::string c_source(const isa::Program& program, const MemoryPlan& plan) {
-  std::string source = fmt::format("{}#include \"systola_program.h\"\n\n", kNotice);
-  const std::string inputs = c_bindings(source, "input", program.inputs);
-  const std::string outputs = c_bindings(source, "output", program.outputs);
-  std::vector<std::string> ranges;
+// The members that all entry points have alike.
+std::string c_shared_members(std::string& source, const isa::Program& program,
+                             const MemoryPlan& plan) {
+  std::vector<std::string> workspace;
+  std::vector<std::string> state;
+  std::vector<std::string> arguments;
   for (const Range range : plan.workspace) {
-    ranges.push_back(fmt::format("{{{}, {}}}", range.begin, range.end - range.begin));
+    workspace.push_back(fmt::format("{{{}, {}}}", range.begin, range.end - range.begin));
   }
-  const std::string workspace = c_array(source, "systola_range", "workspace", ranges, true);
-  return source + fmt::format(R"(
-const systola_program systola_exported_program = {{
-    .hardware_id = UINT64_C({:#018x}),
+  for (const isa::StateRegion& region : program.state) {
+    state.push_back(fmt::format("{{{}, {}}}", region.address, region.size_bytes));
+  }
+  for (const auto& [name, min, max] : program.arguments) {
+    arguments.push_back(fmt::format("{{{}, {}, {}}}", c_string(name), min, max));
+  }
+  std::string members = fmt::format(
+      R"(    .hardware_id = UINT64_C({:#018x}),
     .memory_bytes = SYSTOLA_PROGRAM_MEMORY_BYTES, .image_bytes = SYSTOLA_PROGRAM_IMAGE_BYTES,
-    .code_address = {}, .instruction_count = {},
-    .input_count = {}, .inputs = {},
-    .output_count = {}, .outputs = {},
-    .workspace_count = {}, .workspace = {}}};
 )",
-                              isa::hardware_id(program.hardware), program.code_address,
-                              program.instructions.size(), program.inputs.size(), inputs,
-                              program.outputs.size(), outputs, ranges.size(), workspace);
+      isa::hardware_id(program.hardware));
+  for (const auto& [stem, name, type, items] :
+       {std::tuple("workspace", "workspace", "systola_range", workspace),
+        std::tuple("state", "state", "systola_range", state),
+        std::tuple("argument", "arguments", "systola_argument", arguments)}) {
+    members += fmt::format("    .{}_count = {}, .{} = {},\n", stem, items.size(), name,
+                           c_array(source, type, name, items, true));
+  }
+  return members + fmt::format("    .entry_count = {}, .entries = {},\n", program.entries.size(),
+                               program.entries.empty() ? "NULL" : "entries");
+}
+
+// `code_address` is that of the entry point which the samples are for.
+std::string c_source(const isa::Program& program, const MemoryPlan& plan, int64_t code_address) {
+  std::string source = fmt::format("{}#include \"systola_program.h\"\n\n", kNotice);
+  const std::string shared = c_shared_members(source, program, plan);
+  std::vector<isa::EntryPoint> entries = program.entries;
+  if (entries.empty()) entries.push_back({"", 0, program.inputs, program.outputs});
+  std::vector<std::string> values;
+  std::string exported;
+  for (size_t i = 0; i < entries.size(); ++i) {
+    const auto& [name, first, inputs, outputs] = entries[i];
+    const int64_t end =
+        program.entries.empty() ? std::ssize(program.instructions) : range_of(program, i).end;
+    const int64_t address =
+        program.code_address + first * program.hardware.config().instruction_bytes;
+    const std::string stem = program.entries.empty() ? "" : fmt::format("entry{}_", i);
+    const std::string input_list = c_bindings(source, stem + "input", inputs);
+    const std::string output_list = c_bindings(source, stem + "output", outputs);
+    values.push_back(fmt::format(R"({{
+{}    .entry_name = {}, .code_address = {}, .instruction_count = {},
+    .input_count = {}, .inputs = {},
+    .output_count = {}, .outputs = {}}})",
+                                 shared, c_string(name), address, end - first, inputs.size(),
+                                 input_list, outputs.size(), output_list));
+    if (address == code_address) exported = values.back();
+  }
+  if (!program.entries.empty()) c_array(source, "systola_program", "entries", values, true);
+  return source + fmt::format("\nconst systola_program systola_exported_program = {};\n", exported);
 }
 
 std::string c_declarations(const MemoryPlan& plan) {
@@ -155,13 +201,14 @@ std::string c_trial(const isa::Program& program, const Trial& trial) {
 #include <stdint.h>
 
 #define SYSTOLA_SAMPLES {}
+#define SYSTOLA_SAMPLE_ARGUMENTS {{{}}}
 // One inference takes this long on Systola's model of a DRAM with this latency.
 #define SYSTOLA_MODEL_CYCLES UINT64_C({})
 #define SYSTOLA_DRAM_LATENCY_CYCLES {}
 
 #endif
 )",
-                     kNotice, trial.samples, trial.model_cycles,
+                     kNotice, trial.samples, fmt::join(program.argument_values, ", "), trial.model_cycles,
                      program.hardware.config().dram_latency_cycles);
 }
 
@@ -216,7 +263,8 @@ void append(std::vector<isa::SourceFile>& files, std::string_view stem,
 std::vector<isa::SourceFile> program_files(Workload& workload) {
   const isa::Program& program = *workload.program();
   const Progress& progress = workload.options().progress;
-  const MemoryPlan plan = plan_memory(program);
+  const isa::Program& stored = *workload.backend().stored_program();
+  const MemoryPlan plan = plan_memory(stored);
   const std::vector<Sample>& samples = workload.samples().samples;
   workload.refuse_clipping();
 
@@ -232,11 +280,11 @@ std::vector<isa::SourceFile> program_files(Workload& workload) {
   const std::optional<sim::Timeline> timeline = open_timer(program)->run({}, progress).timeline;
   SYSTOLA_ASSERT(timeline.has_value());
   const Trial trial{samples.size(), workload.options().inputs.files.empty(), timeline->cycles};
-  const sim::Dram dram(program);
+  const sim::Dram dram(stored);
   files.push_back(
       {"program/image.bin", std::string(as_text(dram.bytes().data(), plan.image_bytes))});
   files.push_back({"program/systola_program.h", c_declarations(plan)});
-  files.push_back({"program/systola_program.c", c_source(program, plan)});
+  files.push_back({"program/systola_program.c", c_source(stored, plan, program.code_address)});
   files.push_back({"program/systola_samples.h", c_trial(program, trial)});
   files.push_back({"program/README.md", readme(program, plan, trial)});
   return files;

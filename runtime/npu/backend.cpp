@@ -41,7 +41,8 @@ class NpuBackend : public Backend {
     isa::check_effort(isa::simulation_steps(whole_, simulation), simulation);
     return open_staged(kind, options);
   }
-  std::string program_bytes() const override { return staged_bytes(stored_ ? *stored_ : whole_, stages()); }
+  std::string program_bytes() const override { return staged_bytes(*stored_program(), stages()); }
+  const isa::Program* stored_program() const override { return stored_ ? &*stored_ : &whole_; }
   const isa::Program* npu_program() const override { return &whole_; }
 
  private:

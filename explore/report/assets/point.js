@@ -13,14 +13,23 @@ function outcomeRow(point, m) {
     html("td", {}, percent(outcome.utilization)));
 }
 
+function tokenRow(point, m) {
+  const [first, rate, energy] = point.outcomes[m].tokens;
+  return html("tr", {}, textCell(shortName(models[m].name, 22)),
+    [timeText(first), figure(rate), energyText(energy)].map((text) => html("td", {}, text)));
+}
+
 function showFigures(container, point) {
   const view = viewOf(point);
+  const generating = shownModels().filter((m) => point.outcomes[m].tokens);
   const titled = (title, key) => (shownModels().some((m) => models[m][key] !== null) ? `${title} / limit` : title);
   fill(container,
     html("p", { style: "margin:4px 0" }, settingsOf(point).map((setting) => [html("code", {}, setting), " "])),
     !view.ok && html("p", { class: "note bad" }, reasonOf(point)),
     plainTable(["Model", titled("Latency", "latencyLimit"), titled("Energy (est.)", "energyLimit"), "Utilisation"], 1,
       shownModels().map((m) => outcomeRow(point, m))),
+    generating.length > 0 && plainTable(["Model", "First token", "Tokens a second", "A token (est.)"], 1,
+      generating.map((m) => tokenRow(point, m))),
     point.area && [
       html("div", { class: "bar", style: "margin:6px 0 0" },
         html("h3", {}, areaText(point.areaMm2), " ", estimateTag()), legend(kAreaParts)),

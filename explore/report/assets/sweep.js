@@ -33,6 +33,8 @@ function showHeadline() {
   const notices = [
     unfinished.length > 0 && `Still to run, or failed: ${counted(unfinished.length, "point")}. The front and the winners may change.`,
     data.overclocking,
+    data.interpolation,
+    data.phase && `Of a model that generates, latency and energy are those${data.phase.replace(" a ", " of a ")}.`,
     data.searched && "A search chose these points. The front is theirs, and the grid may hold better ones.",
     data.winners.length === 0 && "No point is feasible.",
     ...models.map(({ name, hostOps }) => hostOps.length > 0 &&

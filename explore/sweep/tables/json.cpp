@@ -5,6 +5,7 @@
 
 #include "core/error.h"
 #include "core/io/json_text.h"
+#include "explore/sweep/measures.h"
 #include "explore/sweep/tables/table.h"
 
 namespace systola::explore {
@@ -40,6 +41,14 @@ void each_key(auto& figures, const auto& visit, std::type_identity<Figures>) {
   visit("dram_write_bytes", figures.dram_write_bytes);
   visit("instructions", figures.instructions);
 }
+
+void each_key(auto& figures, const auto& visit, std::type_identity<PhaseFigures>) {
+  visit("cycles", figures.cycles);
+  visit("latency_ms", figures.latency_ms);
+}
+
+constexpr std::array kPhaseKeys{std::pair("first_token", &GenerationFigures::first_token),
+                                std::pair("each_token", &GenerationFigures::each_token)};
 
 template <class T>
 Json json_of(const T& value) {
@@ -92,6 +101,14 @@ void add_outcome(Json& json, const Outcome& outcome) {
   json.update(json_of(*outcome.figures));
   json["energy_mj"] = outcome.figures->energy.total_mj();
   json["energy"] = json_of(outcome.figures->energy);
+  if (const auto& generation = outcome.figures->generation) {
+    for (const Measure& measure : kTokenMeasures) json[measure.key] = measure.of(*outcome.figures);
+    for (const auto& [key, phase] : kPhaseKeys) {
+      json[key] = json_of((*generation).*phase);
+      json[key]["energy"] = json_of(((*generation).*phase).energy);
+    }
+    json["interpolated_tokens"] = generation->interpolated_tokens;
+  }
   Json& layers = json["layers"] = Json::array();
   for (const LayerFigures& layer : outcome.figures->layers) layers.push_back(json_of(layer));
 }
@@ -152,13 +169,16 @@ Json heading_json(const SweepResults& results) {
   }
   for (const SweepModel& model : results.models) {
     Json limits = Json::object();
-    add_if_known(limits, "latency_ms", model.limits.latency_ms);
-    add_if_known(limits, "energy_mj", model.limits.energy_mj);
+    for (const Measure& measure : kMeasures) {
+      add_if_known(limits, measure.key, model.limits.*measure.limit);
+    }
     json["models"].push_back({{"name", model.name},
                               {"macs", model.macs},
                               {"host_ops", model.host_ops},
                               {"precision", model.precision},
                               {"constraints", limits}});
+    if (model.tokens == 0) continue;
+    json["models"].back().update({{"prompt_length", model.prompt_length}, {"tokens", model.tokens}});
   }
   for (const Winner& winner : results.winners) {
     json["winners"].push_back({{"title", winner.title}, {"point", winner.point}});
@@ -190,6 +210,14 @@ std::optional<Record> parse_record(std::string_view text) {
     outcome.figures = read_as<Figures>(json);
     if (outcome.figures->instructions > std::numeric_limits<int32_t>::max()) return std::nullopt;
     outcome.figures->energy = read_as<sim::Energy>(json.at("energy"));
+    if (json.contains("interpolated_tokens")) {
+      GenerationFigures& generation = outcome.figures->generation.emplace();
+      for (const auto& [key, phase] : kPhaseKeys) {
+        generation.*phase = read_as<PhaseFigures>(json.at(key));
+        (generation.*phase).energy = read_as<sim::Energy>(json.at(key).at("energy"));
+      }
+      read_figure(json.at("interpolated_tokens"), generation.interpolated_tokens);
+    }
     for (const Json& layer : json.at("layers")) {
       outcome.figures->layers.push_back(read_as<LayerFigures>(layer));
     }

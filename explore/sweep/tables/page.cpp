@@ -2,6 +2,7 @@
 #include <map>
 
 #include "explore/report/page_data.h"
+#include "explore/sweep/measures.h"
 #include "explore/sweep/tables/page.h"
 
 namespace systola::explore {
@@ -28,7 +29,16 @@ page::Json or_null(const std::optional<Number>& value) {
   return value ? page::Json(*value) : page::Json();
 }
 
-page::Json outcome_json(const Outcome& outcome, Texts& texts) {
+// On the latency and the energy of that phase.
+Limits limits_of(const SweepModel& model, Phase phase) {
+  const Limits& all = model.limits;
+  if (model.tokens == 0 || phase == Phase::whole) return all;
+  if (phase == Phase::first_token) return {all.time_to_first_token_ms};
+  return {all.tokens_per_second ? std::optional(1000 / *all.tokens_per_second) : std::nullopt,
+          all.energy_mj_per_token};
+}
+
+page::Json outcome_json(const Outcome& outcome, Phase phase, Texts& texts) {
   page::Json json{{"status", name_of(outcome.status)}};
   if (!outcome.reason.empty()) json["reason"] = texts.number_of(outcome.reason);
   if (outcome.pareto) json["pareto"] = true;
@@ -36,9 +46,12 @@ page::Json outcome_json(const Outcome& outcome, Texts& texts) {
   if (!outcome.figures) return json;
   const Figures& figures = *outcome.figures;
   json["cycles"] = figures.cycles;
-  json["latency"] = rounded(figures.latency_ms);
+  json["latency"] = rounded(figures.of(phase).latency_ms);
   json["utilization"] = rounded(figures.utilization);
-  json["energy"] = page::energy_json(figures.energy);
+  json["energy"] = page::energy_json(figures.of(phase).energy);
+  for (const Measure& measure : kTokenMeasures) {
+    if (figures.generation) json["tokens"].push_back(rounded(measure.of(figures)));
+  }
   json["dram"] = figures.dram_read_bytes + figures.dram_write_bytes;
   for (const LayerFigures& layer : figures.layers) {
     json["layers"].push_back({texts.number_of(layer.name), texts.number_of(layer.kind), layer.macs,
@@ -48,14 +61,14 @@ page::Json outcome_json(const Outcome& outcome, Texts& texts) {
   return json;
 }
 
-page::Json point_json(const SweepPoint& point, Texts& texts) {
+page::Json point_json(const SweepPoint& point, Phase phase, Texts& texts) {
   page::Json json{
       {"values", point.values}, {"config", page::Json::array()}, {"outcomes", page::Json::array()}};
   for (const auto& [key, value] : point.config) {
     json["config"].push_back(texts.number_of(fmt::format("{}={}", key, value)));
   }
   for (const Outcome& outcome : point.outcomes) {
-    json["outcomes"].push_back(outcome_json(outcome, texts));
+    json["outcomes"].push_back(outcome_json(outcome, phase, texts));
   }
   if (point.area) json["area"] = page::area_json(*point.area);
   if (point.latency_ms) json["latency"] = rounded(*point.latency_ms);
@@ -72,6 +85,8 @@ std::string sweep_report(const SweepResults& results) {
                   {"base", results.base},
                   {"technology", results.technology},
                   {"overclocking", overclocking_note(results)},
+                  {"phase", phase_text(results.phase)},
+                  {"interpolation", interpolation_note(results)},
                   {"areaLimit", or_null(results.area_limit_mm2)},
                   {"gridPoints", results.grid_points},
                   {"searched", results.searched}};
@@ -82,17 +97,18 @@ std::string sweep_report(const SweepResults& results) {
         {{"key", parameter.key}, {"values", parameter.values}, {"tiedTo", parameter.tied_to}});
   }
   for (const SweepModel& model : results.models) {
+    const Limits limits = limits_of(model, results.phase);
     data["models"].push_back({{"name", model.name},
                               {"hostOps", model.host_ops},
                               {"precision", model.precision},
-                              {"latencyLimit", or_null(model.limits.latency_ms)},
-                              {"energyLimit", or_null(model.limits.energy_mj)}});
+                              {"latencyLimit", or_null(limits.latency_ms)},
+                              {"energyLimit", or_null(limits.energy_mj)}});
   }
   for (const Winner& winner : results.winners) {
     data["winners"].push_back({{"title", winner.title}, {"point", winner.point}});
   }
   Texts texts;
-  for (const SweepPoint& point : results.points) data["points"].push_back(point_json(point, texts));
+  for (const SweepPoint& point : results.points) data["points"].push_back(point_json(point, results.phase, texts));
   data["texts"] = texts.all();
   return page::assemble("sweep.html", std::move(data));
 }

@@ -6,6 +6,7 @@
 #include <numeric>
 
 #include "core/text.h"
+#include "explore/sweep/measures.h"
 #include "isa/spec/literals.h"
 
 namespace systola::explore {
@@ -17,17 +18,19 @@ constexpr std::array kTitles{"smallest", "fastest", "least energy", "balanced"};
 void apply_limits(Outcome& outcome, const Limits& limits, double area_mm2,
                   std::optional<double> area_limit_mm2) {
   std::vector<std::string> broken;
-  const auto check = [&](const char* name, double value, std::optional<double> limit) {
-    if (!limit || value <= *limit) return;
+  const auto check = [&](const char* name, double value, std::optional<double> limit, bool is_least) {
+    const auto holds = [&](double x) { return is_least ? x >= *limit : x <= *limit; };
+    if (!limit || holds(value)) return;
     // As many digits as it takes to tell the two apart.
     int digits = 4;
-    while (isa::parse_number(fmt::format("{:.{}g}", value, digits)).value_or(value) <= *limit)
-      ++digits;
-    broken.push_back(fmt::format("{} {:.{}g} > {}", name, value, digits, *limit));
+    while (holds(isa::parse_number(fmt::format("{:.{}g}", value, digits)).value_or(value))) ++digits;
+    broken.push_back(
+        fmt::format("{} {:.{}g} {} {}", name, value, digits, is_least ? '<' : '>', *limit));
   };
-  check("area_mm2", area_mm2, area_limit_mm2);
-  check("latency_ms", outcome.figures->latency_ms, limits.latency_ms);
-  check("energy_mj", outcome.figures->energy.total_mj(), limits.energy_mj);
+  check("area_mm2", area_mm2, area_limit_mm2, false);
+  for (const Measure& measure : kMeasures) {
+    check(measure.key, measure.of(*outcome.figures), limits.*measure.limit, measure.is_least);
+  }
   outcome.status = broken.empty() ? Status::ok : Status::over_limit;
   outcome.reason = join(broken, "; ");
 }
@@ -43,8 +46,9 @@ void judge(SweepPoint& point, const SweepResults& results) {
     if (outcome.figures) {
       apply_limits(outcome, results.models[m].limits, point.area->total_mm2(),
                    results.area_limit_mm2);
-      latency_ms *= std::pow(outcome.figures->latency_ms, share);
-      energy_mj *= std::pow(outcome.figures->energy.total_mj(), share);
+      const PhaseFigures ranked = outcome.figures->of(results.phase);
+      latency_ms *= std::pow(ranked.latency_ms, share);
+      energy_mj *= std::pow(ranked.energy.total_mj(), share);
     }
     complete = complete && outcome.figures;
     point.feasible = point.feasible && outcome.status == Status::ok;
@@ -76,8 +80,9 @@ void mark_fronts(SweepResults& results) {
       Outcome& outcome = point.outcomes[m];
       outcome.pareto = false;
       if (outcome.status != Status::ok) continue;
-      by_model[m].costs.push_back({point.area->total_mm2(), outcome.figures->latency_ms,
-                                   outcome.figures->energy.total_mj()});
+      const PhaseFigures ranked = outcome.figures->of(results.phase);
+      by_model[m].costs.push_back(
+          {point.area->total_mm2(), ranked.latency_ms, ranked.energy.total_mj()});
       by_model[m].marks.push_back(&outcome.pareto);
     }
   }

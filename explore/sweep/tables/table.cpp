@@ -1,5 +1,6 @@
 #include "explore/sweep/tables/table.h"
 
+#include "explore/sweep/measures.h"
 #include "explore/sweep/sweep_file.h"
 #include "isa/spec/literals.h"
 
@@ -55,6 +56,12 @@ std::vector<Column> table_row(const SweepResults& results, size_t point, size_t 
   row.push_back({"host_mj", figure(figures.energy.host_mj)});
   row.push_back({"control_mj", figure(figures.energy.control_mj)});
   row.push_back({"overclocked", own.overclocked});
+  if (!results.generates()) return row;
+  for (const Measure& measure : kTokenMeasures) {
+    row.push_back({measure.key, figures.generation ? Cell(measure.of(figures)) : Cell()});
+  }
+  row.push_back({"interpolated_tokens",
+                 figures.generation ? Cell(figures.generation->interpolated_tokens) : Cell()});
   return row;
 }
 

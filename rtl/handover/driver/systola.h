@@ -18,7 +18,7 @@ typedef enum {
   SYSTOLA_FAULTED,         // see systola_read_status
   SYSTOLA_OTHER_HARDWARE,  // the program's hardware id is not the NPU's
   SYSTOLA_BAD_MEMORY,      // too small, or its bus address is not a multiple of 4096
-  SYSTOLA_BAD_ARGUMENT,    // no program is loaded, or an index or a size is wrong
+  SYSTOLA_BAD_ARGUMENT,    // no program is loaded, or an index, a size or a value is wrong
   SYSTOLA_DOES_NOT_FIT     // an input holds a number that its stored type cannot
 } systola_result;
 
@@ -58,7 +58,14 @@ typedef struct {
   uint64_t size_bytes;
 } systola_range;
 
+// A number that a program reads from a register. It is safe only within this range.
 typedef struct {
+  const char* name;
+  uint32_t min;
+  uint32_t max;
+} systola_argument;
+
+typedef struct systola_program {
   uint64_t hardware_id;
   uint64_t memory_bytes;
   uint64_t image_bytes;  // the image is the start of that memory
@@ -68,9 +75,18 @@ typedef struct {
   const systola_binding* inputs;
   size_t output_count;
   const systola_binding* outputs;
-  // All that is neither code nor constants. It holds zeros before the inputs are written.
+  // All that is not code, constants or state. It holds zeros before the inputs are written.
   size_t workspace_count;
   const systola_range* workspace;
+  // What lasts from one run to the next.
+  size_t state_count;
+  const systola_range* state;
+  size_t argument_count;
+  const systola_argument* arguments;
+  // If there are any, this is one of them. They differ only in name, code, inputs and outputs.
+  size_t entry_count;
+  const struct systola_program* entries;
+  const char* entry_name;
 } systola_program;
 
 // Fill in all but `program`, which starts as NULL.
@@ -105,12 +121,18 @@ typedef struct {
 
 uint64_t systola_hardware_id(const systola_device* device);
 
-// Copies the image into memory and clears the workspace. `image` may be the device's memory itself.
-// The program must outlive its use. A refusal changes nothing.
+// Copies the image into memory, and clears the workspace and the state. `image` may be the device's
+// memory itself. The program must outlive its use. A refusal changes nothing.
 systola_result systola_load(systola_device* device, const systola_program* program,
                             const void* image, size_t image_bytes);
 // Clears the workspace, and with it the last outputs. Call it before each further inference.
 systola_result systola_clear(const systola_device* device);
+systola_result systola_clear_state(const systola_device* device);
+
+// Makes one of the program's `entries` the device's program.
+systola_result systola_enter(systola_device* device, size_t index);
+// The value stays until it is written again. systola_start refuses any that is out of its range.
+systola_result systola_write_argument(const systola_device* device, size_t index, uint32_t value);
 
 // `values` is a dense row-major array of the binding's `type`, at any alignment, and `size_bytes`
 // is its systola_binding_bytes. Use neither while a program runs.

@@ -77,6 +77,21 @@ static systola_result check_ready(const systola_device* device, const systola_pr
   return is_busy(device) ? SYSTOLA_BUSY : SYSTOLA_OK;
 }
 
+static void clear_ranges(const systola_device* device, const systola_range* ranges, size_t count) {
+  for (size_t i = 0; i < count; ++i) {
+    fill((uint8_t*)device->memory + ranges[i].address, NULL, (size_t)ranges[i].size_bytes);
+  }
+}
+
+static uint32_t argument_register(size_t index) {
+  return SYSTOLA_REGISTER_ARGUMENT0 + 4u * (uint32_t)index;
+}
+
+static int is_in_range(const systola_program* program, size_t index, uint32_t value) {
+  return index < program->argument_count && value >= program->arguments[index].min &&
+         value <= program->arguments[index].max;
+}
+
 uint64_t systola_hardware_id(const systola_device* device) {
   const uint64_t high = read32(device, SYSTOLA_REGISTER_HARDWARE_ID_HIGH);
   return high << 32 | read32(device, SYSTOLA_REGISTER_HARDWARE_ID_LOW);
@@ -89,22 +104,48 @@ systola_result systola_load(systola_device* device, const systola_program* progr
   if (image_bytes != program->image_bytes) return SYSTOLA_BAD_ARGUMENT;
   if (image != device->memory) fill((uint8_t*)device->memory, (const uint8_t*)image, image_bytes);
   device->program = program;
+  clear_ranges(device, program->state, program->state_count);
   return systola_clear(device);
 }
 
 systola_result systola_clear(const systola_device* device) {
+  const systola_program* program = device->program;
+  const systola_result ready = check_ready(device, program);
+  if (ready == SYSTOLA_OK) clear_ranges(device, program->workspace, program->workspace_count);
+  return ready;
+}
+
+systola_result systola_clear_state(const systola_device* device) {
+  const systola_program* program = device->program;
+  const systola_result ready = check_ready(device, program);
+  if (ready == SYSTOLA_OK) clear_ranges(device, program->state, program->state_count);
+  return ready;
+}
+
+systola_result systola_enter(systola_device* device, size_t index) {
   const systola_result ready = check_ready(device, device->program);
   if (ready != SYSTOLA_OK) return ready;
-  for (size_t i = 0; i < device->program->workspace_count; ++i) {
-    const systola_range range = device->program->workspace[i];
-    fill((uint8_t*)device->memory + range.address, NULL, (size_t)range.size_bytes);
-  }
+  if (index >= device->program->entry_count) return SYSTOLA_BAD_ARGUMENT;
+  device->program = &device->program->entries[index];
+  return SYSTOLA_OK;
+}
+
+systola_result systola_write_argument(const systola_device* device, size_t index, uint32_t value) {
+  const systola_result ready = check_ready(device, device->program);
+  if (ready != SYSTOLA_OK) return ready;
+  if (!is_in_range(device->program, index, value)) return SYSTOLA_BAD_ARGUMENT;
+  write32(device, argument_register(index), value);
   return SYSTOLA_OK;
 }
 
 systola_result systola_start(const systola_device* device, int interrupt) {
   const systola_result ready = check_ready(device, device->program);
   if (ready != SYSTOLA_OK) return ready;
+  for (size_t i = 0; i < device->program->argument_count; ++i) {
+    if (!is_in_range(device->program, i, read32(device, argument_register(i)))) {
+      return SYSTOLA_BAD_ARGUMENT;
+    }
+  }
   write64(device, SYSTOLA_REGISTER_BASE_LOW, device->bus_address);
   write64(device, SYSTOLA_REGISTER_CODE_LOW, device->program->code_address);
   write32(device, SYSTOLA_REGISTER_INSTRUCTION_COUNT, device->program->instruction_count);
@@ -160,7 +201,7 @@ const char* systola_result_text(systola_result result) {
     case SYSTOLA_FAULTED: return "the program faulted";
     case SYSTOLA_OTHER_HARDWARE: return "the program was built for other hardware";
     case SYSTOLA_BAD_MEMORY: return "the memory is too small, or not on a 4 KiB boundary";
-    case SYSTOLA_BAD_ARGUMENT: return "no program is loaded, or an index or a size is wrong";
+    case SYSTOLA_BAD_ARGUMENT: return "no program is loaded, or an index, a size or a value is wrong";
     case SYSTOLA_DOES_NOT_FIT: return "an input holds a number that the NPU's type cannot";
   }
   return "an unknown result";

@@ -8,6 +8,7 @@
 #include <iterator>
 #include <memory>
 #include <string>
+#include <vector>
 
 #include "board.hh"
 #include "systola_program.h"
@@ -85,7 +86,14 @@ void test(const std::string& folder, uint64_t samples) {
   check(systola_load(&device, &program, image.data(), image.size()));
   size_t wrong = 0;
   for (uint64_t sample = 0; sample < samples; ++sample) {
-    if (sample > 0) check(systola_clear(&device));
+    if (sample > 0) {
+      check(systola_clear(&device));
+      check(systola_clear_state(&device));
+    }
+    const std::vector<uint32_t> arguments = SYSTOLA_SAMPLE_ARGUMENTS;
+    for (size_t i = 0; i < arguments.size(); ++i) {
+      check(systola_write_argument(&device, i, arguments[i]));
+    }
     for (size_t i = 0; i < inputs.size(); ++i) {
       const size_t size = systola_binding_bytes(&program.inputs[i]);
       check(systola_write_input(&device, i, inputs[i].data() + sample * size, size));

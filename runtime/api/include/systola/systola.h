@@ -237,6 +237,8 @@ struct Operation {
 // Writes the whole result. Runs that overlap call it from several threads at once.
 using Kernel = std::function<void(std::span<const void* const> operands, void* result)>;
 
+using Tokens = std::vector<int64_t>;
+
 // Fields without a comment are the command line's options of the same names.
 struct SessionOptions {
   std::string device{};  // as `--on`, with the same default
@@ -274,6 +276,10 @@ struct SessionOptions {
   std::function<void(std::string_view task, int64_t done, int64_t total)> on_progress{};
   std::string precision{};  // "auto" or "int8"
   std::optional<double> max_error{};
+  std::string weights{};  // "int4"
+  // These two are for a Generator, or to compile a language model's program.
+  std::optional<int64_t> context{};
+  std::vector<Tokens> calibration_tokens{};  // in place of `calibrate`
 };
 
 // The figures of one inference. Each is absent on a device that does not give it.
@@ -338,6 +344,45 @@ class Session {
  private:
   friend Internals;
   class State;
+  std::shared_ptr<State> state_;
+};
+
+struct GenerateOptions {
+  int64_t tokens = 32;
+  Tokens stop_tokens{};  // any of these is the last token
+  std::optional<double> temperature{};
+  std::optional<int64_t> top_k{};
+  uint64_t seed = 0;
+  // Gets each token as soon as it is chosen. It may throw to abandon the call.
+  std::function<void(int64_t)> on_token{};
+};
+
+// Under the names that `generate --json` gives them. What the device does not give is absent.
+struct Generation {
+  Tokens tokens;
+  std::optional<double> perplexity;
+  std::optional<int64_t> prefill_cycles;
+  std::vector<int64_t> token_cycles;
+  std::vector<size_t> interpolated;  // those of `token_cycles` that were not simulated
+  std::optional<double> time_to_first_token_ms;
+  std::optional<double> tokens_per_second;
+  std::optional<double> energy_mj_per_token;  // an estimate
+};
+
+// A language model, or its program, on one device. Each call is a new sequence, and calls take
+// turns. The first compiles, and so does any that needs another context if the options fix none.
+class Generator {
+ public:
+  explicit Generator(const Model& model, const SessionOptions& options = {});
+
+  // For timing only, the prompt's ids do not matter.
+  Generation generate(const Tokens& prompt, const GenerateOptions& options = {}) const;
+  // As `--score`.
+  Generation score(const std::vector<Tokens>& rows) const;
+
+ private:
+  friend Internals;
+  struct State;
   std::shared_ptr<State> state_;
 };
 
