@@ -583,3 +583,5 @@ instructions:
      reduce: sum, optional: true, description: Dot products and sums of squares.}
   - {name: mul_mul, opcode: 0x4d, operands: [x, a, b], expr: x * a * b,
      optional: true, description: The end of a softmax with its requantisation.}
+  - {name: largest_size, opcode: 0x4e, operands: [x], expr: abs(x),
+     reduce: max, optional: true, description: The range of a row that has its own scale.}

@@ -251,12 +251,13 @@ NodeId Context::filled(const Dims& shape, double value, DType type) {
 }
 
 NodeId Context::iota(int64_t count) {
-  return constant({{DType::i64, {count}}, [count] {
-                     Tensor positions = Tensor::uninitialized(DType::i64, {count});
-                     const std::span<int64_t> values = positions.values<int64_t>();
-                     std::iota(values.begin(), values.end(), int64_t{0});
-                     return positions;
-                   }});
+  const auto fill = [count] {
+    Tensor positions = Tensor::uninitialized(DType::i64, {count});
+    const std::span<int64_t> values = positions.values<int64_t>();
+    std::iota(values.begin(), values.end(), int64_t{0});
+    return positions;
+  };
+  return constant(iotas_.try_emplace(count, TensorType{DType::i64, {count}}, fill).first->second);
 }
 
 NodeId Context::along(NodeId vector, int axis, int rank) {

@@ -137,6 +137,7 @@ class Context : public graph::Builder {
   KnownValues known_;
   std::optional<RandomWeights> random_weights_;
   std::set<NodeId> nibbles_;
+  std::map<int64_t, LazyTensor> iotas_;  // shared, so that what layers make of them merges
   const OnnxNode* node_ = nullptr;
   std::vector<std::optional<NodeId>> args_;
 };

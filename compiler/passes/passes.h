@@ -38,6 +38,12 @@ graph::Graph fold_batch_norm(const graph::Graph& graph);
 graph::Graph sink_factors(const graph::Graph& graph);
 // Lets a MatMul broadcast the matrices that its second operand repeats, as shared key heads are.
 graph::Graph share_heads(const graph::Graph& graph);
+// Gives the columns of a MatMul that go to a Cache a MatMul of their own.
+graph::Graph split_projections(const graph::Graph& graph);
+// Computes a Map of a tensor and of its exchanged halves a half at a time.
+graph::Graph split_rotations(const graph::Graph& graph);
+// Stores a mask of two values as booleans, where Maps repeat it.
+graph::Graph narrow_masks(const graph::Graph& graph);
 // Inlines Maps into the one Map that reads them.
 graph::Graph fuse_maps(const graph::Graph& graph);
 

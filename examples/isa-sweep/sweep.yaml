@@ -23,6 +23,7 @@ parameters:
     - [gated_clamp]
     - [sum_of_products]
     - [mul_mul]
+    - [largest_size]
     # Fused instructions stand in for one another, so they are worth more together than apart.
     - [mul_add, clamp, scale_max, scale_clamp, scale_add, scale_add_max, scale_add_clamp, sub_mul,
-       exp_sub, sigmoid, leaky_relu, gated_clamp, sum_of_products, mul_mul]
+       exp_sub, sigmoid, leaky_relu, gated_clamp, sum_of_products, mul_mul, largest_size]

@@ -1,6 +1,7 @@
 // A decoder's program on the functional model, the SystemC model or the RTL.
 #include "compiler/decoder/entries.h"
 #include "compiler/npu/decoder.h"
+#include "core/arithmetic.h"
 #include "runtime/generate/decoder.h"
 #include "simulator/memory/dram.h"
 
@@ -51,6 +52,13 @@ class NpuDecoder : public Decoder {
   SimulatorOptions options_;
 };
 
+// A chunk attends to all its own keys, so a short one wastes less. But each reads the weights, and
+// the array should take several times as long over them as DRAM does.
+int64_t chunk_on(const isa::Config& config) {
+  const int64_t balanced = ceil_div(config.rows * config.cols, config.dram_bytes_per_cycle);
+  return 4 * balanced <= kPromptChunk / 2 ? kPromptChunk / 2 : kPromptChunk;
+}
+
 bool takes_tokens(const isa::EntryPoint& entry, const char* name, int64_t tokens, int64_t context) {
   const Dims none(1);
   return entry.name == name && entry.outputs.size() == 1 && entry.outputs[0].type.count() > 0 &&
@@ -70,7 +78,7 @@ isa::Program compile_decoder_program(graph::Graph graph, const isa::Hardware& ha
       options.writer.write(stage, "txt", text);
     };
   }
-  const int64_t chunk = std::min(kPromptChunk, decoder::context_of(graph));
+  const int64_t chunk = std::min(chunk_on(hardware.config()), decoder::context_of(graph));
   isa::Program program = npu::compile_decoder(graph, chunk, hardware, compile);
   program.timing_only = target.run.timing_only;
   // Without the graph, each layer's weights are freed as soon as they are packed.

@@ -287,6 +287,7 @@ class VectorLoops {
       }
     }
     if (!nest_.row_reductions.empty()) throw RowTooLong{nest_.shape().back()};
+    if (nest_.results.size() > 1) throw RowTooLong{1};
     refuse_too_small(target_.config, *rings({.slots = 1}));
   }
 

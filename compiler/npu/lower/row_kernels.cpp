@@ -56,6 +56,17 @@ bool can_join(const Graph& graph, const RowGroup& group, const Node& node, const
          });
 }
 
+// Maps that all read the same tensor of their own size, which then is loaded once.
+bool are_siblings(const Graph& graph, const RowGroup& group) {
+  if (group.members.size() < 2) return false;
+  return std::ranges::any_of(graph[group.members.front()].inputs, [&](NodeId input) {
+    return graph[input].type.shape == group.shape &&
+           std::ranges::all_of(group.members, [&](NodeId member) {
+             return std::ranges::count(graph[member].inputs, input) > 0;
+           });
+  });
+}
+
 // A lone reduction does better as a kernel that may cut its rows. And one that stays outside the
 // group with its epilogue must not lose either to it.
 bool is_worthwhile(const Graph& graph, const passes::KernelPairs& pairs, const RowGroup& group) {
@@ -66,7 +77,7 @@ bool is_worthwhile(const Graph& graph, const passes::KernelPairs& pairs, const R
         pairs.anchor_of[id] ? pairs.anchor_of[id] : pairs.epilogue_of[id];
     return !partner || has(group, *partner);
   };
-  return std::ranges::any_of(group.members, is_reduce) &&
+  return (std::ranges::any_of(group.members, is_reduce) || are_siblings(graph, group)) &&
          std::ranges::any_of(group.members, is_full) &&
          std::ranges::all_of(group.members, keeps_pair);
 }

@@ -1,5 +1,5 @@
 // Softmaxes, norms and their like: runs of Maps and reductions along the last axis. Each becomes
-// one kernel that keeps whole rows on chip through all its passes.
+// one kernel that keeps whole rows on chip through all its passes. So do Maps of the same tensor.
 #pragma once
 
 #include <vector>

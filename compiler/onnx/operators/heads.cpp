@@ -66,7 +66,7 @@ NodeId rotate_heads(Context& c, NodeId x, NodeId cosines, NodeId sines, bool int
   const auto mix = [&](ScalarOp op, NodeId first_factors, NodeId second_factors) {
     const NodeId term = c.binary(ScalarOp::mul, first, first_factors);
     const NodeId sum = c.binary(op, term, c.binary(ScalarOp::mul, second, second_factors));
-    return insert_axis(c, sum, pair_axis);
+    return interleaved ? insert_axis(c, sum, pair_axis) : sum;
   };
   const NodeId both =
       c.concat({mix(ScalarOp::sub, cosines, sines), mix(ScalarOp::add, sines, cosines)}, pair_axis);

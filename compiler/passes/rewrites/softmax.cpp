@@ -103,8 +103,7 @@ NodeId add_factors(Rewriter& out, const Normalized& found) {
     const bool inverts = x.op() == ScalarOp::div && x.arg(0).is_constant() && x.arg(0).value() == 1;
     return inverts ? Expr::apply(ScalarOp::recip, {x.arg(1)}) : x;
   });
-  const NodeId factors = out.add(Map{expr}, inputs, {node.type.dtype, found.factor_shape});
-  return add_view(out, factors, found.factors);
+  return out.add(Map{expr}, inputs, {node.type.dtype, found.factor_shape});
 }
 
 NodeId add_numerators(Rewriter& out, const Normalized& found) {
@@ -174,7 +173,8 @@ Graph normalize_after_products(const Graph& graph) {
     for (auto [entry, end] = readers.equal_range(old); entry != end; ++entry) {
       const auto& [product, input, found] = entry->second;
       const NodeId factors = add_factors(out, found);
-      operands[product] = {input, add_numerators(out, found), factors};
+      const NodeId numerators = add_numerators(out, found);
+      operands[product] = {input, numerators, add_view(out, factors, found.factors)};
     }
     if (!operands.contains(old)) return std::nullopt;
     const Node& node = graph[old];
