@@ -8,6 +8,7 @@
 
 #include "compiler/loops/ir.h"
 #include "compiler/loops/plan.h"
+#include "compiler/quantize/plan/constants.h"
 
 namespace systola::loops {
 
@@ -84,6 +85,7 @@ struct Product {
   Value weights;
   std::optional<Value> bias;
   Elementwise epilogue;
+  std::optional<quantize::NibbleConstant> nibbles;  // what float weights were made from
 
   DType sum_type() const;
   // 8-bit operands, summed in int32.

@@ -3,6 +3,7 @@
 
 #include "compiler/cpu/products/depthwise.h"
 #include "compiler/cpu/products/gemm.h"
+#include "compiler/cpu/products/nibbles.h"
 #include "compiler/cpu/products/winograd.h"
 #include "compiler/loops/lower/movement.h"
 #include "compiler/loops/lower/reduction.h"
@@ -132,6 +133,8 @@ void Schedules::add_product(const Product& product) {
   const graph::Conv* conv = product.node.as<graph::Conv>();
   if (product.is_empty()) {
     add_plain_product(*this, product, "map");
+  } else if (suits_nibbles(product)) {
+    add_nibble_product(*this, product);
   } else if (conv == nullptr) {
     add_gemm(*this, matmul_as_gemm(*this, product), Chooser(*this, product));
   } else if (is_mostly_padding(product)) {

@@ -25,6 +25,7 @@ class GraphLowering {
         uses_(graph::find_uses(graph)),
         varying_(graph::find_varying(graph)),
         pairs_(passes::pair_kernels(graph, uses_)),
+        constants_(graph),
         external_(graph.size()),
         deferred_(graph.size()),
         lazy_depth_(graph.size()),
@@ -187,7 +188,8 @@ class GraphLowering {
     if (node.is<graph::Reduce>()) return add_reduce(back_end_, node, operands[0], epilogue);
     back_end_.add_product({node, operands[0], operands[1],
                            operands.size() > 2 ? std::optional(operands[2]) : std::nullopt,
-                           epilogue});
+                           epilogue,
+                           node.is<graph::MatMul>() ? constants_.nibbles(node.inputs[1]) : std::nullopt});
   }
 
   void add_rows(const std::vector<NodeId>& members) {
@@ -249,6 +251,7 @@ class GraphLowering {
   std::vector<graph::Uses> uses_;
   std::vector<bool> varying_;
   passes::KernelPairs pairs_;
+  const quantize::Constants constants_;
   std::vector<bool> external_;
   std::vector<bool> deferred_;        // to a later node's kernel
   std::vector<int> lazy_depth_;       // of a constant: the longest chain that it would compute
