@@ -109,7 +109,9 @@ class Bench:
         file = self.folder / "model.gguf"
         config = json.loads(model.with_name("config.json").read_text())
         write_gguf(config, file, any(node.op_type == "MatMulNBits" for node in nodes))
-        options = f"-p 0 -n {NEW_TOKENS} -d {PROMPT_TOKENS} -t {self.arguments.threads} -r 3 -o json"
+        options = (
+            f"-p 0 -n {NEW_TOKENS} -d {PROMPT_TOKENS} -t {self.arguments.threads} -r 3 -o json"
+        )
         command = [self.arguments.llama, "-m", file, *options.split()]
         answer = subprocess.run(command, check=True, capture_output=True).stdout
         return float(json.loads(answer)[0]["avg_ts"])
@@ -126,7 +128,9 @@ class Bench:
         if self.arguments.llama:
             rates.append(self.llama_rate(model))
         print_row(model.parent.name, *(f"{rate:.1f}" for rate in rates))
-        return Figure("CPU over ONNX Runtime", rates[0] / rates[1], "", 1.1, model.parent.name, True)
+        return Figure(
+            "CPU over ONNX Runtime", rates[0] / rates[1], "", 1.1, model.parent.name, True
+        )
 
     def simulated(self, model: Path) -> Figure:
         calibration = ["--calibrate", self.folder / "prompt.npy"]

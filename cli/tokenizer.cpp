@@ -29,7 +29,8 @@ Tokenizer::Tokenizer(const std::filesystem::path& model, const std::string& prom
     : python_(python_request()) {
   std::string request;
   try {
-    request = nlohmann::json::array({std::filesystem::absolute(model).parent_path(), prompt}).dump();
+    request =
+        nlohmann::json::array({std::filesystem::absolute(model).parent_path(), prompt}).dump();
   } catch (const nlohmann::json::type_error&) {
     refuse("the prompt, or the model's path, is not UTF-8");
   }

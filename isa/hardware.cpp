@@ -13,8 +13,8 @@
 #include "isa/config/inline_config.h"
 #include "isa/derived.h"
 #include "isa/hardware_state.h"
-#include "isa/timing.h"
 #include "isa/spec/literals.h"
+#include "isa/timing.h"
 
 namespace systola::isa {
 namespace {

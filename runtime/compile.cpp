@@ -98,7 +98,8 @@ PlacedGraph FrontEnd::prepare(graph::Graph graph) {
   if (options_.import.int4_weights) {
     const bool has_samples = options_.has_calibration() || made_.inputs.are_given();
     made_.weight_loss = round_weights(
-        model.graph, has_samples && options_.needs_weights() ? sample_sets(resize_) : SampleSets(), options_);
+        model.graph, has_samples && options_.needs_weights() ? sample_sets(resize_) : SampleSets(),
+        options_);
     emit("round_weights", model.graph);
   }
   if (options_.quantization() != nullptr) {
@@ -125,7 +126,8 @@ quantize::Calibrated FrontEnd::calibrate(const graph::Graph& graph) {
   }
   const SampleSets sets = sample_sets([&](const std::vector<InputSpec>& inputs) {
     const graph::Graph sized = resize_(inputs);
-    return passes::for_lanes(options_.import.int4_weights ? passes::round_weights(sized).graph : sized);
+    return passes::for_lanes(options_.import.int4_weights ? passes::round_weights(sized).graph
+                                                          : sized);
   });
   if (needs_samples && !options_.has_calibration()) {
     options_.notify(fmt::format("no --calibrate: the model is calibrated on {}",
@@ -135,9 +137,7 @@ quantize::Calibrated FrontEnd::calibrate(const graph::Graph& graph) {
   }
   // The error of random numbers says nothing of the model's.
   const auto goal = goal_for(*options_.quantization(), has_samples && !has_random_weights_);
-  precision::Plan plan =
-      precision::plan(graph, sets, goal,
-                      options_.progress);
+  precision::Plan plan = precision::plan(graph, sets, goal, options_.progress);
   made_.precision = {std::move(plan.report)};
   if (const auto text = shortfall_text(*made_.precision)) options_.notify(*text);
   return std::move(plan.calibrated);

@@ -69,7 +69,8 @@ class Device {
 };
 
 // For `SimulatorOptions::memory`. Null if the device needs none.
-std::shared_ptr<sim::Dram> memory_for(DeviceKind kind, const isa::Program& program, bool timing_only);
+std::shared_ptr<sim::Dram> memory_for(DeviceKind kind, const isa::Program& program,
+                                      bool timing_only);
 
 // The graph or the program must outlive its device, and a program must have passed `isa::check`.
 std::unique_ptr<Device> open_reference(const graph::Graph& graph);

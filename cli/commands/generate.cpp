@@ -39,7 +39,8 @@ void check_generate_arguments(const Arguments& arguments, const runtime::GivenOp
 
 Dims read_prompt(const std::filesystem::path& file) {
   const std::vector<Dims> rows = runtime::read_token_rows(file);
-  if (rows.size() > 1) refuse("{}: it has {} rows, and a prompt is one", file.string(), rows.size());
+  if (rows.size() > 1)
+    refuse("{}: it has {} rows, and a prompt is one", file.string(), rows.size());
   return rows.front();
 }
 
@@ -68,8 +69,8 @@ void generate(const Arguments& arguments) {
     request.sampling = own.sampling;
     if (tokenizer) request.stop_tokens = tokenizer->ends;
     request.on_token = [&, is_first = true](int64_t token) mutable {
-      const std::string piece = tokenizer ? tokenizer->follow(token)
-                                          : fmt::format("{}{}", is_first ? "" : " ", token);
+      const std::string piece =
+          tokenizer ? tokenizer->follow(token) : fmt::format("{}{}", is_first ? "" : " ", token);
       if (std::exchange(is_first, false)) options.progress("reading the prompt", 1, 1);
       text += piece;
       std::string shown = printable(piece);
@@ -79,7 +80,8 @@ void generate(const Arguments& arguments) {
     };
   }
 
-  const runtime::OpenDecoder open = open_decoder(runtime::Source::load(arguments.file), use, options);
+  const runtime::OpenDecoder open =
+      open_decoder(runtime::Source::load(arguments.file), use, options);
   const runtime::Generation made = use.request ? generate(*open.decoder, *use.request, options)
                                                : score(*open.decoder, use.scored_rows, options);
   if (!made.tokens.empty()) fmt::print("\n\n");

@@ -8,9 +8,9 @@
 #include "core/io/text_file.h"
 #include "core/text.h"
 #include "isa/program/program_file.h"
-#include "runtime/generate/prepare.h"
 #include "runtime/cpu/export_c.h"
 #include "runtime/formats/staged_file.h"
+#include "runtime/generate/prepare.h"
 
 namespace systola::cli {
 namespace {

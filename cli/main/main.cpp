@@ -2,7 +2,6 @@
 #include <CLI/CLI.hpp>
 
 #include "cli/commands/commands.h"
-#include "runtime/generate/decoder.h"
 #include "cli/exit_status.h"
 #include "cli/main/option_values.h"
 #include "cli/main/usage.h"
@@ -12,6 +11,7 @@
 #include "core/parallel.h"
 #include "core/text.h"
 #include "explore/workers.h"
+#include "runtime/generate/decoder.h"
 
 namespace systola::cli {
 namespace {
@@ -285,7 +285,8 @@ void add_generate_options(CLI::App& command, Arguments& arguments) {
   add_count(command, "--tokens", own.tokens, kMostTokens, "The most to generate; by default 32");
   add_value(command, "--score", own.score, "FILE", "Give the perplexity of these rows of ids");
   add_context_option(command, arguments, "The cache's room; by default what the command needs");
-  command.add_option("--temperature", own.sampling.temperature, "Draw tokens, and not take the best")
+  command
+      .add_option("--temperature", own.sampling.temperature, "Draw tokens, and not take the best")
       ->type_name("T");
   command.add_option("--top-k", own.sampling.top_k, "Draw from only the best K")->type_name("K");
   command.add_option("--seed", own.sampling.seed, "Of the draws; by default 0")->type_name("N");
@@ -413,9 +414,10 @@ void add_commands(CLI::App& app, Arguments& arguments) {
             "For the CPU, also write an object, a header and weights for a C program");
   add_run_options(add("run", "Run a model or a program, and report its time", kModelOrProgram, run),
                   arguments);
-  add_generate_options(add("generate", "Generate tokens with a language model, and report their rate",
-                           {"FILE", "An ONNX decoder with its past, or its program"}, generate),
-                       arguments);
+  add_generate_options(
+      add("generate", "Generate tokens with a language model, and report their rate",
+          {"FILE", "An ONNX decoder with its past, or its program"}, generate),
+      arguments);
   add_compare_options(add("compare", "Run on several devices, and compare errors and times",
                           kModelOrProgram, compare),
                       arguments);

@@ -14,14 +14,17 @@ void add_token_rows(Rows& rows, const std::vector<runtime::TokenFigures>& steps)
   const auto share = [&](int64_t cycles) {
     return static_cast<double>(cycles) / static_cast<double>(last.cycles);
   };
-  rows.push_back({"last token", fmt::format("{} cycles, {:.2f} times what DRAM needs for the weights "
-                                            "and the cache",
-                                            with_commas(last.cycles), 1 / share(last.bound_cycles))});
-  rows.push_back({"", fmt::format("weights {}, cache {}, lanes {}", percent(share(last.weight_cycles)),
-                                  percent(share(last.cache_cycles)), percent(share(last.lane_cycles)))});
+  rows.push_back(
+      {"last token", fmt::format("{} cycles, {:.2f} times what DRAM needs for the weights "
+                                 "and the cache",
+                                 with_commas(last.cycles), 1 / share(last.bound_cycles))});
+  rows.push_back(
+      {"", fmt::format("weights {}, cache {}, lanes {}", percent(share(last.weight_cycles)),
+                       percent(share(last.cache_cycles)), percent(share(last.lane_cycles)))});
   if (const auto count = std::ranges::count(steps, true, &runtime::TokenFigures::is_interpolated)) {
-    rows.push_back({"", fmt::format("{} of the {} are interpolated between simulated ones",
-                                    with_commas(count), counted(std::ssize(steps), "further token"))});
+    rows.push_back(
+        {"", fmt::format("{} of the {} are interpolated between simulated ones", with_commas(count),
+                         counted(std::ssize(steps), "further token"))});
   }
 }
 
@@ -46,11 +49,13 @@ void print_generation(const runtime::OpenDecoder& open, const runtime::Generatio
         made.prompt ? fmt::format("at {} MHz", program->hardware.config().clock_mhz) : "measured";
     rows.push_back(
         {"first token",
-         fmt::format("{:.4g} ms {}, after a prompt of {}{}", rates.time_to_first_token_ms, basis,
-                     with_commas(made.prompt_length),
-                     made.prompt ? fmt::format("; {} cycles", with_commas(made.prompt->cycles)) : "")});
+         fmt::format(
+             "{:.4g} ms {}, after a prompt of {}{}", rates.time_to_first_token_ms, basis,
+             with_commas(made.prompt_length),
+             made.prompt ? fmt::format("; {} cycles", with_commas(made.prompt->cycles)) : "")});
     if (rates.tokens_per_second) {
-      rows.push_back({"rate", fmt::format("{:.1f} tokens a second {}", *rates.tokens_per_second, basis)});
+      rows.push_back(
+          {"rate", fmt::format("{:.1f} tokens a second {}", *rates.tokens_per_second, basis)});
     }
     add_token_rows(rows, made.steps);
     if (const std::optional<sim::Technology> technology = technology_of(options)) {

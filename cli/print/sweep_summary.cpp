@@ -84,8 +84,8 @@ std::string limit(std::optional<double> value) {
 }
 
 void print_token_figures(const SweepResults& results, const SweepPoint& point) {
-  Rows table{{"generating", "first token ms", "limit", "tokens a second", "limit", "mJ a token",
-              "limit"}};
+  Rows table{
+      {"generating", "first token ms", "limit", "tokens a second", "limit", "mJ a token", "limit"}};
   for (size_t m = 0; m < results.models.size(); ++m) {
     const explore::SweepModel& model = results.models[m];
     if (model.tokens == 0) continue;
@@ -125,7 +125,8 @@ void print_nearest_miss(const SweepResults& results) {
     double worst = point.area->total_mm2() / results.area_limit_mm2.value_or(HUGE_VAL);
     for (size_t m = 0; m < results.models.size(); ++m) {
       for (const explore::Measure& measure : explore::kMeasures) {
-        worst = std::max(worst, measure.share(*point.outcomes[m].figures, results.models[m].limits));
+        worst =
+            std::max(worst, measure.share(*point.outcomes[m].figures, results.models[m].limits));
       }
     }
     if (!nearest || worst < nearest->first) nearest = {worst, p};

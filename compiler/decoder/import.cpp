@@ -33,7 +33,8 @@ Dims past_shape(const ValueInfo& input, const ValueInfo& ids,
                 const std::map<std::string, int64_t>& given) {
   Dims shape;
   for (const ValueInfo::Dim& dim : *input.dims) {
-    const bool is_batch = shape.empty() || (!dim.name.empty() && dim.name == ids.dims->front().name);
+    const bool is_batch =
+        shape.empty() || (!dim.name.empty() && dim.name == ids.dims->front().name);
     shape.push_back(dim.size.value_or(given.contains(dim.name) ? given.at(dim.name) : is_batch));
   }
   return shape;
@@ -49,8 +50,8 @@ Tensor companion(const ValueInfo& input, const ValueInfo& ids, int64_t context) 
   Dims shape(input.dims->size(), 1);
   const bool is_sequence = !shape.empty() && !input.dims->back().size;
   if (is_sequence) shape.back() = context;
-  const bool is_as_long =
-      is_sequence && !ids.dims->back().name.empty() && input.dims->back().name == ids.dims->back().name;
+  const bool is_as_long = is_sequence && !ids.dims->back().name.empty() &&
+                          input.dims->back().name == ids.dims->back().name;
   if (!is_sequence || mentions(input, "type")) return {*input.dtype, shape};
   if (mentions(input, "mask") || (!mentions(input, "pos") && !is_as_long)) {
     return Tensor::filled(*input.dtype, shape, 1);

@@ -36,7 +36,8 @@ std::optional<Expr> in_float(const Expr& expr) {
       if (is_float(x.arg(0).type()) && is_wide_integer(x.type())) return std::nullopt;
       done.push_back(args[0].cast(type_for(x.type())));
     } else {
-      constexpr std::array kExact{add, sub, mul, neg, abs, min, max, less, less_equal, equal, select};
+      constexpr std::array kExact{add, sub,  mul,        neg,   abs,   min,
+                                  max, less, less_equal, equal, select};
       if (std::ranges::count(kExact, x.op()) == 0 && !(x.type() == DType::boolean)) {
         return std::nullopt;
       }
@@ -119,8 +120,9 @@ class Cutter {
   void ask_inputs(NodeId id, const OptionalAxis& at) {
     const Node& node = graph_[id];
     if (node.is<Input>() && (id != sequence_.ids || !at)) {
-      refuse("{}", id == sequence_.ids ? "a token's scores read other tokens, and not through a cache"
-                                 : "it uses its past other than by appending rows to it");
+      refuse("{}", id == sequence_.ids
+                       ? "a token's scores read other tokens, and not through a cache"
+                       : "it uses its past other than by appending rows to it");
     }
     if (const std::optional<NodeId> rows = appended(id)) {
       forms_[*rows][at.value_or(SequenceAxis{node.as<Concat>()->axis})];
@@ -159,8 +161,8 @@ class Cutter {
     if (id == sequence_.ids) return out_.reshape(ids_, {1, tokens_});
     Dims shape = graph_[id].type.shape;
     if (is_table(id, at)) {
-      const NodeId table = out_.reshape(for_lanes(forms_[id].at(std::nullopt)),
-                                        around(shape, at, sequence_.length));
+      const NodeId table =
+          out_.reshape(for_lanes(forms_[id].at(std::nullopt)), around(shape, at, sequence_.length));
       shape[at.axis] = shape[at.axis] / sequence_.length * tokens_;
       return out_.reshape(out_.gather(table, positions_, 1), shape);
     }
@@ -169,8 +171,8 @@ class Cutter {
       const OptionalAxis form = form_of_input(id, at, i);
       NodeId& input = node.inputs[i];
       // The ids index their table as int32.
-      const bool as_made = !varying_[id] || ((node.is<View>() || (node.is<Gather>() && i == 1)) &&
-                                             varying_[input]);
+      const bool as_made =
+          !varying_[id] || ((node.is<View>() || (node.is<Gather>() && i == 1)) && varying_[input]);
       input = as_made ? forms_[input].at(form) : typed(input, form);
       if (!varying_[id]) input = for_lanes(input);
     }

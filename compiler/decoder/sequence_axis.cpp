@@ -48,7 +48,9 @@ OptionalAxis in_gather_input(const Graph& graph, const Node& node, int input, Se
   const int count = graph[node.inputs[1]].type.rank();
   const bool is_picked = at.axis >= first && at.axis < first + count;
   if (is_picked != (input == 1)) return std::nullopt;
-  return SequenceAxis{is_picked ? at.axis - first : at.axis < first ? at.axis : at.axis - count + 1,
+  return SequenceAxis{is_picked         ? at.axis - first
+                      : at.axis < first ? at.axis
+                                        : at.axis - count + 1,
                       at.inner};
 }
 

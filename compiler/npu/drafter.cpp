@@ -5,9 +5,9 @@
 #include "compiler/npu/emit/emit_kernels.h"
 #include "compiler/npu/lower/lower.h"
 #include "compiler/npu/lower/residency.h"
-#include "isa/check/checker.h"
 #include "core/arithmetic.h"
 #include "core/text.h"
+#include "isa/check/checker.h"
 
 namespace systola::npu {
 namespace {

@@ -16,7 +16,7 @@ struct Buffer {
   std::string name;
   passes::Lifetime lifetime;  // in kernels
   std::optional<LazyTensor> constant;
-  std::optional<int64_t> chip_address;  // if it lies in the scratchpad and not in DRAM
+  std::optional<int64_t> chip_address;        // if it lies in the scratchpad and not in DRAM
   std::shared_ptr<const isa::Recipe> recipe;  // of a constant that comes from the graph
   std::optional<int> nibbles;                 // the buffer of 4-bit weights that it expands
   bool is_state = false;
@@ -124,7 +124,7 @@ struct GatherKernel {
 struct Kernel {
   isa::Layer layer;
   std::variant<MatrixKernel, VectorKernel, CopyKernel, GatherKernel> work;
-  int64_t reserved_banks = 0;  // at the top of the scratchpad, for tensors that stay there
+  int64_t reserved_banks = 0;        // at the top of the scratchpad, for tensors that stay there
   std::optional<int> skip_argument;  // while that register is 0, nobody needs its results
 };
 

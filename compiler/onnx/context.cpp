@@ -231,7 +231,8 @@ NodeId Context::stored(const StoredTensor& tensor, const std::string& name) {
   const bool seeded = std::holds_alternative<SeededData>(tensor.data) ||
                       (options_.random_weights && is_absent(tensor));
   if (seeded && !random_weights_) random_weights_.emplace(file_);
-  LazyTensor data = seeded ? random_weights_->value(name, type, nibbles.has_value()) : stored_value(tensor);
+  LazyTensor data =
+      seeded ? random_weights_->value(name, type, nibbles.has_value()) : stored_value(tensor);
   if (type.dtype == DType::f16) {
     data = {{DType::f32, type.shape}, [halves = data] { return halves.get().cast(DType::f32); }};
   }

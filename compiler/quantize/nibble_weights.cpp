@@ -47,7 +47,8 @@ Tensor channel_units(const NibbleConstant& nibbles, const std::string& where) {
       if (!std::isfinite(size * 15)) {
         refuse("{}: a scale of output channel {} is too large or not a number", where, n);
       }
-      const float wanted = nibbles.is_per_channel ? size : size * static_cast<float>(reach[n]) / 127;
+      const float wanted =
+          nibbles.is_per_channel ? size : size * static_cast<float>(reach[n]) / 127;
       units[n] = std::max({units[n], wanted, 0x1p-50F});
     }
   }
@@ -65,7 +66,8 @@ Tensor grouped_bytes(const NibbleConstant& nibbles, const Tensor& units, const D
       const double exact = nibbles.scales.get().values<float>()[g * channels + n] /
                            double{units.values<float>()[n]} * kUnitFactor;
       const auto factor = std::lrint(std::clamp(exact, -kLargestFactor, kLargestFactor));
-      const auto word = factor * (1 << isa::kZeroPointBits) + zeros.values<uint8_t>()[g * channels + n];
+      const auto word =
+          factor * (1 << isa::kZeroPointBits) + zeros.values<uint8_t>()[g * channels + n];
       to[n] = static_cast<uint8_t>(word);
       to[channels + n] = static_cast<uint8_t>(word >> 8);
     }
@@ -100,11 +102,10 @@ NibbleWeights add_nibble_weights(Builder& builder, const NibbleConstant& nibbles
                          [=] { return grouped_bytes(nibbles, units.get(), grouped); });
 
   const NodeId source = builder.constant(bytes);
-  const NodeId map =
-      builder.map(expansion(),
-                  {builder.slice(source, 1, 2, nibbles.group), builder.slice(source, 1, 0, 1),
-                   builder.slice(source, 1, 1, 1)},
-                  MapRole::expand);
+  const NodeId map = builder.map(expansion(),
+                                 {builder.slice(source, 1, 2, nibbles.group),
+                                  builder.slice(source, 1, 0, 1), builder.slice(source, 1, 1, 1)},
+                                 MapRole::expand);
   std::vector<Layout> parts;
   for (const NodeId input : builder[map].inputs) parts.push_back(builder[input].as<View>()->layout);
   const LazyTensor values({DType::i8, shape}, [=, node = builder[map]] {

@@ -181,7 +181,8 @@ void quantize_node(Quantizer& q, NodeId id) {
   if (const Reduce* reduce = node.as<Reduce>()) return quantize_reduce(q, id, *reduce);
   if (node.is<Concat>()) return quantize_concat(q, id);
   if (is_embedding(q, id)) return quantize_embedding(q, id);
-  if (node.is<View>() || node.is<Pad>() || node.is<Gather>() || node.is<Cache>()) return quantize_movement(q, id);
+  if (node.is<View>() || node.is<Pad>() || node.is<Gather>() || node.is<Cache>())
+    return quantize_movement(q, id);
   refuse("the NPU has no instruction for a {}", op_name(node.op));
 }
 

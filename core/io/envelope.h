@@ -11,7 +11,7 @@ namespace systola {
 
 struct Envelope {
   std::string_view magic;  // eight bytes
-  uint32_t version = 0;     // that it writes; it reads the earlier ones too
+  uint32_t version = 0;    // that it writes; it reads the earlier ones too
 
   // The contents are written between these two.
   ByteWriter start() const;

@@ -43,7 +43,8 @@ Coprocess::Coprocess(const ProcessRequest& request) {
     refuse("cannot start {}: too many files are open", request.program.string());
   }
   std::vector<char*> words{const_cast<char*>(request.program.c_str())};
-  for (const std::string& word : request.arguments) words.push_back(const_cast<char*>(word.c_str()));
+  for (const std::string& word : request.arguments)
+    words.push_back(const_cast<char*>(word.c_str()));
   words.push_back(nullptr);
   posix_spawn_file_actions_t actions;
   ::posix_spawn_file_actions_init(&actions);

@@ -57,7 +57,11 @@ class Decoder:
         size = 4 * math.prod(shape)
         tensor = TensorProto(name=name, data_type=TensorProto.FLOAT, dims=shape)
         tensor.data_location = TensorProto.EXTERNAL
-        for key, value in {"location": "absent", "offset": self.weight_bytes, "length": size}.items():
+        for key, value in {
+            "location": "absent",
+            "offset": self.weight_bytes,
+            "length": size,
+        }.items():
             tensor.external_data.add(key=key, value=str(value))
         self.weights.append(tensor)
         self.weight_bytes += size

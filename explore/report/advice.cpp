@@ -75,8 +75,9 @@ std::unique_ptr<runtime::Backend> changed(const runtime::Workload& workload,
                                           const std::optional<runtime::PlacedGraph>& model,
                                           const std::vector<std::string>& settings) {
   const runtime::NpuTarget& given = *workload.options().npu();
-  runtime::NpuTarget target{
-      .tiles = given.tiles, .no_fusion = given.no_fusion, .run = {.timing_only = true, .invocation = given.run.invocation}};
+  runtime::NpuTarget target{.tiles = given.tiles,
+                            .no_fusion = given.no_fusion,
+                            .run = {.timing_only = true, .invocation = given.run.invocation}};
   if (model) {
     return compile_for_npu(*model, workload.program()->hardware.with(settings), {.target = target});
   }

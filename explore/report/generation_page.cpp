@@ -22,24 +22,23 @@ std::string generation_report(const std::string& name, const runtime::OpenDecode
   const isa::Config& config = hardware.config();
   const sim::Technology technology = technology_of(options).value();
   const runtime::GenerationRates rates = rates_of(generation, *open.decoder);
-  page::Json data{
-      {"name", name},
-      {"device", name_of(options.device())},
-      {"timingOnly", options.timing_only()},
-      {"hardware",
-       {{"name", hardware.name()},
-        {"rows", config.rows},
-        {"cols", config.cols},
-        {"bandwidth", config.dram_bytes_per_cycle},
-        {"clockMhz", config.clock_mhz},
-        {"yaml", isa::record_of(hardware).configuration_text}}},
-      {"context", open.decoder->context},
-      {"promptLength", generation.prompt_length},
-      {"prompt", token_json(generation.prompt.value())},
-      {"firstTokenMs", rates.time_to_first_token_ms},
-      {"tokens", page::Json::array()},
-      {"technology", technology.name()},
-      {"area", page::area_json(sim::estimate_area(hardware, technology))}};
+  page::Json data{{"name", name},
+                  {"device", name_of(options.device())},
+                  {"timingOnly", options.timing_only()},
+                  {"hardware",
+                   {{"name", hardware.name()},
+                    {"rows", config.rows},
+                    {"cols", config.cols},
+                    {"bandwidth", config.dram_bytes_per_cycle},
+                    {"clockMhz", config.clock_mhz},
+                    {"yaml", isa::record_of(hardware).configuration_text}}},
+                  {"context", open.decoder->context},
+                  {"promptLength", generation.prompt_length},
+                  {"prompt", token_json(generation.prompt.value())},
+                  {"firstTokenMs", rates.time_to_first_token_ms},
+                  {"tokens", page::Json::array()},
+                  {"technology", technology.name()},
+                  {"area", page::area_json(sim::estimate_area(hardware, technology))}};
   runtime::TokenFigures all;
   for (const runtime::TokenFigures& step : generation.steps) {
     data["tokens"].push_back(token_json(step));

@@ -9,6 +9,7 @@ namespace systola::explore {
 
 // One HTML file. The device counts cycles.
 std::string generation_report(const std::string& name, const runtime::OpenDecoder& open,
-                              const runtime::Generation& generation, const runtime::Options& options);
+                              const runtime::Generation& generation,
+                              const runtime::Options& options);
 
 }  // namespace systola::explore

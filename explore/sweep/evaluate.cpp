@@ -43,7 +43,8 @@ runtime::GenerationRequest request_of(int64_t prompt_length, int64_t tokens) {
 
 Figures time_generation(const runtime::PlacedGraph& model, const isa::Hardware& hardware,
                         const sim::Technology& technology, const runtime::Options& options) {
-  const auto decoder = open_npu_decoder(compile_decoder_program(model.graph, hardware, options), options);
+  const auto decoder =
+      open_npu_decoder(compile_decoder_program(model.graph, hardware, options), options);
   const runtime::Generation made =
       generate(*decoder, request_of(model.prompt_length, model.tokens), options, technology);
   const isa::Config& config = hardware.config();
@@ -96,8 +97,9 @@ PreparedModel place_model(const ModelEntry& entry, const runtime::Notify& notify
                                    .run = {.timing_only = true}}};
   options.notify = named;
   if (entry.tokens > 0) {
-    model.graph = prepare_decoder(runtime::Source::load(entry.file),
-                                  {.request = request_of(entry.prompt_length, entry.tokens)}, options);
+    model.graph =
+        prepare_decoder(runtime::Source::load(entry.file),
+                        {.request = request_of(entry.prompt_length, entry.tokens)}, options);
     model.graph.prompt_length = entry.prompt_length;
     model.graph.tokens = entry.tokens;
     model.facts.macs = runtime::outline_of(decoder::entry_for(model.graph.graph, 1).graph).macs;

@@ -38,7 +38,7 @@ struct SweepModel {
   int64_t macs = 0;
   std::vector<std::string> host_ops;
   Limits limits;
-  std::string precision;  // one line, or nothing if the model has its own formats
+  std::string precision;      // one line, or nothing if the model has its own formats
   int64_t prompt_length = 0;  // 0 unless it generates
   int64_t tokens = 0;
 };
@@ -162,7 +162,8 @@ inline std::string overclocking_note(const SweepResults& results) {
 inline std::string interpolation_note(const SweepResults& results) {
   for (const SweepPoint& point : results.points) {
     for (const Outcome& row : point.outcomes) {
-      if (row.figures && row.figures->generation && row.figures->generation->interpolated_tokens > 0) {
+      if (row.figures && row.figures->generation &&
+          row.figures->generation->interpolated_tokens > 0) {
         return "Some tokens are interpolated between simulated ones; results.csv counts them.";
       }
     }

@@ -14,6 +14,7 @@ void check_interface(const Program& program);
 // Refuses affines that the instruction cannot have, and widens its footprint to all that any
 // arguments let it touch. A count that is cut down touches no more, and a skipped instruction still
 // keeps its place in every order, so only a moving address adds anything.
-void cover_arguments(const Program& program, Instruction instruction, std::vector<Access>& accesses);
+void cover_arguments(const Program& program, Instruction instruction,
+                     std::vector<Access>& accesses);
 
 }  // namespace systola::isa

@@ -154,14 +154,15 @@ class Checker {
   }
 
   [[noreturn]] void report(const Race& race) const {
-    const Engine engine = program_.hardware.spec(program_.instructions[first_ + race.earlier]).engine;
+    const Engine engine =
+        program_.hardware.spec(program_.instructions[first_ + race.earlier]).engine;
     const std::string clash = race.bank
                                   ? fmt::format("shares the {} port of bank {} with",
                                                 race.access.writes ? "write" : "read", *race.bank)
                                   : "overlaps";
     refuse("it races with {}: its {} {} that one's {}; it needs wait.{}={}",
-           label(program_, first_ + race.earlier), race.access.text(), clash, race.earlier_access.text(),
-           name_of(engine), race.missing_wait);
+           label(program_, first_ + race.earlier), race.access.text(), clash,
+           race.earlier_access.text(), name_of(engine), race.missing_wait);
   }
 
   const Program& program_;

@@ -81,8 +81,7 @@ Config make_config(const Parameters& parameters, const Place& place) {
   };
   const bool consistent =
       config.clock_mhz > 0 && config.lanes <= config.cols && config.table_lanes >= 1 &&
-      config.table_lanes <= config.lanes && config.affine_cycles >= 0 &&
-      config.weight_group >= 1 &&
+      config.table_lanes <= config.lanes && config.affine_cycles >= 0 && config.weight_group >= 1 &&
       std::lcm(config.rows, config.weight_group) == std::max(config.rows, config.weight_group) &&
       config.scratchpad_bytes == config.scratchpad_banks * config.bank_bytes &&
       is_power_of_two(config.bus_bytes) && is_power_of_two(config.burst_bytes) &&

@@ -138,7 +138,8 @@ void add_to_recipe(std::shared_ptr<Recipe>& recipe, std::string_view head, std::
   } else if (head == ".step") {
     if (!recipe) refuse(".step must follow a .recipe");
     const Arguments arguments(line, false, {"shape", "fill"});
-    recipe->steps.push_back({parse_shape(arguments.at("shape")), parse_int32(arguments.at("fill"))});
+    recipe->steps.push_back(
+        {parse_shape(arguments.at("shape")), parse_int32(arguments.at("fill"))});
   } else {
     if (!recipe || recipe->steps.empty()) refuse(".copy must follow a .step");
     const Arguments arguments(line, false,
@@ -175,8 +176,9 @@ Hardware find_hardware(std::string_view text, const std::string& file_name) {
     if (head == ".version") {
       const int64_t version = Arguments(line, true, {}).name().integer();
       if (version < 1 || version > kAssemblyVersion) {
-        refuse("this is version {} of the assembly language, and this release reads up to version {}",
-               version, kAssemblyVersion);
+        refuse(
+            "this is version {} of the assembly language, and this release reads up to version {}",
+            version, kAssemblyVersion);
       }
     } else if (head == ".isa" || head == ".config") {
       (head == ".isa" ? record.isa_text : record.configuration_text) +=
@@ -258,8 +260,9 @@ class Assembler {
 
   void add_directive(std::string_view head, std::string_view line, int number) {
     static const std::vector<std::string> kDirectives = {
-        ".version", ".hardware", ".config", ".isa", ".dram",     ".timing_only",
-        ".input",   ".output",   ".layer",  ".in",  ".constant", ".bytes", ".state", ".argument", ".entry", ".recipe", ".step", ".copy"};
+        ".version", ".hardware", ".config", ".isa",    ".dram",     ".timing_only",
+        ".input",   ".output",   ".layer",  ".in",     ".constant", ".bytes",
+        ".state",   ".argument", ".entry",  ".recipe", ".step",     ".copy"};
     if (head == ".dram") {
       set_dram(Arguments(line, false, {"bytes", "code"}));
     } else if (head == ".timing_only") {

@@ -91,8 +91,9 @@ void take_code(const Program& program, InstructionRange range, Program& run) {
 
 InstructionRange range_of(const Program& program, size_t entry) {
   const bool is_last = entry + 1 == program.entries.size();
-  return {program.entries[entry].first_instruction,
-          is_last ? std::ssize(program.instructions) : program.entries[entry + 1].first_instruction};
+  return {
+      program.entries[entry].first_instruction,
+      is_last ? std::ssize(program.instructions) : program.entries[entry + 1].first_instruction};
 }
 
 int64_t* field_of(Instruction& instruction, AffineField field) {

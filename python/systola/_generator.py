@@ -119,7 +119,9 @@ class Generator:
             answer = self._generator.generate(ids, options, with_figures(trace, report))
         return _generation_of(answer, **({"text": "".join(pieces)} if text and pieces else {}))
 
-    def score(self, rows: Iterable[Iterable[SupportsIndex]] | Iterable[SupportsIndex]) -> Generation:
+    def score(
+        self, rows: Iterable[Iterable[SupportsIndex]] | Iterable[SupportsIndex]
+    ) -> Generation:
         """Feeds each row of ids through the cache, for the perplexity of all but their first."""
         with warning_about(self._warnings):
             return _generation_of(self._generator.score(token_rows(rows, "rows")))

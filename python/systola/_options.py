@@ -166,7 +166,9 @@ def check_keywords(function: str, given: Iterable[str], kind: Any, own: Collecti
             )
 
 
-def native_options(model: _native.Model, is_decoder: bool = False, /, **given: object) -> _native.Options:
+def native_options(
+    model: _native.Model, is_decoder: bool = False, /, **given: object
+) -> _native.Options:
     """None leaves an option at its default."""
     options = _native.Options()
     for name, value in given.items():

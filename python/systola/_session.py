@@ -239,7 +239,9 @@ def compile(
     device = target_device(target, ["npu", "cpu", "gpu"])
     loaded = load_model(model)
     is_decoder = context is not None
-    native = native_options(loaded, is_decoder, device=device, timing_only=timing_only, context=context, **options)
+    native = native_options(
+        loaded, is_decoder, device=device, timing_only=timing_only, context=context, **options
+    )
     with warning_about(native.warnings):
         return Program(_native.compile(loaded, native, feed_tensors(inputs)))
 

@@ -92,7 +92,7 @@ void check(const v1::SessionOptions& options, const runtime::GivenOptions& own,
 }
 
 runtime::GivenOptions bind_any_options(const v1::SessionOptions& options,
-                                   const runtime::Source& source) {
+                                       const runtime::Source& source) {
   runtime::GivenOptions own;
   own.device = options.device.empty() ? source.device() : runtime::device_named(options.device);
   if (!options.config.empty()) own.hardware.config = anchored(options.config);

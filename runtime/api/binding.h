@@ -12,7 +12,7 @@ namespace systola::api {
 runtime::GivenOptions bind_options(const systola_v1::SessionOptions& options,
                                    const runtime::Source& source);
 runtime::GivenOptions bind_decoder_options(const systola_v1::SessionOptions& options,
- const runtime::Source& source);
+                                           const runtime::Source& source);
 
 // As they were given, for a workload to settle. Any input may be left out.
 std::vector<runtime::GivenTensor> given_tensors(const systola_v1::Inputs& inputs,

@@ -25,7 +25,8 @@ void add_token_cycles(Json& json, const Generation& generation) {
 
 }  // namespace
 
-Json generation_json(const OpenDecoder& open, const Generation& generation, const Options& options) {
+Json generation_json(const OpenDecoder& open, const Generation& generation,
+                     const Options& options) {
   const Decoder& decoder = *open.decoder;
   Json json{{"version", kFormatVersion},
             {"device", name_of(options.device())},

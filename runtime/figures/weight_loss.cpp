@@ -15,9 +15,10 @@ WeightLoss round_weights(graph::Graph& graph, std::span<const precision::SampleS
   passes::RoundedWeights rounded = passes::round_weights(graph);
   WeightLoss loss{rounded.count};
   if (loss.weights == 0) {
-    options.notify(fmt::format("--weights int4 changes nothing: no MatMul has float weights that are "
-                               "at least {} deep",
-                               passes::kWeightGroup));
+    options.notify(
+        fmt::format("--weights int4 changes nothing: no MatMul has float weights that are "
+                    "at least {} deep",
+                    passes::kWeightGroup));
     return loss;
   }
   precision::OutputError error;

@@ -19,8 +19,8 @@ struct WeightLoss {
   std::optional<double> output_error;
 };
 
-// Rounds an optimised graph's weights, and tells the user the loss. A set without a graph of its own
-// is for this one.
+// Rounds an optimised graph's weights, and tells the user the loss. A set without a graph of its
+// own is for this one.
 WeightLoss round_weights(graph::Graph& graph, std::span<const precision::SampleSet> sets,
                          const Options& options);
 

@@ -17,7 +17,8 @@ constexpr std::string_view kScale = "scale";
 // Expressions are walked by recursion.
 constexpr size_t kMostSteps = 1 << 13;
 
-constexpr auto kRoles = std::to_array<std::string_view>({"plain", "quantize", "dequantize", "expand"});
+constexpr auto kRoles =
+    std::to_array<std::string_view>({"plain", "quantize", "dequantize", "expand"});
 constexpr auto kReductions = std::to_array<std::string_view>({"sum", "product", "max", "min"});
 
 struct Form {

@@ -55,7 +55,8 @@ bool is_decoder_program(const isa::Program& program);
 // The program has passed `isa::check`.
 std::unique_ptr<Decoder> open_npu_decoder(isa::Program program, const Options& options);
 
-// On the reference, the CPU or the GPU, which compute all of a chunk however little of it is filled.
+// On the reference, the CPU or the GPU, which compute all of a chunk however little of it is
+// filled.
 std::unique_ptr<Decoder> open_graph_decoder(graph::Graph graph, int64_t chunk,
                                             const Options& options);
 

@@ -21,7 +21,8 @@ constexpr int64_t kFewestTimed = 9;
 void check_ids(const Dims& ids, int64_t vocabulary) {
   for (size_t i = 0; i < ids.size(); ++i) {
     if (ids[i] < 0 || ids[i] >= vocabulary) {
-      refuse("token {} has the id {}, but the vocabulary has ids 0 to {}", i, ids[i], vocabulary - 1);
+      refuse("token {} has the id {}, but the vocabulary has ids 0 to {}", i, ids[i],
+             vocabulary - 1);
     }
   }
 }
@@ -42,7 +43,8 @@ class Driver {
       if (options_.progress) options_.progress("reading the prompt", first, std::ssize(prompt));
       const int64_t count = std::min(decoder_.chunk, std::ssize(prompt) - first);
       const Stopwatch stopwatch;
-      fed = decoder_.feed({prompt.subspan(first, count), first, first + count == std::ssize(prompt)});
+      fed =
+          decoder_.feed({prompt.subspan(first, count), first, first + count == std::ssize(prompt)});
       made.prompt_seconds += stopwatch.seconds();
       if (!fed.run) continue;
       if (!made.prompt) made.prompt.emplace();
@@ -80,9 +82,9 @@ class Driver {
       const TokenFigures exact = made.steps.back();
       made.steps.pop_back();
       for (int64_t k = before + 1; k < next; ++k) {
-        made.steps.push_back(interpolated(made.steps[before], exact,
-                                          static_cast<double>(k - before) /
-                                              static_cast<double>(next - before)));
+        made.steps.push_back(
+            interpolated(made.steps[before], exact,
+                         static_cast<double>(k - before) / static_cast<double>(next - before)));
       }
       made.steps.push_back(exact);
     }
@@ -105,7 +107,8 @@ void check_request(const GenerationRequest& request, int64_t context, int64_t vo
   }
   if (request.context() > context) {
     refuse("a prompt of {} and {} more need a context of {}, and it is {}",
-           counted(std::ssize(request.prompt), "token"), request.tokens, request.context(), context);
+           counted(std::ssize(request.prompt), "token"), request.tokens, request.context(),
+           context);
   }
   within("the prompt", [&] { check_ids(request.prompt, vocabulary); });
 }
@@ -124,7 +127,7 @@ void check_rows(std::span<const Dims> rows, int64_t context, int64_t vocabulary)
 }
 
 Generation generate(Decoder& decoder, const GenerationRequest& request, const Options& options,
- const std::optional<sim::Technology>& technology) {
+                    const std::optional<sim::Technology>& technology) {
   check_request(request, decoder.context, decoder.vocabulary);
   Sampler sampler(request.sampling);
   Driver driver(decoder, options, technology);
@@ -160,7 +163,8 @@ Generation score(Decoder& decoder, std::span<const Dims> rows, const Options& op
   for (const Dims& row : rows) {
     for (int64_t i = 0; i + 1 < std::ssize(row); ++i) {
       if (options.progress) options.progress("scoring", done, all);
-      const Tensor scores = i == 0 ? driver.feed_prompt({row.data(), 1}) : driver.feed_token(row[i], i);
+      const Tensor scores =
+          i == 0 ? driver.feed_prompt({row.data(), 1}) : driver.feed_token(row[i], i);
       total += surprise(scores.values<float>(), row[i + 1]);
       ++done;
     }

@@ -29,8 +29,8 @@ class NpuDecoder : public Decoder {
   // Nothing of an earlier sequence is read, so the state needs no clearing.
   Fed feed(const Feed& feed) override {
     const int64_t count = std::ssize(feed.tokens);
-    TimedRun run{isa::specialize(
-        program_, npu::decoder_invocation(feed.position, count, feed.wants_scores))};
+    TimedRun run{isa::specialize(program_,
+                                 npu::decoder_invocation(feed.position, count, feed.wants_scores))};
     Inference inference = open_simulator(kind_, run.program, options_)
                               ->run(entry_inputs(feed, count == 1 ? 1 : chunk, context), {});
     Fed fed;

@@ -45,7 +45,8 @@ class Preparer {
 
   PlacedGraph run() {
     check_use(use_, context_, INT64_MAX);
-    graph::Graph imported = decoder::import_decoder(model_, import_, decoder::kImportedTokens, context_);
+    graph::Graph imported =
+        decoder::import_decoder(model_, import_, decoder::kImportedTokens, context_);
     const int64_t vocabulary = imported[imported.outputs.front().node].type.shape.back();
     check_use(use_, context_, vocabulary);
     read_rows(vocabulary);
@@ -91,7 +92,9 @@ class Preparer {
   }
 
   Dims continued(const Dims& prompt) const {
-    const auto graph_for = [&](int64_t length) { return optimized(decoder::kImportedTokens, length); };
+    const auto graph_for = [&](int64_t length) {
+      return optimized(decoder::kImportedTokens, length);
+    };
     graph::Graph graph;
     try {
       graph = graph_for(std::max(kOwnCalibrationTokens, std::ssize(prompt)));
@@ -103,7 +106,8 @@ class Preparer {
     const Options on_cpu{.target = CpuTarget{}};
     const auto own = open_graph_decoder(std::move(graph), 1, on_cpu);
     Dims row = prompt;
-    for (const int64_t token : generate(*own, {prompt, more, {}, {.temperature = 1}}, on_cpu).tokens) {
+    for (const int64_t token :
+         generate(*own, {prompt, more, {}, {.temperature = 1}}, on_cpu).tokens) {
       row.push_back(token);
     }
     return row;
@@ -113,13 +117,15 @@ class Preparer {
   const std::vector<Dims>& rows() {
     if (!rows_.empty()) return rows_;
     if (!use_.request && use_.scored_rows.empty()) {
-      refuse("a decoder's program needs samples for its scales: give --calibrate with rows of "
-             "token ids. For cycles alone, give --timing-only");
+      refuse(
+          "a decoder's program needs samples for its scales: give --calibrate with rows of "
+          "token ids. For cycles alone, give --timing-only");
     }
-    options_.notify(fmt::format("no --calibrate: the model is calibrated on {}",
-                                use_.request ? "the prompt, and what follows it in float"
-                                             : "these same rows"));
-    return rows_ = use_.request ? std::vector<Dims>{continued(use_.request->prompt)} : use_.scored_rows;
+    options_.notify(
+        fmt::format("no --calibrate: the model is calibrated on {}",
+                    use_.request ? "the prompt, and what follows it in float" : "these same rows"));
+    return rows_ =
+               use_.request ? std::vector<Dims>{continued(use_.request->prompt)} : use_.scored_rows;
   }
 
   // Each row goes through whole.
@@ -149,9 +155,9 @@ class Preparer {
   }
 
   quantize::Calibrated calibrate(const graph::Graph& graph, Precision& precision) {
-    precision::Plan plan =
-        precision::plan(graph, sample_sets(options_.import.int4_weights),
-                        goal_for(*options_.quantization(), !has_random_weights()), options_.progress);
+    precision::Plan plan = precision::plan(
+        graph, sample_sets(options_.import.int4_weights),
+        goal_for(*options_.quantization(), !has_random_weights()), options_.progress);
     precision = {std::move(plan.report)};
     if (const auto text = shortfall_text(precision)) options_.notify(*text);
     return std::move(plan.calibrated);
@@ -205,7 +211,8 @@ PlacedGraph prepare_decoder(const Source& source, const DecoderUse& use, const O
   return Preparer(source, use, options).run();
 }
 
-DecoderProgram compile_decoder(const Source& source, const DecoderUse& use, const Options& options) {
+DecoderProgram compile_decoder(const Source& source, const DecoderUse& use,
+                               const Options& options) {
   if (options.npu() == nullptr) {
     refuse("only the NPU has a decoder's program; 'generate' compiles the model for other devices");
   }

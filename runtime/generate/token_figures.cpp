@@ -64,14 +64,13 @@ TokenFigures sum_of(std::span<const TokenFigures> all) {
 TokenFigures figures_of(const TimedRun& run, const sim::Technology& technology) {
   const isa::Program& program = run.program;
   const sim::Profile profile = sim::profile(program, run.timeline);
-  TokenFigures figures{
-      .cycles = profile.total.cycles,
-      .bound_cycles =
-          ceil_div(needed_bytes(program), program.hardware.config().dram_bytes_per_cycle),
-      .macs = profile.total.macs,
-      .dram_read_bytes = profile.total.dram_read_bytes,
-      .dram_write_bytes = profile.total.dram_write_bytes,
-      .energy = sim::estimate_cost(program, profile, 0, technology).energy};
+  TokenFigures figures{.cycles = profile.total.cycles,
+                       .bound_cycles = ceil_div(needed_bytes(program),
+                                                program.hardware.config().dram_bytes_per_cycle),
+                       .macs = profile.total.macs,
+                       .dram_read_bytes = profile.total.dram_read_bytes,
+                       .dram_write_bytes = profile.total.dram_write_bytes,
+                       .energy = sim::estimate_cost(program, profile, 0, technology).energy};
   for (size_t i = 0; i < program.layers.size(); ++i) {
     const std::string& kind = program.layers[i].kind;
     (kind == "matmul"                         ? figures.weight_cycles
@@ -84,8 +83,8 @@ TokenFigures figures_of(const TimedRun& run, const sim::Technology& technology) 
 TokenFigures interpolated(const TokenFigures& a, const TokenFigures& b, double share) {
   TokenFigures between{.is_interpolated = true};
   for (const auto count : kTokenCounts) {
-    between.*count =
-        std::llround(std::lerp(static_cast<double>(a.*count), static_cast<double>(b.*count), share));
+    between.*count = std::llround(
+        std::lerp(static_cast<double>(a.*count), static_cast<double>(b.*count), share));
   }
   between.cycles = between.weight_cycles + between.cache_cycles + between.lane_cycles;
   for (const sim::EnergyPart& part : sim::kEnergyParts) {

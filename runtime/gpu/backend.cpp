@@ -10,11 +10,14 @@ namespace {
 class GpuDevice : public Device {
  public:
   GpuDevice(GpuExecutor& executor, const SimulatorOptions& options)
-      : executor_(executor), time_kernels_(options.time_kernels), state_inputs_(options.state_inputs) {}
+      : executor_(executor),
+        time_kernels_(options.time_kernels),
+        state_inputs_(options.state_inputs) {}
 
   Inference run(std::span<const Tensor> inputs, const Progress& /*progress*/) override {
     if (state_inputs_ == 0) return executor_.run(inputs, time_kernels_);
-    return executor_.run(inputs, time_kernels_, std::exchange(has_state_, true) ? state_inputs_ : 0);
+    return executor_.run(inputs, time_kernels_,
+                         std::exchange(has_state_, true) ? state_inputs_ : 0);
   }
 
   void write_back(std::span<Tensor> state) override {

@@ -208,8 +208,8 @@ std::string c_trial(const isa::Program& program, const Trial& trial) {
 
 #endif
 )",
-                     kNotice, trial.samples, fmt::join(program.argument_values, ", "), trial.model_cycles,
-                     program.hardware.config().dram_latency_cycles);
+                     kNotice, trial.samples, fmt::join(program.argument_values, ", "),
+                     trial.model_cycles, program.hardware.config().dram_latency_cycles);
 }
 
 std::string binding_rows(std::string_view stem, const std::vector<isa::Binding>& bindings) {

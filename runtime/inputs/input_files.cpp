@@ -201,7 +201,8 @@ std::variant<Tensor, std::string> read_tensor_or_text(const std::string& file) {
   if (is_array(contents)) return parse_npy(contents, file);
   if (is_archive(contents)) {
     const std::vector<NamedTensor> arrays = parse_npz(contents, file);
-    if (arrays.size() != 1) refuse("{}: it holds {} arrays, and must hold one", file, arrays.size());
+    if (arrays.size() != 1)
+      refuse("{}: it holds {} arrays, and must hold one", file, arrays.size());
     return arrays[0].value;
   }
   return within(file, [&] { return decode_text(std::move(contents)); });

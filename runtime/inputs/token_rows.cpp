@@ -9,7 +9,8 @@ namespace systola::runtime {
 namespace {
 
 std::vector<Dims> rows_in(const Tensor& ids) {
-  if (ids.rank() > 2) refuse("it is {}, but must be a row of token ids or several", ids.type().text());
+  if (ids.rank() > 2)
+    refuse("it is {}, but must be a row of token ids or several", ids.type().text());
   if (ids.cast(DType::i64).cast(ids.dtype()) != ids) refuse("token ids must be whole numbers");
   const Dims all = ids.integers();
   const int64_t length = ids.rank() == 2 ? ids.shape()[1] : ids.count();
@@ -21,7 +22,8 @@ std::vector<Dims> rows_in(const Tensor& ids) {
 }
 
 std::vector<Dims> rows_in(std::string text) {
-  std::ranges::replace_if(text, [](char c) { return std::string_view(",;[]").find(c) != std::string_view::npos; }, ' ');
+  std::ranges::replace_if(
+      text, [](char c) { return std::string_view(",;[]").find(c) != std::string_view::npos; }, ' ');
   std::istringstream lines(text);
   std::vector<Dims> rows;
   int number = 1;

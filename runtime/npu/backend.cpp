@@ -25,7 +25,8 @@ Outline outline_of(const StagedProgram& program) {
 class NpuBackend : public Backend {
  public:
   NpuBackend(Outline outline, StagedProgram program, std::optional<isa::Program> stored)
-      : Backend(std::move(outline), std::move(program.stages)), whole_(std::move(program.whole)),
+      : Backend(std::move(outline), std::move(program.stages)),
+        whole_(std::move(program.whole)),
         stored_(std::move(stored)) {}
 
   std::unique_ptr<Device> open(DeviceKind kind, const SimulatorOptions& options) const override {
@@ -50,7 +51,8 @@ class NpuBackend : public Backend {
   std::optional<isa::Program> stored_;  // if `whole_` is one run of it, or it has state
 };
 
-std::unique_ptr<Backend> npu_backend(StagedProgram program, std::optional<isa::Program> stored = {}) {
+std::unique_ptr<Backend> npu_backend(StagedProgram program,
+                                     std::optional<isa::Program> stored = {}) {
   Outline outline = outline_of(program);
   return std::make_unique<NpuBackend>(std::move(outline), std::move(program), std::move(stored));
 }

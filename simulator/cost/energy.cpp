@@ -5,8 +5,8 @@
 
 #include "core/arithmetic.h"
 #include "isa/derived.h"
-#include "isa/semantics/semantics.h"
 #include "isa/hardware_state.h"
+#include "isa/semantics/semantics.h"
 #include "simulator/cost/logic.h"
 #include "simulator/sram_traffic.h"
 
@@ -76,8 +76,8 @@ Energy EnergyModel::of(const isa::Instruction& instruction) const {
   Energy energy;
   if (instruction.is_skipped) return energy;
   if (const auto* matrix = std::get_if<isa::Matrix>(&instruction.fields)) {
-    energy.array_mj =
-        kMillijoulesPerPicojoule * count_weight_tiles(hardware_, spec, *matrix) * tile_pj(spec, *matrix);
+    energy.array_mj = kMillijoulesPerPicojoule * count_weight_tiles(hardware_, spec, *matrix) *
+                      tile_pj(spec, *matrix);
   } else if (const auto* vector = std::get_if<isa::Vector>(&instruction.fields)) {
     energy.lanes_mj = kMillijoulesPerPicojoule * lanes_pj(spec, *vector);
   }

@@ -40,7 +40,8 @@ Value pack_steps(Planner& planner, const LazyTensor& source, DType type, int64_t
 // Code k of a word, from input 0, less the zero point in input 1, times the scale in input 2.
 Expr weight_in(int64_t k, bool is_signed) {
   const auto number = [](int64_t value) { return Expr::integer(value, DType::u32); };
-  const Expr shifted = Expr::apply(ScalarOp::shift_right, {Expr::input(0, DType::u32), number(4 * k)});
+  const Expr shifted =
+      Expr::apply(ScalarOp::shift_right, {Expr::input(0, DType::u32), number(4 * k)});
   Expr code = Expr::apply(ScalarOp::bit_and, {shifted, number(15)});
   Expr zero_point = Expr::input(1, DType::i8).cast(DType::i32);
   if (is_signed) {
@@ -70,8 +71,9 @@ void add_nibble_product(Schedules& schedules, const Product& product) {
   const Value zero_points =
       pack_steps<int8_t>(schedules.planner, weights.zero_points, DType::i8, 1, panel_columns,
                          [](int8_t& own, float code, int64_t) { own = static_cast<int8_t>(code); });
-  const Value scales = pack_steps<float>(schedules.planner, weights.scales, DType::f32, 1, panel_columns,
-                                         [](float& own, float scale, int64_t) { own = scale; });
+  const Value scales =
+      pack_steps<float>(schedules.planner, weights.scales, DType::f32, 1, panel_columns,
+                        [](float& own, float scale, int64_t) { own = scale; });
 
   KernelBuilder kernel(product.node, "matmul");
   Nest nest{kernel.function};

@@ -62,6 +62,24 @@ Gemm matmul_as_gemm(Schedules& schedules, Product product) {
   return {product, "matmul", batch_axes};
 }
 
+// One row reads each weight once, so packing those that vary, as a cache does, would cost more than
+// the product.
+bool reads_in_place(const Schedules& schedules, const Product& product) {
+  const Layout& weights = product.weights.layout;
+  return product.sum_type() == DType::f32 && product.data.shape().end()[-2] == 1 &&
+         !schedules.planner.constant_of(product.weights) &&
+         !schedules.planner.constant_of(product.data) &&
+         (weights.strides.back() == 1 || weights.strides.end()[-2] == 1);
+}
+
+void add_in_place(Schedules& schedules, const Product& product) {
+  KernelBuilder kernel(product.node, "matmul");
+  Nest nest{kernel.function};
+  product_in(kernel, nest, product);
+  const bool along_depth = product.weights.layout.strides.back() != 1;
+  schedules.launch(kernel, nest, nest.vars(along_depth).back());
+}
+
 // Cuts the last axis into groups, and puts those first.
 Layout groups_first(const Layout& layout, int64_t groups) {
   const int rank = static_cast<int>(layout.shape.size());
@@ -135,6 +153,8 @@ void Schedules::add_product(const Product& product) {
     add_plain_product(*this, product, "map");
   } else if (suits_nibbles(product)) {
     add_nibble_product(*this, product);
+  } else if (conv == nullptr && reads_in_place(*this, product)) {
+    add_in_place(*this, product);
   } else if (conv == nullptr) {
     add_gemm(*this, matmul_as_gemm(*this, product), Chooser(*this, product));
   } else if (is_mostly_padding(product)) {

@@ -186,10 +186,10 @@ class GraphLowering {
   void add_anchor(const Node& node, const Elementwise& epilogue) {
     const std::vector<Value> operands = operands_of(node);
     if (node.is<graph::Reduce>()) return add_reduce(back_end_, node, operands[0], epilogue);
-    back_end_.add_product({node, operands[0], operands[1],
-                           operands.size() > 2 ? std::optional(operands[2]) : std::nullopt,
-                           epilogue,
-                           node.is<graph::MatMul>() ? constants_.nibbles(node.inputs[1]) : std::nullopt});
+    back_end_.add_product(
+        {node, operands[0], operands[1],
+         operands.size() > 2 ? std::optional(operands[2]) : std::nullopt, epilogue,
+         node.is<graph::MatMul>() ? constants_.nibbles(node.inputs[1]) : std::nullopt});
   }
 
   void add_rows(const std::vector<NodeId>& members) {

@@ -12,7 +12,8 @@ Cutoffs cutoffs_of(const AxisArguments& arguments, const Dims& origin) {
 
 void add_affine(isa::Instruction& instruction, isa::AffineField field, const Cutoff& cutoff,
                 int64_t scale) {
-  const auto free = std::ranges::find(instruction.affines, isa::AffineField::none, &isa::Affine::sets);
+  const auto free =
+      std::ranges::find(instruction.affines, isa::AffineField::none, &isa::Affine::sets);
   if (free == instruction.affines.end()) refuse("more than two of its sizes are left to run time");
   *free = {field, cutoff.argument, cutoff.origin, scale};
 }
@@ -22,7 +23,8 @@ void cut_tile(isa::Instruction& instruction, const Cutoffs& cutoffs) {
   constexpr std::array kFromLast{channels, out_width, out_height};
   for (size_t d = 0; d < cutoffs.size(); ++d) {
     const size_t from_last = cutoffs.size() - 1 - d;
-    if (cutoffs[d]) add_affine(instruction, from_last < 3 ? kFromLast[from_last] : skip, *cutoffs[d]);
+    if (cutoffs[d])
+      add_affine(instruction, from_last < 3 ? kFromLast[from_last] : skip, *cutoffs[d]);
   }
 }
 

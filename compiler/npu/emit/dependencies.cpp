@@ -124,7 +124,7 @@ class Tracker {
 
 std::vector<Needs> find_dependencies(const isa::Hardware& hardware,
                                      std::span<const isa::Instruction> instructions,
- std::span<const isa::Argument> arguments) {
+                                     std::span<const isa::Argument> arguments) {
   Tracker tracker(hardware.config());
   std::vector<Needs> needs;
   needs.reserve(instructions.size());

@@ -16,6 +16,6 @@ using Needs = std::array<int32_t, isa::kEngineCount>;
 // and no two engines are ever at the same port of a bank.
 std::vector<Needs> find_dependencies(const isa::Hardware& hardware,
                                      std::span<const isa::Instruction> instructions,
- std::span<const isa::Argument> arguments = {});
+                                     std::span<const isa::Argument> arguments = {});
 
 }  // namespace systola::npu

@@ -158,7 +158,8 @@ class VectorLoops {
       Dims origin = tile.origin;
       origin.back() = chunk.origin.back();
       const Cutoffs cutoffs = cutoffs_of(nest_.arguments, origin);
-      const bool needs_end = chunks.size() > 1 && across_channels_ && nest_.argument(nest_.rank() - 1);
+      const bool needs_end =
+          chunks.size() > 1 && across_channels_ && nest_.argument(nest_.rank() - 1);
       vector.first.address = emitter_.fetch(source_ring_, patch.source, cutoffs);
       vector.result = result;
       vector.resume = &chunk != &chunks.front();

@@ -52,7 +52,8 @@ void Emitter::store(const Operand& box, int64_t address, const Cutoffs& cutoffs,
            target.limits.argument_scale);
   }
   for (isa::Instruction& one : transfer(isa::Engine::store, box, address, cutoffs)) {
-    if (shift) add_affine(one, isa::AffineField::dram_address, {shift->argument}, shift->step_bytes);
+    if (shift)
+      add_affine(one, isa::AffineField::dram_address, {shift->argument}, shift->step_bytes);
     emit(one);
   }
 }
@@ -85,15 +86,21 @@ int64_t Emitter::next_accumulator_bank() {
   return bank * target.config.accumulator_bank_rows;
 }
 
-std::vector<isa::Instruction> Emitter::transfer(isa::Engine direction, const Operand& box, int64_t address,
- const Cutoffs& cutoffs,                       int64_t alignment_bytes) {
+std::vector<isa::Instruction> Emitter::transfer(isa::Engine direction, const Operand& box,
+                                                int64_t address, const Cutoffs& cutoffs,
+                                                int64_t alignment_bytes) {
   const int64_t element_bytes = size_bytes(box.type);
   Dims room = box.layout.shape;
   if (alignment_bytes > element_bytes) {
     room.back() = round_up(room.back(), alignment_bytes / element_bytes);
   }
-  return instructions_for(target, {direction, element_bytes, dram.address(box.buffer), box.layout,
-                                   address, {box.layout.shape, dense_strides(room)}, cutoffs});
+  return instructions_for(target, {direction,
+                                   element_bytes,
+                                   dram.address(box.buffer),
+                                   box.layout,
+                                   address,
+                                   {box.layout.shape, dense_strides(room)},
+                                   cutoffs});
 }
 
 void refuse_too_small(const isa::Config& config, std::span<const RingRequest> rings) {

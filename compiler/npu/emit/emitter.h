@@ -29,10 +29,11 @@ class Emitter {
   // needs no store.
   void load(const Operand& box, int64_t address, const Cutoffs& cutoffs = {});
   void store(const Operand& box, int64_t address, const Cutoffs& cutoffs = {},
- const std::optional<CopyKernel::Shift>& shift = {});
+             const std::optional<CopyKernel::Shift>& shift = {});
   // Loads the box into a ring, unless it is still there or stays on chip. Gives its address.
   // There, each run of its last axis starts at a multiple of `alignment_bytes`.
-  int64_t fetch(int ring, const Operand& box, const Cutoffs& cutoffs = {}, int64_t alignment_bytes = 1);
+  int64_t fetch(int ring, const Operand& box, const Cutoffs& cutoffs = {},
+                int64_t alignment_bytes = 1);
   // Where to compute a box: in a ring's next slot, or in its own place on chip.
   int64_t make_room(int ring, const Operand& box);
   // Loads the entries that `count` indices at `index_address` pick from a box of a table.
@@ -42,7 +43,7 @@ class Emitter {
 
  private:
   std::vector<isa::Instruction> transfer(isa::Engine direction, const Operand& box, int64_t address,
-                const Cutoffs& cutoffs, int64_t alignment_bytes = 1);
+                                         const Cutoffs& cutoffs, int64_t alignment_bytes = 1);
 
   int64_t accumulator_bank_ = 0;
 };

@@ -276,7 +276,8 @@ void Epilogue::emit(Emitter& emitter, const Box& box, int64_t anchor_address) co
     const int64_t skipped = sides_[i].all_channels ? std::exchange(origin.back(), 0) : 0;
     const Operand held = nest_.sides[i].box(origin, held_size(i, tile).dims(nest_.rank()));
     all.inputs[i + 1].stream.address =
-        emitter.fetch(ring++, held, cutoffs_of(nest_.arguments, origin)) + skipped * size_bytes(held.type);
+        emitter.fetch(ring++, held, cutoffs_of(nest_.arguments, origin)) +
+        skipped * size_bytes(held.type);
   }
   for (std::vector<Place>* temporaries : {&all.temporaries, &all.row_temporaries}) {
     for (Place& place : *temporaries)

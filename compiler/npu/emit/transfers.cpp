@@ -68,7 +68,8 @@ std::vector<isa::Instruction> instructions_for(const Target& target, const Trans
                  .scratchpad_address = transfer.scratchpad_address,
                  .run_bytes = run.size * element_bytes};
     isa::Instruction cuts;
-    if (run.cutoff) add_affine(cuts, AffineField::run_bytes, *run.cutoff, run.scale * element_bytes);
+    if (run.cutoff)
+      add_affine(cuts, AffineField::run_bytes, *run.cutoff, run.scale * element_bytes);
     for (const Cutoff& cutoff : skips) add_affine(cuts, AffineField::skip, cutoff);
     for (size_t i = 0; i < axes.size(); ++i) {
       const auto& [size, off_chip, on_chip, cutoff, scale] = axes[i];

@@ -64,7 +64,8 @@ void DramMap::place_state() {
   for (size_t i = 0; i < buffers_.size(); ++i) {
     const int64_t size_bytes = buffers_[i].lifetime.size_bytes;
     if (!buffers_[i].is_state) continue;
-    if (number == state_.size()) state_.push_back({buffers_[i].name, reserve(size_bytes), size_bytes});
+    if (number == state_.size())
+      state_.push_back({buffers_[i].name, reserve(size_bytes), size_bytes});
     SYSTOLA_ASSERT(size_bytes <= state_[number].size_bytes);
     addresses_[i] = state_[number++].address;
   }
@@ -99,7 +100,9 @@ std::string DramMap::text() const {
     const std::string address = addresses_[i] ? std::to_string(*addresses_[i]) : "on chip";
     const auto& [size_bytes, first, last] = buffers_[i].lifetime;
     text += fmt::format("{:>12} {:>12}  {:<16} {}\n", address, size_bytes,
-                        buffers_[i].constant ? "constant" : buffers_[i].is_state ? "state" : fmt::format("{} to {}", first, last),
+                        buffers_[i].constant   ? "constant"
+                        : buffers_[i].is_state ? "state"
+                                               : fmt::format("{} to {}", first, last),
                         buffers_[i].name);
   }
   return text;

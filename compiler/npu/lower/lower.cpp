@@ -3,11 +3,11 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/npu/decoder.h"
 #include "compiler/npu/lower/movement.h"
 #include "compiler/npu/lower/placement.h"
 #include "compiler/npu/lower/row_kernels.h"
 #include "compiler/npu/lower/run_time_axes.h"
-#include "compiler/npu/decoder.h"
 #include "compiler/passes/analysis/pair_kernels.h"
 #include "core/scalar/lanes.h"
 
@@ -39,7 +39,11 @@ std::string kind_of(const Graph& graph, const Node& node) {
 class Lowering {
  public:
   Lowering(const Graph& graph, const LowerOptions& options)
-      : graph_(graph), options_(options), uses_(find_uses(graph)), placement_(graph, uses_, list_), run_time_axes_(options.entry) {
+      : graph_(graph),
+        options_(options),
+        uses_(find_uses(graph)),
+        placement_(graph, uses_, list_),
+        run_time_axes_(options.entry) {
     pairs_.anchor_of.resize(graph.size());
     pairs_.epilogue_of.resize(graph.size());
     row_group_of_.resize(graph.size());
@@ -114,8 +118,8 @@ class Lowering {
         add(group->members, row_kernel(graph_, uses_, *group, placement_));
       return;
     }
-    if (node.is<Input>() || node.is<Constant>() || is_driver_work(graph_, id) || is_expansion(node) ||
-        pairs_.epilogue_of[id] || node.type.count() == 0) {
+    if (node.is<Input>() || node.is<Constant>() || is_driver_work(graph_, id) ||
+        is_expansion(node) || pairs_.epilogue_of[id] || node.type.count() == 0) {
       return;
     }
     if (node.is<View>()) return lower_view(id);
@@ -139,7 +143,8 @@ class Lowering {
     SYSTOLA_ASSERT(options_.entry != nullptr);
     const Operand rows = placement_.of(graph_[id].inputs[0]);
     const int axis = graph_[id].as<Cache>()->axis;
-    const Operand state = placement_.new_state(id, options_.entry->tokens, !options_.reads_transposed);
+    const Operand state =
+        placement_.new_state(id, options_.entry->tokens, !options_.reads_transposed);
     add({id}, CopyKernel{{{rows, state.box(Dims(rows.layout.shape.size(), 0), rows.layout.shape)}},
                          CopyKernel::Shift{kPositionArgument,
                                            state.layout.strides[axis] * size_bytes(state.type)}});

@@ -156,7 +156,8 @@ Operand Placement::expanded(NodeId id) {
                                                        return evaluate(node, inputs);
                                                      }});
   Buffer& buffer = list_.buffers.back();
-  buffer.recipe = std::make_shared<const isa::Recipe>(constant_names_[grouped] + " expanded", node.type);
+  buffer.recipe =
+      std::make_shared<const isa::Recipe>(constant_names_[grouped] + " expanded", node.type);
   buffer.nibbles = source;
   return operand;
 }
@@ -165,7 +166,8 @@ Operand Placement::allocate(NodeId id) {
   const Node& node = graph_[id];
   if (const Constant* constant = node.as<Constant>()) {
     Operand operand = new_constant(buffer_name(node), constant->value);
-    list_.buffers.back().recipe = std::make_shared<const isa::Recipe>(constant_names_[id], node.type);
+    list_.buffers.back().recipe =
+        std::make_shared<const isa::Recipe>(constant_names_[id], node.type);
     return operand;
   }
   if (is_expansion(node)) return expanded(id);

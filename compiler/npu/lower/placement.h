@@ -30,8 +30,8 @@ class Placement {
   Operand new_buffer(std::string name, const TensorType& type);
   Operand new_constant(std::string name, LazyTensor value);
   Operand new_packed(std::string name, int source, const isa::PackingStep& step);
-  // The place of a Cache, with `spare` positions after its last. With `as_read`, its axes are in the
-  // order in which its reader transposes them.
+  // The place of a Cache, with `spare` positions after its last. With `as_read`, its axes are in
+  // the order in which its reader transposes them.
   Operand new_state(graph::NodeId cache, int64_t spare, bool as_read);
 
  private:

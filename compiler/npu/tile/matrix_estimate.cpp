@@ -107,10 +107,12 @@ bool MatrixEstimator::add_chunk(MatrixEstimate& e, int64_t taps_y, int64_t depth
   const std::optional<TileSize> patch =
       largest_patch(target.limits, nest_, tiling.outputs, tiling.chunk);
   if (!patch || !chunks_are_aligned(problem, tiling.chunk.channels) ||
- !suits_panels(problem, channels, depth)) return false;
+      !suits_panels(problem, channels, depth))
+    return false;
   e.patch = *patch;
   tiling.data.slot_bytes = nest_.source->chip_address ? 0 : patch->rows() * patch->channels;
-  tiling.weights.slot_bytes = problem.panels ? problem.panels->size_bytes(depth, channels) : tiling.chunk.rows() * depth * channels;
+  tiling.weights.slot_bytes = problem.panels ? problem.panels->size_bytes(depth, channels)
+                                             : tiling.chunk.rows() * depth * channels;
   tiling.data.slots = tiling.weights.slots = tiling.epilogue_slots = slots;
   if (banks_used(e) > banks) return false;
 

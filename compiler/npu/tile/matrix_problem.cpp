@@ -31,20 +31,21 @@ Operand block_diagonal(const Operand& weights, int64_t group_channels, int64_t j
   for (int64_t place = 0; place < joined; ++place) {
     // Every group that has this place in its block.
     const auto groups_in = [&](Layout layout, int64_t first_row) {
-      layout.offset += first_row * layout.strides.end()[-2] +
-                       place * group_channels * layout.strides.back();
+      layout.offset +=
+          first_row * layout.strides.end()[-2] + place * group_channels * layout.strides.back();
       layout.shape.end()[-2] = depth;
       layout.shape.back() = group_channels;
       layout.shape.insert(layout.shape.end() - 1, ceil_div(groups - place, joined));
-      layout.strides.insert(layout.strides.end() - 1, joined * group_channels * layout.strides.back());
+      layout.strides.insert(layout.strides.end() - 1,
+                            joined * group_channels * layout.strides.back());
       return layout;
     };
     step.copies.push_back({groups_in(compact, 0), groups_in(Layout::dense(shape), place * depth)});
   }
   Dims full = weights.layout.shape;
   full.end()[-2] *= joined;
-  return {dram.add_packed("weights", weights.buffer, step), weights.type, Layout::dense(shape).broadcast(full),
-          weights.zero_point};
+  return {dram.add_packed("weights", weights.buffer, step), weights.type,
+          Layout::dense(shape).broadcast(full), weights.zero_point};
 }
 
 // Where only whole pixels are aligned, a thin layer leaves rows of the array idle. With a stride
@@ -168,11 +169,12 @@ MatrixProblem pose_problem(const Target& target, MatrixKernel kernel, DramMap& d
 
   const int64_t joined = joinable_groups(config, nest, kernel.groups);
   isa::ProductFacts facts = facts_of(target, problem, joined);
-  const bool is_one_matrix = problem.constant_weights && facts.one_tap && kernel.groups == 1 &&
-                             element_count(compact_layout(weights).shape) ==
-                                 problem.group_depth * problem.group_channels;
-  facts.nibble_weights = is_one_matrix && suits_nibbles(config, dram, weights) &&
-                         std::max({config.weight_group, config.rows, config.cols}) <= target.limits.count;
+  const bool is_one_matrix =
+      problem.constant_weights && facts.one_tap && kernel.groups == 1 &&
+      element_count(compact_layout(weights).shape) == problem.group_depth * problem.group_channels;
+  facts.nibble_weights =
+      is_one_matrix && suits_nibbles(config, dram, weights) &&
+      std::max({config.weight_group, config.rows, config.cols}) <= target.limits.count;
   problem.instruction = &target.select(facts);
   if (code_of(problem.instruction->semantics).matrix->nibbles) {
     problem.panels = {config.cols, isa::NibbleLines(config)};

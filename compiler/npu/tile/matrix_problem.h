@@ -2,9 +2,9 @@
 // windows of its own data channels with its own weights.
 #pragma once
 
-#include "compiler/npu/tile/panels.h"
 #include "compiler/npu/emit/epilogue.h"
 #include "compiler/npu/lower/dram_map.h"
+#include "compiler/npu/tile/panels.h"
 
 namespace systola::npu {
 

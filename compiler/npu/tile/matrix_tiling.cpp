@@ -131,10 +131,11 @@ std::vector<TileSize> output_sizes(const MatrixEstimator& estimator, const Matri
 std::vector<int64_t> depth_sizes(const MatrixEstimator& estimator, const MatrixSizes& sizes) {
   const Target& target = estimator.target;
   const std::optional<Panels>& panels = estimator.problem.panels;
-  const int64_t granule = panels && panels->nibbles ? panels->nibbles->span_depth : target.config.rows;
+  const int64_t granule =
+      panels && panels->nibbles ? panels->nibbles->span_depth : target.config.rows;
   return tile_sizes(estimator.all_taps().channels,
-                    {std::min(target.limits.count, target.config.scratchpad_bytes),
-                     granule, sizes.fine ? 1.5 : 1.7, sizes.cramped});
+                    {std::min(target.limits.count, target.config.scratchpad_bytes), granule,
+                     sizes.fine ? 1.5 : 1.7, sizes.cramped});
 }
 
 MatrixTiling MatrixTiler::choose(const MatrixEstimator& estimator, const std::string& layer,

@@ -17,11 +17,10 @@ isa::PackingStep byte_panels(const Operand& weights, int64_t cols) {
   const auto add = [&](int64_t first, int64_t tiles, int64_t width) {
     if (tiles == 0 || width == 0) return;
     const Dims shape{tiles, depth, width};
-    step.copies.push_back(
-        {{shape,
-          {cols * matrix.strides[1], matrix.strides[0], matrix.strides[1]},
-          matrix.offset + first * cols * matrix.strides[1]},
-         Layout::dense(step.shape).box({first, 0, 0}, shape)});
+    step.copies.push_back({{shape,
+                            {cols * matrix.strides[1], matrix.strides[0], matrix.strides[1]},
+                            matrix.offset + first * cols * matrix.strides[1]},
+                           Layout::dense(step.shape).box({first, 0, 0}, shape)});
   };
   add(0, channels / cols, cols);
   add(channels / cols, 1, channels % cols);

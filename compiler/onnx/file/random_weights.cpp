@@ -74,7 +74,7 @@ Use RandomWeights::first_use(std::string_view name) const {
 }
 
 LazyTensor RandomWeights::value(const std::string& name, const TensorType& type,
- bool has_nibbles) const {
+                                bool has_nibbles) const {
   const Use use = first_use(name);
   const bool has_result = use.node != nullptr && !use.node->outputs.empty();
   Spread spread = spread_for(use, has_result ? first_use(use.node->outputs[0]) : Use{}, type);

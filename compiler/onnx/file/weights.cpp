@@ -116,7 +116,8 @@ bool is_absent(const StoredTensor& tensor) {
 
 void check_external(const StoredTensor& tensor) {
   const auto* data = std::get_if<ExternalData>(&tensor.data);
-  if (data != nullptr && is_there(*data)) open_external(tensor.name, tensor.data_type().value(), *data);
+  if (data != nullptr && is_there(*data))
+    open_external(tensor.name, tensor.data_type().value(), *data);
 }
 
 LazyTensor stored_value(const StoredTensor& tensor) {

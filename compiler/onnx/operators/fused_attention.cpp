@@ -10,7 +10,8 @@ namespace {
 NodeId with_past(Context& c, int i, NodeId rows) {
   if (!c.has_arg(i)) return rows;
   NodeId past = c.arg_of_rank(i, 4, 4);
-  if (c.count(past) == 0) past = c.reshape(past, {c.dim(rows, 0), c.dim(rows, 1), 0, c.dim(rows, 3)});
+  if (c.count(past) == 0)
+    past = c.reshape(past, {c.dim(rows, 0), c.dim(rows, 1), 0, c.dim(rows, 3)});
   return c.concat({past, rows}, 2);
 }
 
@@ -31,8 +32,8 @@ NodeId close_gaps(Context& c, NodeId joined_rows, NodeId starts, int64_t fresh, 
     const Expr zeros = like(row, static_cast<double>(past + fresh));
     return select(less(row, start), row, min(in_fresh, zeros)).cast(DType::i32);
   };
-  const NodeId rows = c.apply(source, c.along(as_float(c, c.iota(total)), 2, 4),
-                              c.along(starts, 0, 4));
+  const NodeId rows =
+      c.apply(source, c.along(as_float(c, c.iota(total)), 2, 4), c.along(starts, 0, 4));
   Dims shape = c.shape(joined_rows);
   shape[2] = total;
   return gather_elements(c, pad_axis(c, joined_rows, 2, 0, 1), c.broadcast(rows, shape), 2);
@@ -74,12 +75,13 @@ Nodes group_query_attention(Context& c) {
   if (total > fresh) {
     const auto start = [&](const Expr& last) { return last + static_cast<double>(1 - fresh); };
     starts = c.apply(start, as_float(c, c.reshape(c.arg(5), {c.dim(queries, 0)})));
-    positions = c.cast(c.binary(ScalarOp::add, as_float(c, positions), c.along(starts, 0, 2)),
-                       DType::i32);
+    positions =
+        c.cast(c.binary(ScalarOp::add, as_float(c, positions), c.along(starts, 0, 2)), DType::i32);
   }
   if (c.flag("do_rotary")) {
     for (NodeId* x : {&queries, &keys}) {
-      *x = rotated_at(c, *x, c.optional_arg(9).value_or(positions), 7, c.flag("rotary_interleaved"));
+      *x =
+          rotated_at(c, *x, c.optional_arg(9).value_or(positions), 7, c.flag("rotary_interleaved"));
     }
   }
   keys = with_past(c, 3, keys);
@@ -91,8 +93,8 @@ Nodes group_query_attention(Context& c) {
   NodeId scores = attention_scores(c, queries, keys).back();
   if (c.has_arg(10)) {
     const NodeId bias = c.arg_of_rank(10, 4, 4);
-    scores = c.binary(ScalarOp::add, scores,
-                      pad_axis(c, bias, 3, 0, c.dim(scores, 3) - c.dim(bias, 3)));
+    scores =
+        c.binary(ScalarOp::add, scores, pad_axis(c, bias, 3, 0, c.dim(scores, 3) - c.dim(bias, 3)));
   }
   const int64_t window = c.integer("local_window_size", -1);
   const auto is_visible = [&](const Expr& query, const Expr& key) {
@@ -104,7 +106,8 @@ Nodes group_query_attention(Context& c) {
       c.apply(is_visible, c.reshape(as_float(c, positions), {c.dim(positions, 0), 1, fresh, 1}),
               as_float(c, c.iota(c.dim(scores, 3))));
   const NodeId weights = softmax_over(c, keep_scores(c, visible, scores), {3});
-  return {join_heads(c, c.matmul(weights, share_heads(c, values, c.dim(queries, 1)))), keys, values};
+  return {join_heads(c, c.matmul(weights, share_heads(c, values, c.dim(queries, 1)))), keys,
+          values};
 }
 
 Heads multiple_heads(Context& c) {
@@ -122,7 +125,8 @@ Heads multiple_heads(Context& c) {
     NodeId x = c.arg_of_rank(i, 3, 4);
     if (c.rank(x) == 4) return x;
     const int64_t size = c.dim(x, 2);
-    if (c.has_arg(3)) x = c.binary(ScalarOp::add, x, c.slice(c.arg_of_rank(3, 1, 1), 0, used, size));
+    if (c.has_arg(3))
+      x = c.binary(ScalarOp::add, x, c.slice(c.arg_of_rank(3, 1, 1), 0, used, size));
     used += size;
     return split_heads(c, x, heads);
   };

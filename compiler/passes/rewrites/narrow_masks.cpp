@@ -39,7 +39,9 @@ Graph narrow_masks(const Graph& graph) {
                            {DType::boolean, node.type.shape});
       return std::nullopt;
     }
-    const auto is_repeated = [&](NodeId input) { return repeated_mask(graph, node, input).has_value(); };
+    const auto is_repeated = [&](NodeId input) {
+      return repeated_mask(graph, node, input).has_value();
+    };
     if (std::ranges::none_of(node.inputs, is_repeated)) return std::nullopt;
     std::vector<NodeId> inputs = out.mapped_inputs(old);
     std::vector<Expr> operands;

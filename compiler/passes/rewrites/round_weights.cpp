@@ -88,7 +88,8 @@ struct RoundedMatrix {
                for (int64_t i = 0; i < sums.count(); ++i) {
                  totals.values<double>()[i / channels % 2] += sums.values<float>()[i];
                }
-               *rest = {rows(all, kScaleRow, 1), rows(all, kScaleRow + 1, 1).cast(DType::u8), totals};
+               *rest = {rows(all, kScaleRow, 1), rows(all, kScaleRow + 1, 1).cast(DType::u8),
+                        totals};
                return rows(all, 0, kWeightGroup).cast(DType::u8);
              }};
     const auto part = [&](size_t i, const TensorType& type) {

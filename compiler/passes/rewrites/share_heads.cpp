@@ -20,8 +20,7 @@ std::optional<SharedHeads> without_copies(const Graph& graph, NodeId id, int axi
   layout->shape.insert(layout->shape.begin() + axis + 1, group);
   layout->strides = dense_strides(layout->shape);
   for (; graph[id].is<View>(); id = graph[id].inputs[0]) {
-    layout = compose(*layout,
-                     graph[id].as<View>()->layout);
+    layout = compose(*layout, graph[id].as<View>()->layout);
     if (!layout) return std::nullopt;
     if (layout->strides[axis + 1] != 0) continue;
     layout->shape[axis + 1] = 1;

@@ -34,15 +34,18 @@ std::set<int64_t> find_cuts(const Graph& graph, const std::vector<Uses>& uses, N
     return {};
   }
   const int64_t width = graph[id].type.shape.back();
-  const auto read_by = [&](NodeId view) { return columns_of(graph[view].as<View>()->layout, width); };
+  const auto read_by = [&](NodeId view) {
+    return columns_of(graph[view].as<View>()->layout, width);
+  };
   std::set<int64_t> cuts{0, width};
   for (const NodeId view : uses[id].readers) {
     const std::optional<NodeId> reader = uses[view].only_reader();
     if (reader && graph[*reader].is<Cache>()) cuts.insert({read_by(view).first, read_by(view).end});
   }
-  const bool is_clean = *cuts.rbegin() == width && std::ranges::all_of(uses[id].readers, [&](NodeId view) {
-    return read_by(view).end <= *cuts.upper_bound(read_by(view).first);
-  });
+  const bool is_clean =
+      *cuts.rbegin() == width && std::ranges::all_of(uses[id].readers, [&](NodeId view) {
+        return read_by(view).end <= *cuts.upper_bound(read_by(view).first);
+      });
   return cuts.size() > 2 && is_clean ? cuts : std::set<int64_t>();
 }
 
@@ -81,7 +84,8 @@ Graph split_projections(const Graph& graph) {
     const int64_t width = graph[node.inputs[0]].type.shape.back();
     const auto [first, part] = *parts[node.inputs[0]].lower_bound(layout.offset % width);
     const int64_t own = out.shape(part).back();
-    for (int64_t& stride : layout.strides) stride = stride % width == 0 ? stride / width * own : stride;
+    for (int64_t& stride : layout.strides)
+      stride = stride % width == 0 ? stride / width * own : stride;
     layout.offset = layout.offset / width * own + layout.offset % width - first;
     return add_view(out, part, layout);
   });

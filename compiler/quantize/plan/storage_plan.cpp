@@ -66,7 +66,8 @@ class Planner {
     for (const Read& read : group.reads) plan_.coding_of[read] = number;
   }
 
-  // Codes are made before any Cache, and any View that drops nothing, where the producer's kernel can make them.
+  // Codes are made before any Cache, and any View that drops nothing, where the producer's kernel
+  // can make them.
   std::set<NodeId> path_of(const Read& read, const OperandFormat& format) const {
     NodeId id = read.tensor(graph_);
     std::set<NodeId> path{id};

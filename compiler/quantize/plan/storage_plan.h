@@ -12,7 +12,8 @@ namespace systola::quantize {
 // Tensors that exist as codes of one format, and the reads of those codes.
 struct Coding {
   OperandFormat format;
-  // In order. Unless it is sole, the first is a float tensor and the rest are Views and Caches of it.
+  // In order. Unless it is sole, the first is a float tensor and the rest are Views and Caches of
+  // it.
   std::vector<graph::NodeId> members;
   std::vector<Read> reads;
   bool is_sole = false;  // they exist in no other form

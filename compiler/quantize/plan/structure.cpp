@@ -165,7 +165,8 @@ class Grouper {
     for (const Read& read : group.reads) {
       if (!s_.is_operand(read)) {
         is_coded &= varying_[first] && tolerates_codes(facts, read);
-      } else if (s_.is_weights(read) ? !s_.own_nibbles(read) && !s_.own_weights(read) : !s_.own[first]) {
+      } else if (s_.is_weights(read) ? !s_.own_nibbles(read) && !s_.own_weights(read)
+                                     : !s_.own[first]) {
         is_coded &= (s_.ladders[read] = operand_ladder(read))[0] == kByTensor;
       }
     }

@@ -178,7 +178,8 @@ Json heading_json(const SweepResults& results) {
                               {"precision", model.precision},
                               {"constraints", limits}});
     if (model.tokens == 0) continue;
-    json["models"].back().update({{"prompt_length", model.prompt_length}, {"tokens", model.tokens}});
+    json["models"].back().update(
+        {{"prompt_length", model.prompt_length}, {"tokens", model.tokens}});
   }
   for (const Winner& winner : results.winners) {
     json["winners"].push_back({{"title", winner.title}, {"point", winner.point}});

@@ -108,7 +108,8 @@ std::string sweep_report(const SweepResults& results) {
     data["winners"].push_back({{"title", winner.title}, {"point", winner.point}});
   }
   Texts texts;
-  for (const SweepPoint& point : results.points) data["points"].push_back(point_json(point, results.phase, texts));
+  for (const SweepPoint& point : results.points)
+    data["points"].push_back(point_json(point, results.phase, texts));
   data["texts"] = texts.all();
   return page::assemble("sweep.html", std::move(data));
 }

@@ -18,12 +18,14 @@ constexpr std::array kTitles{"smallest", "fastest", "least energy", "balanced"};
 void apply_limits(Outcome& outcome, const Limits& limits, double area_mm2,
                   std::optional<double> area_limit_mm2) {
   std::vector<std::string> broken;
-  const auto check = [&](const char* name, double value, std::optional<double> limit, bool is_least) {
+  const auto check = [&](const char* name, double value, std::optional<double> limit,
+                         bool is_least) {
     const auto holds = [&](double x) { return is_least ? x >= *limit : x <= *limit; };
     if (!limit || holds(value)) return;
     // As many digits as it takes to tell the two apart.
     int digits = 4;
-    while (holds(isa::parse_number(fmt::format("{:.{}g}", value, digits)).value_or(value))) ++digits;
+    while (holds(isa::parse_number(fmt::format("{:.{}g}", value, digits)).value_or(value)))
+      ++digits;
     broken.push_back(
         fmt::format("{} {:.{}g} {} {}", name, value, digits, is_least ? '<' : '>', *limit));
   };

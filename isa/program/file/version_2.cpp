@@ -190,7 +190,8 @@ Program read_version_2(std::string_view contents) {
     const TensorType type = get(own.type());
     program.constants.push_back(
         {own.name(), own.address(),
-         program.timing_only ? absent_contents(type) : contents_of(type, in.take(type.size_bytes())),
+         program.timing_only ? absent_contents(type)
+                             : contents_of(type, in.take(type.size_bytes())),
          own.has_recipe() ? std::make_shared<const Recipe>(get(own.recipe())) : nullptr});
   }
   for (const stored::State& own : message.state()) {

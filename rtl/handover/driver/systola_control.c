@@ -201,7 +201,8 @@ const char* systola_result_text(systola_result result) {
     case SYSTOLA_FAULTED: return "the program faulted";
     case SYSTOLA_OTHER_HARDWARE: return "the program was built for other hardware";
     case SYSTOLA_BAD_MEMORY: return "the memory is too small, or not on a 4 KiB boundary";
-    case SYSTOLA_BAD_ARGUMENT: return "no program is loaded, or an index, a size or a value is wrong";
+    case SYSTOLA_BAD_ARGUMENT:
+      return "no program is loaded, or an index, a size or a value is wrong";
     case SYSTOLA_DOES_NOT_FIT: return "an input holds a number that the NPU's type cannot";
   }
   return "an unknown result";
