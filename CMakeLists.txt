@@ -19,7 +19,7 @@ include(cmake/targets.cmake)
 systola_library(core FOLDERS core PUBLIC fmt::fmt PRIVATE systola_llvm ZLIB::ZLIB PkgConfig::exif
   PkgConfig::icu PkgConfig::magic PkgConfig::spng PkgConfig::stb PkgConfig::zip)
 systola_library(isa FOLDERS isa EXCEPT isa/bootstrap PUBLIC systola_core
-  PRIVATE yaml-cpp ZLIB::ZLIB nlohmann_json::nlohmann_json protobuf::libprotobuf)
+  PRIVATE yaml-cpp ZLIB::ZLIB nlohmann_json::nlohmann_json)
 include(cmake/isa_headers.cmake)
 systola_library(graph FOLDERS compiler/graph PUBLIC systola_core PRIVATE hwy::hwy)
 systola_library(onnx FOLDERS compiler/onnx PUBLIC systola_graph PRIVATE systola_onnx_proto)

@@ -41,6 +41,7 @@ systola_find(nlohmann_json nlohmann-json3-dev)
 systola_find(CLI11 libcli11-dev)
 systola_find(hwy libhwy-dev)
 systola_find(Protobuf libprotobuf-dev)
+systola_need(Protobuf_PROTOC_EXECUTABLE "Protobuf's compiler, protoc" protobuf-compiler)
 
 # Only ONNX's protobuf classes: Debian's checker and shape inference stop at opset 17.
 find_library(ONNX_PROTO_LIBRARY onnx_proto)

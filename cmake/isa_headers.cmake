@@ -13,12 +13,14 @@ add_custom_command(OUTPUT ${headers}
 target_sources(systola_isa PRIVATE ${headers})
 target_include_directories(systola_isa PUBLIC ${PROJECT_BINARY_DIR}/include)
 
-# The schema of the program file.
+# The schema of the program file. It stands apart, since systola-gpu-run has no Protobuf.
 set(schema ${PROJECT_SOURCE_DIR}/isa/program/file)
 add_custom_command(OUTPUT ${folder}/program.pb.cc ${folder}/program.pb.h
   COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
   COMMAND protobuf::protoc --cpp_out=${folder} -I ${schema} program.proto
   DEPENDS ${schema}/program.proto VERBATIM)
-target_sources(systola_isa PRIVATE ${folder}/program.pb.cc ${folder}/program.pb.h)
-set_source_files_properties(${folder}/program.pb.cc PROPERTIES COMPILE_OPTIONS "-w;-O1"
-  SKIP_PRECOMPILE_HEADERS ON)
+add_library(systola_schema STATIC ${folder}/program.pb.cc ${folder}/program.pb.h)
+systola_hide_symbols(systola_schema)
+target_compile_options(systola_schema PRIVATE -w -O1)
+target_link_libraries(systola_schema PUBLIC protobuf::libprotobuf)
+target_link_libraries(systola_isa PRIVATE systola_schema)

@@ -26,9 +26,8 @@ class Sizes:
     vocabulary: int
 
 
-# Named after their weights. The larger two are the sizes of SmolLM2-135M and TinyLlama.
+# Named after their weights. These are the sizes of SmolLM2-135M and TinyLlama.
 SIZES = {
-    "15m": Sizes(6, 256, 768, 8, 4, 20000),
     "135m": Sizes(30, 576, 1536, 9, 3, 49152),
     "1b": Sizes(22, 2048, 5632, 32, 4, 32000),
 }

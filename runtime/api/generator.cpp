@@ -12,7 +12,7 @@
 namespace systola::api {
 namespace {
 
-v1::Generation published(const runtime::Generation& made, const runtime::Decoder& decoder,
+v1::Generation public_generation(const runtime::Generation& made, const runtime::Decoder& decoder,
                          runtime::DeviceKind device) {
   v1::Generation own{.tokens = made.tokens, .perplexity = made.perplexity};
   if (made.prompt) own.prefill_cycles = made.prompt->cycles;
@@ -62,7 +62,7 @@ class LazyDecoder {
     const runtime::Generation made = use.request ? generate(*open_.decoder, *use.request, options_)
                                                  : score(*open_.decoder, use.scored_rows, options_);
     if (observer) observer(open_, made, options_);
-    return published(made, *open_.decoder, options_.device());
+    return public_generation(made, *open_.decoder, options_.device());
   }
 
  private:

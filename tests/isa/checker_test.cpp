@@ -41,6 +41,29 @@ TEST(Checker, KeepsEveryAccessInBounds) {
   });
 }
 
+TEST(Checker, ProvesEveryValueOfAnArgument) {
+  expect_verdicts({
+      {".argument n min=0 max=7\nload sets0=dram_address dram_address=65528", "accepted"},
+      {".argument n min=0 max=8\nload sets0=dram_address dram_address=65528", "out of bounds"},
+      {".argument n min=1 max=8\nload sets0=dram_address from0=2", "counts from 2"},
+      {".argument n min=0 max=9\nstore sets0=dram_address scale0=100 dram_address=32000", "code"},
+      {".argument n min=0 max=4\nstore sets0=dram_address\nload dram_address=4 scratchpad_address=65536",
+       "race"},
+      {".argument n min=0 max=3\nstore sets0=dram_address\nload dram_address=4 scratchpad_address=65536",
+       "accepted"},
+      {"load sets0=skip", "the program declares 0"},
+      {".argument n min=0 max=1\nload sets0=depth", "no argument can set its depth"},
+      {".argument n min=0 max=1\nload sets0=count0 sets1=count0", "two arguments"},
+      {".argument n min=0 max=1\nsum(x=0) sets0=skip suspend\nsum(x=0) resume", "no argument may skip"},
+      {".argument n min=2 max=1", "runs from 2 to 1"},
+      {".argument n min=0 max=1\n.argument n min=0 max=1", "two arguments are called"},
+      {"load\n.entry late\nload", "must hold all the instructions"},
+      {".entry a\n.entry a", "empty or taken"},
+      {".state s address=65000 bytes=537", "state 's'"},
+      {"matmul4 weight_address=16384 channels=8", "no multiple of 16"},
+  });
+}
+
 // A limit is bad input and no fault, or a model that passed one would be a bug of the compiler.
 TEST(Checker, RefusesWhatWouldKeepASimulatorForHours) {
   const std::vector<Case> cases{

@@ -7,6 +7,7 @@
 #include "core/io/files.h"
 #include "isa/program/assembly.h"
 #include "isa/program/program_file.h"
+#include "isa/program/invocation.h"
 #include "tests/isa/support.h"
 
 namespace systola::isa {
@@ -91,9 +92,35 @@ std::string file_problem(const std::string& bytes) {
 
 TEST(ProgramFile, VersionOneStillOpens) {
   const std::string path = source_path("tests/isa/samples/program_v1.npu");
-  if (regenerating("samples")) write_file(path, program_bytes(sample()));
   EXPECT_TRUE(is_program_file(path));
   expect_sample(load_program(path));
+  expect_sample(parse_program(program_bytes(load_program(path)), "migrated.npu"));
+}
+
+TEST(ProgramFile, VersionTwoStillOpens) {
+  const std::string source = source_path("tests/isa/samples/program_v2.s");
+  const std::string path = source_path("tests/isa/samples/program_v2.npu");
+  const Program assembled = assemble(read_file(source), source);
+  if (regenerating("samples")) write_file(path, program_bytes(assembled));
+  for (const Program& program :
+       {assembled, load_program(path), assemble(disassemble(load_program(path)), "t.s")}) {
+    EXPECT_EQ(fault(program), "accepted");
+    EXPECT_EQ(program.state.at(0).size_bytes, 32);
+    EXPECT_EQ(program.arguments.at(1).max, 8);
+    EXPECT_EQ(program.entries.at(1).first_instruction, 2);
+    EXPECT_EQ(program.entries.at(1).outputs.at(0).address, 64);
+    const Recipe& recipe = *program.constants.at(0).recipe;
+    EXPECT_EQ(recipe.steps.at(0).fill, 9);
+
+    const auto run = [&](const char* entry, int64_t row, int64_t rows) {
+      return specialize(program, {entry, {{"row", row}, {"rows", rows}}}).instructions;
+    };
+    EXPECT_EQ(std::get<Dma>(run("append", 3, 0).at(1).fields).dram_address, 268);
+    EXPECT_EQ(std::get<Dma>(run("read", 0, 5).at(1).fields).run_bytes, 20);
+    EXPECT_TRUE(run("read", 0, 0).at(3).is_skipped);
+    EXPECT_THAT(refusal([&] { run("append", 8, 0); }), HasSubstr("must be from 0 to 7"));
+    EXPECT_THAT(refusal([&] { run("write", 0, 0); }), HasSubstr("append, read"));
+  }
 }
 
 TEST(ProgramFile, KeepsEverything) {

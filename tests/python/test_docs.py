@@ -21,6 +21,7 @@ IN_FULL = bool(os.environ.get("SYSTOLA_LONG_TESTS"))
 # Each key is a regular expression, to be found in the command.
 NEVER = {
     r"--on gpu|^systola-gpu-run": "needs a GPU",
+    r"^systola generate.*--prompt ": "needs a trained model and its tokenizer",
     r"^systola synthesize": "takes minutes; `scripts/test --silicon` runs its like",
 }
 LONG = {
@@ -189,6 +190,7 @@ def checkout(tmp_path):
     ("page", "file"),
     [
         ("docs/tutorial.md", "examples/sizing/sweep.yaml"),
+        ("docs/generation.md", "examples/generation/sweep.yaml"),
         ("docs/custom-instructions.md", "examples/custom-instruction/config.yaml"),
     ],
 )

@@ -61,7 +61,7 @@ void place_suite(Tallies& tallies) {
   }
 }
 
-// A letter of `operands` for each input. Capitals are the model's inputs, and others are constants.
+// A letter of `operands` for each input. Capitals are the model's inputs, a dash is absent, and others are constants.
 struct Case {
   std::string op;
   std::string operands;
@@ -75,6 +75,12 @@ Tensor operand(char letter) {
     case 'I': return {DType::i32, {8}};
     case 'M': return {DType::u8, {8, 8}};
     case 'A': return {DType::f32, {1, 2, 3}};
+    case 'S': return {DType::f32, {1, 8, 32}};
+    case 'L': return {DType::i32, {1}};
+    case 'n': return Tensor::filled(DType::i32, {}, 8);
+    case 'b': return Tensor::filled(DType::u8, {8, 1, 16}, 3);
+    case 'g': return Tensor::filled(DType::f32, {8, 1}, 2);
+    case 'r': return Tensor::filled(DType::f32, {8, 4}, 0.5);
     case 'm': return Tensor::filled(DType::u8, {8, 8}, 3);
     case 'v': return Tensor::filled(DType::f32, {8}, 2);
     case 'c': return Tensor::filled(DType::f32, {4}, 2);
@@ -82,6 +88,7 @@ Tensor operand(char letter) {
     case 's': return Tensor::filled(DType::f32, {}, 0.5);
     case 'z': return Tensor::filled(DType::u8, {}, 1);
     case '2': return Tensor::filled(DType::f32, {}, 2);
+    case '0': return Tensor::filled(DType::i64, {1}, 0);
     case 'k': return Tensor::filled(DType::u8, {4, 4, 1, 1}, 3);
     case 'd': return Tensor::of<int64_t>({4}, {1, 4, 6, 10});
     default: return Tensor::filled(DType::i64, {}, 1);
@@ -120,6 +127,11 @@ std::vector<Case> own_cases() {
           {"com.microsoft.DequantizeLinear", "Qsz"},
           {"com.microsoft.FastGelu", "Xv"},
           {"com.microsoft.Gelu", "X"},
+          {"com.microsoft.GatherBlockQuantized", "mIg", {{"block_size", int64_t{16}}}},
+          {"com.microsoft.GroupQueryAttention", "SSS--Ln", {{"num_heads", int64_t{2}}, {"kv_num_heads", int64_t{2}}}},
+          {"com.microsoft.MatMulNBits", "Sbg", {{"K", int64_t{32}}, {"N", int64_t{8}}, {"block_size", int64_t{32}}}},
+          {"com.microsoft.MultiHeadAttention", "SSS", {{"num_heads", int64_t{2}}}},
+          {"com.microsoft.RotaryEmbedding", "S0rr"},
           {"com.microsoft.QGemm", "Mszmsz"},
           {"com.microsoft.QLinearAdd", "QszQszsz"},
           {"com.microsoft.QLinearAveragePool", "Qszsz", {{"kernel_shape", window}}},
@@ -147,7 +159,7 @@ Survey import_case(const Case& test) {
   for (const char letter : test.operands) {
     const std::string name = std::to_string(node.inputs.size());
     const Tensor value = operand(letter);
-    node.inputs.push_back(name);
+    node.inputs.push_back(letter == '-' ? "" : name);
     if (letter >= 'A' && letter <= 'Z') {
       file.inputs.push_back({name, value.dtype()});
       options.shapes[name] = value.shape();

@@ -96,7 +96,9 @@ class Npu {
         const int64_t position = std::ssize(earlier[e]) - instruction.waits[e];
         if (instruction.waits[e] > 0 && position >= 0) job.awaited.push_back(earlier[e][position]);
       }
-      if (const auto* dma = std::get_if<isa::Dma>(&instruction.fields)) {
+      if (instruction.is_skipped) {
+        job.timing = {2, 0};
+      } else if (const auto* dma = std::get_if<isa::Dma>(&instruction.fields)) {
         job.bursts = bursts_of(config_, *dma, spec.semantics, job.timing.issue_cycles);
         for (const Transfer& burst : job.bursts) {
           job.times.dram_bytes += burst.beats * config_.bus_bytes;
@@ -147,7 +149,10 @@ class Npu {
     if (dispatched_ == jobs_.size()) return;
     Job& job = jobs_[dispatched_];
     std::deque<size_t>& queue = units_[static_cast<int>(job.engine)].queue;
-    if (job.fetch.finished >= t_ || std::ssize(queue) == config_.queue_depth) return;
+    if (job.fetch.finished >= t_) return;
+    if (program_.instructions[dispatched_].has_affines() && held_++ < config_.affine_cycles) return;
+    if (std::ssize(queue) == config_.queue_depth) return;
+    held_ = 0;
     job.times.queued = t_ + 1;
     queue.push_back(dispatched_++);
   }
@@ -161,6 +166,7 @@ class Npu {
     if (!unit.started.empty()) {
       const size_t previous = unit.started.back();
       if (jobs_[previous].times.issued > t_) return;
+      if (program_.instructions[index].is_skipped && running(previous)) return;
       if (job.engine == Engine::vector && running(previous) &&
           program_.instructions[previous].opcode != program_.instructions[index].opcode) {
         return;
@@ -211,6 +217,7 @@ class Npu {
   size_t fetched_ = 0;
   size_t dispatched_ = 0;
   size_t ended_ = 0;
+  int64_t held_ = 0;
 };
 
 }  // namespace

@@ -57,6 +57,34 @@ std::optional<int64_t> locate(const isa::Window& w, int64_t row, int64_t tap, in
   return w.address + line * w.pitch + column;
 }
 
+// As the manual describes `matmul4`, line by line.
+int64_t nibble_weight(const PlainMachine& m, const isa::Matrix& x, int64_t k, int64_t n) {
+  const isa::Config& config = m.hardware.config();
+  const int64_t half = std::max<int64_t>((config.rows + 1) / 2, 2);
+  int64_t line = 0;
+  int64_t word_line = 0;
+  for (int64_t tile = 0;; ++tile) {
+    for (int64_t first = 0; first < x.depth; first += config.rows, line += half) {
+      const bool is_ours = tile == n / config.cols && first <= k;
+      for (int64_t row = first; row < first + config.rows; ++row) {
+        if (row % config.weight_group != 0) continue;
+        if (is_ours && row <= k) word_line = line;
+        line += 2;
+      }
+      if (!is_ours || k >= first + config.rows) continue;
+      const auto byte = [&](int64_t at) -> int64_t {
+        return m.scratchpad.at(x.weight_address + at * x.weight_stride + n % config.cols);
+      };
+      const int64_t codes = byte(line + (k - first) % half);
+      const int64_t code = k - first < half ? codes % 16 : codes / 16;
+      const int64_t word = byte(word_line) + 256 * byte(word_line + 1);
+      const int64_t factor = word / 16 - (word >= 32768 ? 4096 : 0);
+      const double weight = std::floor(static_cast<double>((code - word % 16) * factor + 64) / 128);
+      return static_cast<int64_t>(weight);
+    }
+  }
+}
+
 uint32_t dot(const PlainMachine& m, Semantics semantics, const isa::Matrix& x, int64_t batch,
              int64_t row, int64_t n) {
   const auto code = [&](int64_t address, bool is_signed) -> int64_t {
@@ -68,6 +96,10 @@ uint32_t dot(const PlainMachine& m, Semantics semantics, const isa::Matrix& x, i
     for (int64_t k = 0; k < x.depth; ++k) {
       const auto data = locate(x.data, row, tap, semantics == Semantics::depthwise ? n : k, 1);
       if (!data) continue;
+      if (semantics == Semantics::matmul4) {
+        sum += (code(*data, x.data_signed) - x.data_zero_point) * nibble_weight(m, x, k, n);
+        continue;
+      }
       const int64_t weight = semantics == Semantics::matmul_t
                                  ? n * x.weight_stride + tap * x.depth + k
                                  : (tap * x.depth + k) * x.weight_stride + n;
@@ -215,6 +247,7 @@ PlainMachine::PlainMachine(const isa::Hardware& hardware, std::vector<uint8_t> d
       accumulator(hardware.config().accumulator_rows() * hardware.config().cols) {}
 
 void PlainMachine::execute(const isa::Instruction& instruction) {
+  if (instruction.is_skipped) return;
   std::visit([&](const auto& fields) { run(*this, hardware.spec(instruction), fields); },
              instruction.fields);
 }

@@ -47,6 +47,22 @@ TEST_P(RandomPrograms, AllModelsAgree) {
   }
 }
 
+TEST_P(RandomPrograms, AllModelsAgreeUnderArguments) {
+  const isa::Hardware hardware = GetParam().load();
+  for (uint64_t seed = 200; seed < 206; ++seed) {
+    SCOPED_TRACE(seed);
+    const auto [stored, run] = testing::random_run(hardware, seed);
+    Dram expected(stored);
+    run_functional(run, expected);
+    Dram actual(stored);
+    const Timeline timeline = run_systemc(run, &actual);
+
+    EXPECT_TRUE(std::ranges::any_of(run.instructions, &isa::Instruction::is_skipped));
+    EXPECT_TRUE(contents_of(actual) == contents_of(expected));
+    expect_same_times(run, timeline, run_clocked(run));
+  }
+}
+
 INSTANTIATE_TEST_SUITE_P(Designs, RandomPrograms, ::testing::ValuesIn(designs()),
                          ::testing::PrintToStringParamName());
 

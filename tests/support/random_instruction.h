@@ -87,6 +87,14 @@ class RandomFields {
       m.weight_zero_point = zero_point(m.weight_signed ? DType::i8 : DType::u8);
       const int64_t terms = count_taps(m.data) * m.depth;
       m.weight_stride = dice_.pick({m.channels, terms}) + gap();
+      if (code_of(spec.semantics).matrix->nibbles) {
+        m.channels = round_up(m.channels, tile);
+        m.data = window(m.depth, false, true);
+        m.batches = 1;
+        m.weight_signed = false;
+        m.weight_zero_point = 0;
+        m.weight_stride = tile + gap();
+      }
       m.data_batch_stride = dice_.between(0, image_bytes(m.data));
       m.weight_batch_stride = dice_.between(0, terms * m.channels);
       const int64_t alignment = config_.data_alignment_bytes;

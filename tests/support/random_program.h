@@ -9,16 +9,23 @@
 
 #include "isa/footprint.h"
 #include "isa/program/program.h"
+#include "isa/check/argument_rules.h"
+#include "isa/check/checker.h"
+#include "isa/program/invocation.h"
 #include "tests/support/random_instruction.h"
 
 namespace systola::testing {
+
+constexpr int64_t kMostArgument = 9;
 
 class RandomProgram {
  public:
   RandomProgram(const isa::Hardware& hardware, uint64_t seed)
       : hardware_(hardware), config_(hardware.config()), dice_(seed), fields_(hardware, dice_) {}
 
-  isa::Program build(int64_t instructions) && {
+  // With arguments, half of the random instructions depend on one or two.
+  isa::Program build(int64_t instructions, std::vector<isa::Argument> arguments = {}) && {
+    program_.arguments = std::move(arguments);
     program_.hardware = hardware_;
     lay_out_dram();
     fill_memories();
@@ -35,6 +42,7 @@ class RandomProgram {
   using Fields = decltype(isa::Instruction::fields);
   static constexpr int64_t kTableRows = RandomFields::kTableRows;
   static constexpr int64_t kIndexCount = 64;
+  static constexpr int64_t kMostScale = 20;
 
   Region reserve(int64_t size_bytes) {
     program_.dram_bytes += size_bytes;
@@ -59,6 +67,7 @@ class RandomProgram {
     }
     program_.constants.push_back({"indices", indices_.address, indices});
     work_ = reserve(32 * config_.burst_bytes);
+    reserve(kMostScale * kMostArgument);
   }
 
   void copy(isa::Semantics semantics, Region dram, int64_t scratchpad_address) {
@@ -67,7 +76,7 @@ class RandomProgram {
     for (int64_t done = 0; done < dram.size_bytes; done += most) {
       add(spec, isa::Dma{.dram_address = dram.address + done,
                          .scratchpad_address = scratchpad_address + done,
-                         .run_bytes = std::min(most, dram.size_bytes - done)});
+                         .run_bytes = std::min(most, dram.size_bytes - done)}, false);
     }
   }
 
@@ -92,7 +101,7 @@ class RandomProgram {
                       .channels = config_.cols,
                       .weight_address = config_.bank_bytes,
                       .accumulator_row = row,
-                      .data_signed = true});
+                      .data_signed = true}, false);
     }
   }
 
@@ -113,7 +122,7 @@ class RandomProgram {
                     .result = {.x_stride = 4 * config_.cols, .type = DType::i32},
                     .channels = config_.cols};
       v.operands[0].source = isa::Source::first;
-      add(*move, v);
+      add(*move, v, false);
       copy(isa::Semantics::store, reserve(rows * 4 * config_.cols), 0);
     }
   }
@@ -186,10 +195,30 @@ class RandomProgram {
            meet(in_scratchpad ? config_.bank_bytes : config_.accumulator_bank_rows);
   }
 
+  void add_affines(isa::Instruction& instruction) {
+    while (true) {
+      for (isa::Affine& affine : instruction.affines) {
+        affine = {static_cast<isa::AffineField>(dice_.between(0, 10)),
+                  dice_.between(0, std::ssize(program_.arguments) - 1),
+                  dice_.one_in(2) ? 0 : dice_.between(0, 4),
+                  dice_.one_in(2) ? 1 : dice_.between(1, kMostScale)};
+        if (dice_.one_in(3)) affine = {};
+      }
+      try {
+        std::vector<isa::Access> unused;
+        return cover_arguments(program_, instruction, unused);
+      } catch (const InputError&) {
+        continue;
+      }
+    }
+  }
+
   // With the waits that it needs, and now and then one that it does not.
-  void add(const isa::InstructionSpec& spec, const Fields& fields) {
+  void add(const isa::InstructionSpec& spec, const Fields& fields, bool may_vary = true) {
     isa::Instruction instruction{.opcode = spec.opcode, .fields = fields};
-    const std::vector<isa::Access> accesses = isa::footprint(hardware_, instruction);
+    if (may_vary && !program_.arguments.empty() && dice_.one_in(2)) add_affines(instruction);
+    std::vector<isa::Access> accesses = isa::footprint(hardware_, instruction);
+    cover_arguments(program_, instruction, accesses);
     for (int e = 0; e < isa::kEngineCount; ++e) {
       const auto engine = static_cast<isa::Engine>(e);
       const auto conflicts = [&](const isa::Access& earlier) {
@@ -232,6 +261,25 @@ class RandomProgram {
 inline isa::Program random_program(const isa::Hardware& hardware, uint64_t seed,
                                    int64_t instructions = 200) {
   return RandomProgram(hardware, seed).build(instructions);
+}
+
+// The code in DRAM is `stored`'s, and the models follow `run`.
+struct RandomRun {
+  isa::Program stored;
+  isa::Program run;
+};
+
+inline RandomRun random_run(const isa::Hardware& hardware, uint64_t seed) {
+  Dice dice(seed);
+  std::vector<isa::Argument> arguments;
+  isa::Invocation invocation;
+  for (const char* name : {"a", "b", "c", "d"}) {
+    arguments.push_back({name, dice.between(0, 2), kMostArgument});
+    invocation.arguments[name] = dice.between(arguments.back().min, kMostArgument);
+  }
+  const isa::Program stored = RandomProgram(hardware, seed).build(200, arguments);
+  isa::check(stored);
+  return {stored, specialize(stored, invocation)};
 }
 
 }  // namespace systola::testing

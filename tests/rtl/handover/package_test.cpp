@@ -98,13 +98,23 @@ TEST_F(ExportWithVerilator, TestbenchPassesOnDigitsAndNoticesASpoiledByte) {
                                  HasSubstr("FAIL: 1 of 2 outputs differ")));
 }
 
+std::string board_command(const std::string& source) {
+  return "'" SYSTOLA_C_COMPILER
+         "' -std=c99 -pedantic-errors -Wall -Wextra -Wconversion -Wshadow -Werror -Ip/driver "
+         "-Ip/program p/driver/*.c p/program/*.c '" SYSTOLA_SOURCE_DIR "/tests/rtl/handover/" +
+         source + "' -o board && ./board";
+}
+
 TEST_F(Export, DriverIsStrictC99AndRefusesOtherHardware) {
   succeed("systola asm copy.s -o copy.npu && systola export-rtl -o p --program copy.npu");
-  succeed("'" SYSTOLA_C_COMPILER
-          "' -std=c99 -pedantic-errors -Wall -Wextra -Wconversion -Wshadow -Werror -Ip/driver "
-          "-Ip/program p/driver/*.c p/program/*.c '" SYSTOLA_SOURCE_DIR
-          "/tests/rtl/handover/mock_board.c' -o board");
-  EXPECT_EQ(succeed("./board").out, kName);
+  EXPECT_EQ(succeed(board_command("mock_board.c")).out, kName);
+}
+
+TEST_F(Export, DriverKeepsStateAndChecksArguments) {
+  succeed("systola export-rtl -o p --program '" SYSTOLA_SOURCE_DIR
+          "/tests/isa/samples/program_v2.npu' --entry read --argument row=0 --argument rows=2");
+  EXPECT_EQ(succeed(board_command("logging_board.c")).out, "");
+  EXPECT_EQ(text("p/program/expected0.bin").substr(0, 5), std::string("\1\2\t\t\0", 5));
 }
 
 TEST_F(Export, SaysThatInputsAreSeededAndKeepsNamesAsText) {

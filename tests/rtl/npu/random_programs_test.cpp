@@ -26,10 +26,12 @@ Writes functional_writes(const isa::Program& program, Dram& dram, int64_t kept_i
 }
 
 // Runs it on `npu`, and holds every instruction's result and all of DRAM to the functional model.
-Timeline run_and_check_values(RtlNpu& npu, const isa::Program& program, RtlOptions options) {
-  Dram expected(program);
+Timeline run_and_check_values(RtlNpu& npu, const isa::Program& program, RtlOptions options,
+                              const isa::Program* stored = nullptr) {
+  const isa::Program& image = stored != nullptr ? *stored : program;
+  Dram expected(image);
   const Writes expected_writes = functional_writes(program, expected);
-  Dram dram(program);
+  Dram dram(image);
   WriteLog log(program);
   options.writes = &log;
   Timeline timeline = npu.run(program, dram, options);
@@ -37,8 +39,8 @@ Timeline run_and_check_values(RtlNpu& npu, const isa::Program& program, RtlOptio
 
   if (const auto index =
           explore::first_differing_result(expected_writes, std::move(log).finish())) {
-    Dram model_dram(program);
-    Dram rtl_dram(program);
+    Dram model_dram(image);
+    Dram rtl_dram(image);
     WriteLog kept(program, *index);
     options.writes = &kept;
     RtlNpu(load_rtl(program.hardware), options).run(program, rtl_dram, options);
@@ -82,6 +84,20 @@ TEST_P(RtlOnDesign, EqualsTheModelInEveryValueAndCycle) {
         EXPECT_EQ(counters[e], figures.total.engines[e].busy_cycles) << "engine " << e;
       }
     }
+  }
+}
+
+TEST_P(RtlOnDesign, CutsMovesAndSkipsAsTheModelDoes) {
+  const isa::Hardware built = GetParam().load();
+  RtlNpu npu(load_rtl(built), {});
+  for (int seed = 1; seed <= 2 * seed_count() && !HasFailure(); ++seed) {
+    SCOPED_TRACE(seed);
+    const auto [stored, run] = systola::testing::random_run(
+        built.with_run_settings(std::array{fmt::format("dram.latency={}", seed % 2 * 30)}), seed);
+    const Timeline found = run_and_check_values(npu, run, {}, &stored);
+    const Timeline expected = run_systemc(run, nullptr);
+    EXPECT_EQ(explore::time_difference(run, kSides, expected, found).value_or(""), "");
+    EXPECT_EQ(found.cycles, expected.cycles);
   }
 }
 

@@ -23,7 +23,7 @@ inline std::vector<Design> rtl_designs() {
       {"tall_array_on_wide_bus",
        SYSTOLA_SOURCE_DIR "/tests/rtl/npu/added_instructions.yaml",
        {"array.rows=8", "array.cols=4", "vector.lanes=4", "scratchpad.kib=16", "scratchpad.banks=4",
-        "accumulator.kib=1", "dram.bytes_per_cycle=64", "fetch.depth=16"}},
+        "accumulator.kib=1", "dram.bytes_per_cycle=64", "fetch.depth=16", "array.weight_group=4"}},
       {"odd_sizes_on_narrow_bus",
        "tiny8",
        {"array.rows=5", "array.cols=7", "vector.lanes=3", "vector.table_lanes=2",
