@@ -9,6 +9,7 @@ parameters:
     - [fused_residual]
     - [depthwise]
     - [matmul_t]
+    - [matmul4]
     - [mul_add]
     - [clamp]
     - [scale_max]

@@ -5,7 +5,9 @@ The `systola` command runs this file by itself, so it imports nothing of the pac
 
 import json
 import sys
+from functools import partial
 from pathlib import Path
+from typing import Any
 
 # Where a model's folder names the tokens that end a text, in the order of their authority.
 _CONFIGURATIONS = ("generation_config.json", "genai_config.json", "config.json")
@@ -30,16 +32,24 @@ class Text:
         if not file.is_file():
             raise ValueError(f"text needs {file}, beside the model; or give token ids")
         try:
-            self._tokenizer = tokenizers.Tokenizer.from_file(str(file))
+            self._open(tokenizers, file, prompt)
         except Exception as error:  # the library raises no narrower type
             raise ValueError(f"{file}: {error}") from None
-        self._tokenizer.no_padding()
-        self._tokenizer.no_truncation()
-        self.ids: list[int] = self._tokenizer.encode(prompt).ids
         self.ends = self._find_ends(folder)
-        self._stream = tokenizers.decoders.DecodeStream(skip_special_tokens=True)
-        for token in self.ids:
-            self.follow(token)
+
+    def _open(self, tokenizers: Any, file: Path, prompt: str) -> None:
+        self._tokenizer = tokenizers.Tokenizer.from_file(str(file))
+        stream = tokenizers.decoders.DecodeStream
+        # Version 1 has another interface than the 0.x that `transformers` installs.
+        if hasattr(self._tokenizer, "compile"):
+            self._tokenizer = self._tokenizer.compile()
+            self.ids = list(self._tokenizer.encode(prompt, padding=None, truncation=None).ids)
+            self._step = stream(self._tokenizer, self.ids, skip_special_tokens=True).step
+        else:
+            self._tokenizer.no_padding()
+            self._tokenizer.no_truncation()
+            self.ids = self._tokenizer.encode(prompt).ids
+            self._step = partial(stream(self.ids, skip_special_tokens=True).step, self._tokenizer)
 
     def _find_ends(self, folder: Path) -> list[int]:
         for file in (folder / name for name in _CONFIGURATIONS):
@@ -56,7 +66,7 @@ class Text:
 
     def follow(self, token: int) -> str:
         """The text that this token completes, which is none within a character."""
-        return self._stream.step(self._tokenizer, token) or ""
+        return str(self._step(token) or "")
 
 
 def _serve() -> None:

@@ -13,7 +13,7 @@ namespace systola::api {
 namespace {
 
 v1::Generation public_generation(const runtime::Generation& made, const runtime::Decoder& decoder,
-                         runtime::DeviceKind device) {
+                                 runtime::DeviceKind device) {
   v1::Generation own{.tokens = made.tokens, .perplexity = made.perplexity};
   if (made.prompt) own.prefill_cycles = made.prompt->cycles;
   for (const runtime::TokenFigures& step : made.steps) {

@@ -118,11 +118,7 @@ std::string c_shared_members(std::string& source, const isa::Program& program,
   for (const auto& [name, min, max] : program.arguments) {
     arguments.push_back(fmt::format("{{{}, {}, {}}}", c_string(name), min, max));
   }
-  std::string members = fmt::format(
-      R"(    .hardware_id = UINT64_C({:#018x}),
-    .memory_bytes = SYSTOLA_PROGRAM_MEMORY_BYTES, .image_bytes = SYSTOLA_PROGRAM_IMAGE_BYTES,
-)",
-      isa::hardware_id(program.hardware));
+  std::string members;
   for (const auto& [stem, name, type, items] :
        {std::tuple("workspace", "workspace", "systola_range", workspace),
         std::tuple("state", "state", "systola_range", state),
@@ -152,11 +148,15 @@ std::string c_source(const isa::Program& program, const MemoryPlan& plan, int64_
     const std::string input_list = c_bindings(source, stem + "input", inputs);
     const std::string output_list = c_bindings(source, stem + "output", outputs);
     values.push_back(fmt::format(R"({{
-{}    .entry_name = {}, .code_address = {}, .instruction_count = {},
+    .hardware_id = UINT64_C({:#018x}),
+    .memory_bytes = SYSTOLA_PROGRAM_MEMORY_BYTES, .image_bytes = SYSTOLA_PROGRAM_IMAGE_BYTES,
+    .code_address = {}, .instruction_count = {},
     .input_count = {}, .inputs = {},
-    .output_count = {}, .outputs = {}}})",
-                                 shared, c_string(name), address, end - first, inputs.size(),
-                                 input_list, outputs.size(), output_list));
+    .output_count = {}, .outputs = {},
+{}    .entry_name = {}}})",
+                                 isa::hardware_id(program.hardware), address, end - first,
+                                 inputs.size(), input_list, outputs.size(), output_list, shared,
+                                 c_string(name)));
     if (address == code_address) exported = values.back();
   }
   if (!program.entries.empty()) c_array(source, "systola_program", "entries", values, true);

@@ -7,6 +7,7 @@
 #include "runtime/generate/decoder.h"
 #include "runtime/npu/compile.h"
 #include "runtime/npu/tuning.h"
+#include "simulator/memory/dram.h"
 
 namespace systola::runtime {
 namespace {
@@ -22,6 +23,31 @@ Outline outline_of(const StagedProgram& program) {
   return outline;
 }
 
+// Each inference has fresh memory, but for the state that the one before has left.
+class StatefulDevice : public Device {
+ public:
+  StatefulDevice(DeviceKind kind, const isa::Program& stored, const isa::Program& run,
+                 SimulatorOptions options)
+      : kind_(kind), stored_(stored), run_(run), options_(std::move(options)) {}
+
+  Inference run(std::span<const Tensor> inputs, const Progress& progress) override {
+    const std::shared_ptr<sim::Dram> earlier =
+        std::exchange(options_.memory, memory_for(kind_, stored_, options_.timing_only));
+    for (const auto& [name, address, size_bytes] : stored_.state) {
+      if (!earlier) break;
+      std::ranges::copy(earlier->bytes().subspan(address, size_bytes),
+                        options_.memory->bytes().begin() + address);
+    }
+    return open_simulator(kind_, run_, options_)->run(inputs, progress);
+  }
+
+ private:
+  DeviceKind kind_;
+  const isa::Program& stored_;
+  const isa::Program& run_;
+  SimulatorOptions options_;
+};
+
 class NpuBackend : public Backend {
  public:
   NpuBackend(Outline outline, StagedProgram program, std::optional<isa::Program> stored)
@@ -30,11 +56,7 @@ class NpuBackend : public Backend {
         stored_(std::move(stored)) {}
 
   std::unique_ptr<Device> open(DeviceKind kind, const SimulatorOptions& options) const override {
-    if (stored_) {
-      SimulatorOptions own = options;
-      own.memory = memory_for(kind, *stored_, options.timing_only);
-      return open_simulator(kind, whole_, own);
-    }
+    if (stored_) return std::make_unique<StatefulDevice>(kind, *stored_, whole_, options);
     if (stages().empty()) return open_simulator(kind, whole_, options);
     // A simulator sees one stage, and the limit is on all. The RTL has a limit on cycles instead.
     const bool computes = !options.timing_only && kind != DeviceKind::rtl;

@@ -44,8 +44,8 @@ std::string tuning_key(const isa::Hardware& hardware) {
                   c.data_alignment_bytes};
   std::vector<std::string> names;
   for (const isa::InstructionSpec& spec : hardware.instructions()) {
-    // Kernels that use it have keys of their own, and it changes no other.
-    if (spec.semantics != isa::Semantics::matmul4) names.push_back(spec.name);
+    // No schedule depends on these, which the first release's files know nothing of.
+    if (spec.name != "matmul4" && spec.name != "largest_size") names.push_back(spec.name);
   }
   std::ranges::sort(names);
   return fmt::format(

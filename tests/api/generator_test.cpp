@@ -25,10 +25,11 @@ Model counting_decoder() {
       .constant("out", Tensor({kHeadSize, kWords}, std::vector<float>(kHeadSize * kWords, 0.01F)))
       .node({"Gather", {"table", "ids"}, {"rows"}})
       .node({"MatMul", {"rows", "in"}, {"x"}})
-      .node({"Attention",
-             {"x", "x", "x", "", "old_keys", "old_values"},
-             {"mixed", "keys", "values"},
-             {{"is_causal", int64_t{1}}, {"q_num_heads", int64_t{1}}, {"kv_num_heads", int64_t{1}}}})
+      .node(
+          {"Attention",
+           {"x", "x", "x", "", "old_keys", "old_values"},
+           {"mixed", "keys", "values"},
+           {{"is_causal", int64_t{1}}, {"q_num_heads", int64_t{1}}, {"kv_num_heads", int64_t{1}}}})
       .node({"MatMul", {"mixed", "out"}, {"shift"}})
       .node({"Add", {"rows", "shift"}, {"scores"}})
       .output("scores")
@@ -42,7 +43,8 @@ TEST(Generator, StreamsAndStopsOnEveryDevice) {
     Tokens streamed;
     const Generator generator(counting_decoder(), {.device = device, .on_warning = [](auto&) {}});
     const Generation made = generator.generate(
-        {9, 3}, {.tokens = 8, .stop_tokens = {7}, .on_token = [&](int64_t t) { streamed.push_back(t); }});
+        {9, 3},
+        {.tokens = 8, .stop_tokens = {7}, .on_token = [&](int64_t t) { streamed.push_back(t); }});
     EXPECT_EQ(made.tokens, (Tokens{4, 5, 6, 7})) << device;
     EXPECT_EQ(streamed, made.tokens);
     EXPECT_EQ(made.token_cycles.size(), device == std::string("systemc") ? 3 : 0);
@@ -50,7 +52,8 @@ TEST(Generator, StreamsAndStopsOnEveryDevice) {
 }
 
 TEST(Generator, RunsItsProgramAndRefusesWhatDoesNotFit) {
-  const SessionOptions options{.context = 10, .calibration_tokens = {{0, 1, 2, 3, 4, 5}, {6, 7, 8, 9, 10, 11}}};
+  const SessionOptions options{.context = 10,
+                               .calibration_tokens = {{0, 1, 2, 3, 4, 5}, {6, 7, 8, 9, 10, 11}}};
   const Generator stored(Model::from_bytes(compile_program(counting_decoder(), options)));
   const Generation made = stored.generate({1, 2, 3}, {.tokens = 4});
   EXPECT_EQ(made.tokens, (Tokens{4, 5, 6, 7}));
@@ -59,8 +62,9 @@ TEST(Generator, RunsItsProgramAndRefusesWhatDoesNotFit) {
   EXPECT_NEAR(stored.score({{1, 2, 3, 4}}).perplexity.value(), 1 + 11 * std::exp(-4), 0.01);
   EXPECT_THROW(stored.generate({1, 2, 3}, {.tokens = 9}), InputError);
   EXPECT_THROW(stored.generate({kWords}, {.tokens = 1}), InputError);
-  EXPECT_THROW(stored.generate({1}, {.tokens = 2, .on_token = [&](int64_t) { stored.score({{1, 2}}); }}),
-               InputError);
+  EXPECT_THROW(
+      stored.generate({1}, {.tokens = 2, .on_token = [&](int64_t) { stored.score({{1, 2}}); }}),
+      InputError);
   EXPECT_THROW(Session(counting_decoder(), options), InputError);
 }
 

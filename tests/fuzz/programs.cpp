@@ -11,6 +11,7 @@
 #include "isa/program/assembly.h"
 #include "isa/program/encoding.h"
 #include "isa/program/instruction_parser.h"
+#include "isa/program/invocation.h"
 #include "isa/program/program_file.h"
 #include "isa/spec/document.h"
 #include "runtime/formats/staged_file.h"
@@ -60,8 +61,11 @@ sim::Dram loaded_dram(const Program& program) {
   return dram;
 }
 
-void check_and_run(const Program& program) {
-  isa::check(program);
+void check_and_run(const Program& stored) {
+  isa::check(stored);
+  isa::Invocation invocation{stored.entries.empty() ? "" : stored.entries.back().name};
+  for (const auto& [name, min, max] : stored.arguments) invocation.arguments[name] = max;
+  const Program program = specialize(stored, invocation);
   if (!is_quick(program)) return;
   sim::Dram timed = loaded_dram(program);
   const sim::Timeline timeline = sim::run_systemc(program, &timed);
@@ -148,21 +152,35 @@ void mutate_bits(std::string& input, Random& random) {
   }
 }
 
-// A program's first section holds the ISA's long text. Inputs leave it out, with the header, whose
-// checksum is made to fit.
-std::string_view hardware_section(std::string_view file) {
-  const std::string_view sections = isa::sections_of(file);
-  const size_t size = ByteReader(sections.substr(kTagBytes)).text().size();
-  return sections.substr(0, kTagBytes + sizeof(uint64_t) + size);
+// A program's message starts with the ISA's long text. Inputs leave that out, with the header,
+// whose checksum is made to fit.
+const std::string& hardware_fields() {
+  static const std::string fields = [] {
+    const auto message_of = [](const Program& program) {
+      return std::string(ByteReader(isa::sections_of(isa::program_bytes(program))).text());
+    };
+    const std::string bare = message_of({.hardware = sample_program().hardware});
+    const std::string full = message_of(sample_program());
+    return std::string(bare.begin(), std::ranges::mismatch(bare, full).in1);
+  }();
+  return fields;
+}
+
+// With another start of the message.
+std::string restarted(std::string_view contents, size_t dropped, const std::string& added) {
+  const std::string_view message = ByteReader(contents).text();
+  ByteWriter out;
+  out.text(added + std::string(message.substr(dropped)));
+  out.append(contents.substr(sizeof(uint64_t) + message.size()));
+  return out.bytes();
 }
 
 std::string without_hardware(std::string_view file) {
-  return std::string(isa::sections_of(file).substr(hardware_section(file).size()));
+  return restarted(isa::sections_of(file), hardware_fields().size(), "");
 }
 
 std::string with_hardware(std::string_view input) {
-  static const std::string hardware(hardware_section(isa::program_bytes(sample_program())));
-  return isa::file_of(hardware + std::string(input));
+  return isa::file_of(restarted(input, 0, hardware_fields()));
 }
 
 void run_program_file(std::string_view input) {
@@ -276,7 +294,8 @@ std::string staged_listing() {
 }
 
 Seeds assembly_seeds() {
-  return {source_text("tests/isa/samples/program_v1.s"), staged_listing(),
+  return {source_text("tests/isa/samples/program_v1.s"),
+          source_text("tests/isa/samples/program_v2.s"), staged_listing(),
           ".version 1\n.hardware tiny8 disable=depthwise\n.dram bytes=4096\n.timing_only\n"
           ".constant \"a b\" type=float16 shape=2x2 address=0\n"};
 }

@@ -16,8 +16,10 @@ TEST(Encoding, PacksFieldsUpwardsFromBitZero) {
   Dma dma{.dram_address = 0x123456789, .scratchpad_address = 0x40000, .run_bytes = 5};
   dma.loops[0] = {3, -2, 7};
   const std::vector<std::pair<int, int64_t>> widths_and_values = {
-      {8, 1},  {8, 1},  {8, 2},   {8, 3},  {8, 255}, {37, 0x123456789}, {19, 0x40000},
-      {19, 5}, {16, 3}, {38, -2}, {19, 7}, {16, 1},  {57, 0},           {16, 1}};
+      {8, 1},        {8, 1},  {8, 2},  {8, 3},   {8, 255},
+      {26, 0},       {16, 1}, {26, 0}, {16, 1},  {37, 0x123456789},
+      {19, 0x40000}, {19, 5}, {16, 3}, {38, -2}, {19, 7},
+      {16, 1},       {57, 0}, {16, 1}};
   std::vector<std::byte> expected(128);
   int position = 0;
   for (const auto& [width, value] : widths_and_values) {

@@ -6,8 +6,8 @@
 
 #include "core/io/files.h"
 #include "isa/program/assembly.h"
-#include "isa/program/program_file.h"
 #include "isa/program/invocation.h"
+#include "isa/program/program_file.h"
 #include "tests/isa/support.h"
 
 namespace systola::isa {
@@ -152,8 +152,10 @@ TEST(ProgramFile, RefusesOtherCutDamagedAndNewerFiles) {
   }
   EXPECT_THAT(file_problem(good + "x"), HasSubstr("damaged"));
   EXPECT_THAT(file_problem(replaced(good, "weights", "Weights")), HasSubstr("checksum"));
-  EXPECT_THAT(file_problem(replaced(good, "\n\x01", "\n\x02")), HasSubstr("format version 2"));
-  EXPECT_THAT(file_problem(with_checksum(good + "HOST" + std::string(8, '\0'))),
+  EXPECT_THAT(file_problem(replaced(good, "\n\x02", "\n\x03")), HasSubstr("format version 3"));
+  EXPECT_THAT(file_problem(with_checksum(good + "more")), HasSubstr("bytes to spare"));
+  const std::string first = read_file(source_path("tests/isa/samples/program_v1.npu"));
+  EXPECT_THAT(file_problem(with_checksum(first + "HOST" + std::string(8, '\0'))),
               HasSubstr("'HOST'"));
   EXPECT_THAT(refusal([] { load_program("no/such.npu"); }), HasSubstr("no/such.npu"));
   EXPECT_FALSE(is_program_file(source_path("isa")));
@@ -246,7 +248,7 @@ TEST(Assembly, RefusesMistakesWithTheLine) {
       {".bytes 00", "must follow"},
       {".dram bytes=1", "twice"},
       {".hardware tiny8", "twice"},
-      {".version 2", "version 2"},
+      {".version 3", "version 3"},
   };
   for (const auto& test : cases) {
     const std::string text = ".hardware edge16 disable=clamp\n.dram bytes=4096\n" + test.first;

@@ -47,7 +47,11 @@ class Block(torch.nn.Module):
         x = x + self.out(mixed.transpose(1, 2).reshape(batch, length, WIDTH))
         y = self.norms[1](x)
         silu, gelu = torch.nn.functional.silu, torch.nn.functional.gelu
-        return x + self.down(silu(self.gate(y)) * self.up(y) if self.gate else gelu(self.up(y))), k, v
+        return (
+            x + self.down(silu(self.gate(y)) * self.up(y) if self.gate else gelu(self.up(y))),
+            k,
+            v,
+        )
 
 
 class Network(torch.nn.Module):

@@ -29,7 +29,9 @@ def compare(op, operands, constant, outputs=1, npu_error=0.06, **attributes):
     feed, constants = {}, []
     for i, value in enumerate(operands):
         if i in constant and value is not None:
-            constants.append(value if isinstance(value, TensorProto) else numpy_helper.from_array(value))
+            constants.append(
+                value if isinstance(value, TensorProto) else numpy_helper.from_array(value)
+            )
             constants[-1].name = names[i]
         elif value is not None:
             feed[names[i]] = value
@@ -45,7 +47,9 @@ def compare(op, operands, constant, outputs=1, npu_error=0.06, **attributes):
     model = helper.make_model(graph, opset_imports=opsets, ir_version=10).SerializeToString()
     expected = onnxruntime.InferenceSession(model).run(None, feed)
     for device, bound in (("reference", 1e-5), ("cpu", 1e-5), ("functional", npu_error)):
-        for found, wanted in zip(systola.Session(model, device=device).run(None, feed), expected, strict=True):
+        for found, wanted in zip(
+            systola.Session(model, device=device).run(None, feed), expected, strict=True
+        ):
             assert found.shape == wanted.shape
             assert np.linalg.norm(found - wanted) <= bound * np.linalg.norm(wanted), device
 
@@ -67,7 +71,9 @@ def test_group_query_attention(fresh, old, attributes):
     lengths = [np.array([old + fresh - 1], np.int32), np.array(old + fresh, np.int32)]
     tables = list(normal(2, 12, 8)) if "do_rotary" in attributes else []
     operands = [normal(1, fresh, 64), *keys, *past, *lengths, *tables]
-    compare("GroupQueryAttention", operands, {6, 7, 8}, 3, num_heads=4, kv_num_heads=2, **attributes)
+    compare(
+        "GroupQueryAttention", operands, {6, 7, 8}, 3, num_heads=4, kv_num_heads=2, **attributes
+    )
 
 
 @pytest.mark.parametrize("unidirectional", [0, 1])
@@ -86,7 +92,9 @@ def test_rotary_embedding(interleaved, positions, rotated):
     compare("RotaryEmbedding", operands, {2, 3}, interleaved=interleaved, **sizes)
 
 
-@pytest.mark.parametrize(("bits", "group", "depth"), [(4, 32, 96), (4, 16, 40), (4, 128, 256), (8, 32, 64), (2, 32, 64)])
+@pytest.mark.parametrize(
+    ("bits", "group", "depth"), [(4, 32, 96), (4, 16, 40), (4, 128, 256), (8, 32, 64), (2, 32, 64)]
+)
 @pytest.mark.parametrize("has_zero_points", [False, True])
 @pytest.mark.parametrize("rows", [1, 7])
 def test_matmul_n_bits(bits, group, depth, has_zero_points, rows):
@@ -94,7 +102,16 @@ def test_matmul_n_bits(bits, group, depth, has_zero_points, rows):
     zero_points = codes(70, -(-groups * bits // 8)) if has_zero_points else None
     weights = [codes(70, groups, group * bits // 8), normal(70, groups), zero_points]
     operands = [normal(1, rows, depth), *weights, None, normal(70)]
-    compare("MatMulNBits", operands, {1, 2, 3, 5}, npu_error=0.03, K=depth, N=70, bits=bits, block_size=group)
+    compare(
+        "MatMulNBits",
+        operands,
+        {1, 2, 3, 5},
+        npu_error=0.03,
+        K=depth,
+        N=70,
+        bits=bits,
+        block_size=group,
+    )
 
 
 @pytest.mark.parametrize("element", [TensorProto.INT4, TensorProto.UINT4, None])
@@ -111,7 +128,11 @@ def test_gather_block_quantized(element):
 def test_a_blocked_dequantisation_feeds_a_product(element, rows):
     low = -8 * (element == TensorProto.INT4)
     weights, zero_points = codes(64, 20).astype(int) % 16 + low, codes(2, 20).astype(int) % 16 + low
-    constants = [nibbles(weights, element), numpy_helper.from_array(normal(2, 20)), nibbles(zero_points, element)]
+    constants = [
+        nibbles(weights, element),
+        numpy_helper.from_array(normal(2, 20)),
+        nibbles(zero_points, element),
+    ]
     for tensor, name in zip(constants, "qsz", strict=True):
         tensor.name = name
     nodes = [

@@ -3,6 +3,7 @@
 import csv
 import json
 import subprocess
+import sys
 
 import numpy as np
 import pytest
@@ -58,7 +59,9 @@ def test_the_npu_is_close_to_float_and_equal_to_the_quantised_reference(model):
     assert margins(model, PROMPT, tokens).max() < 0.3
     score = npu.score(ROWS[1, :30]).perplexity
     assert score == pytest.approx(perplexity_of(model, ROWS[1, :30]), 0.03)
-    reference = systola.Generator(model, device="reference", quantized=True, context=96, calibrate=ROWS)
+    reference = systola.Generator(
+        model, device="reference", quantized=True, context=96, calibrate=ROWS
+    )
     assert reference.generate(PROMPT, 8).tokens == tokens
     assert reference.score(ROWS[1, :30]).perplexity == score
 
@@ -95,7 +98,8 @@ def test_a_prompt_of_any_length_gives_the_tokens_of_one_fed_singly(models):
 def test_the_rtl_gives_the_same_tokens_in_the_same_cycles(models, rtl_cache):
     program = systola.compile(models["genai_int4"], context=80, calibrate=ROWS)
     model, rtl = (
-        systola.Generator(program, device=device).generate(PROMPT, 5) for device in ("systemc", "rtl")
+        systola.Generator(program, device=device).generate(PROMPT, 5)
+        for device in ("systemc", "rtl")
     )
     assert len(rtl.token_cycles) == 4
     assert (rtl.tokens, rtl.prefill_cycles) == (model.tokens, model.prefill_cycles)
@@ -128,7 +132,10 @@ def test_timing_alone_gives_the_cycles_of_a_run(models):
 
 def test_draws_follow_the_softmax_of_the_best_scores(models):
     generator = systola.Generator(models["genai"], device="cpu", context=4)
-    draws = [generator.generate([1, 2], 1, temperature=0.5, top_k=3, seed=s).tokens[0] for s in range(2000)]
+    draws = [
+        generator.generate([1, 2], 1, temperature=0.5, top_k=3, seed=s).tokens[0]
+        for s in range(2000)
+    ]
     scores = scores_of(models["genai"], [1, 2])[-1]
     best = np.argsort(-scores)[:3]
     weights = np.exp(scores[best] / 0.5)
@@ -137,7 +144,7 @@ def test_draws_follow_the_softmax_of_the_best_scores(models):
     assert generator.generate([1, 2], 1, temperature=0.5, top_k=3, seed=7).tokens == draws[7:8]
 
 
-def test_text_streams_and_stops_at_its_end(models, command):
+def test_text_streams_and_stops_at_its_end(models, command, monkeypatch):
     generator = systola.Generator(models["llama"], device="cpu")
     tokens = generator.generate([3, 4], 9).tokens
     tokens = tokens[: tokens.index(tokens[3]) + 1]
@@ -147,6 +154,7 @@ def test_text_streams_and_stops_at_its_end(models, command):
     made = generator.generate("w3 w4", 9, on_token=lambda *pair: streamed.append(pair))
     assert (made.tokens, made.text) == (tokens, text)
     assert streamed == [(token, f" w{token}") for token in tokens]
+    monkeypatch.setenv("SYSTOLA_PYTHON", sys.executable)
     words = [command, "generate", models["llama"], "--on", "cpu", "--prompt", "w3 w4"]
     assert subprocess.run(words, capture_output=True, text=True).stdout.startswith(text + "\n")
 
@@ -178,11 +186,16 @@ def test_ids_as_users_type_them(models, command, tmp_path, ids):
     (tmp_path / "ids.txt").write_bytes(ids)
     words = [command, "generate", models["genai"], "--on", "cpu", "--prompt-ids", "ids.txt"]
     printed = subprocess.run(words, capture_output=True, text=True, cwd=tmp_path).stdout
-    assert margins(models["genai"], [3, 4, 5], list(map(int, printed.split("\n")[0].split()))).max() < 1e-3
+    assert (
+        margins(models["genai"], [3, 4, 5], list(map(int, printed.split("\n")[0].split()))).max()
+        < 1e-3
+    )
 
 
 def test_a_program_survives_its_assembly(models, command, tmp_path):
-    systola.compile(models["genai_int4"], context=20, calibrate=ROWS, **SMALL).save(tmp_path / "a.npu")
+    systola.compile(models["genai_int4"], context=20, calibrate=ROWS, **SMALL).save(
+        tmp_path / "a.npu"
+    )
     for line in ("disasm a.npu -o a.s", "asm a.s -o b.npu", "check b.npu"):
         subprocess.run([command, *line.split()], check=True, cwd=tmp_path)
     assert (tmp_path / "a.npu").read_bytes() == (tmp_path / "b.npu").read_bytes()
@@ -191,9 +204,9 @@ def test_a_program_survives_its_assembly(models, command, tmp_path):
 def test_a_sweep_bounds_and_ranks_a_token(models, tmp_path):
     entry = {"file": str(models["genai_int4"]), "prompt_length": 20, "tokens": 4}
     timed = [
-        systola.Generator(entry["file"], timing_only=True, settings={"dram.latency": latency}).generate(
-            prompt_length=20, tokens=4, report=tmp_path / "report.html"
-        )
+        systola.Generator(
+            entry["file"], timing_only=True, settings={"dram.latency": latency}
+        ).generate(prompt_length=20, tokens=4, report=tmp_path / "report.html")
         for latency in (400, 100, 10)
     ]
     file = {

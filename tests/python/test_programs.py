@@ -235,3 +235,22 @@ def test_suggest_gives_the_command_lines_json(cli_json):
     (best,) = found["candidates"]
     config = {"instructions": best["instructions"]}
     assert systola.timing(GELU / "model.onnx", config=config).cycles == best["cycles"]
+
+
+def test_state_lasts_from_run_to_run_and_nothing_else_does(command, tmp_path):
+    (tmp_path / "delay.s").write_text(
+        """.hardware tiny8
+.dram bytes=2048
+.state last address=256 bytes=1
+.input x type=uint8 shape=1 address=0
+.output y type=uint8 shape=2 address=64
+load dram_address=256 run_bytes=2
+load scratchpad_address=2
+store wait.load=1 dram_address=64 run_bytes=2
+store dram_address=256 scratchpad_address=2 count0=2 dram_stride0=1
+"""
+    )
+    subprocess.run([command, "asm", "delay.s", "-o", "delay.npu"], check=True, cwd=tmp_path)
+    session = systola.Session(tmp_path / "delay.npu")
+    outputs = [session.run(None, {"x": np.uint8([x])})[0].tolist() for x in (5, 6, 7)]
+    assert outputs == [[0, 0], [5, 0], [6, 0]]

@@ -61,7 +61,8 @@ void place_suite(Tallies& tallies) {
   }
 }
 
-// A letter of `operands` for each input. Capitals are the model's inputs, a dash is absent, and others are constants.
+// A letter of `operands` for each input. Capitals are the model's inputs, a dash is absent, and
+// others are constants.
 struct Case {
   std::string op;
   std::string operands;
@@ -128,8 +129,12 @@ std::vector<Case> own_cases() {
           {"com.microsoft.FastGelu", "Xv"},
           {"com.microsoft.Gelu", "X"},
           {"com.microsoft.GatherBlockQuantized", "mIg", {{"block_size", int64_t{16}}}},
-          {"com.microsoft.GroupQueryAttention", "SSS--Ln", {{"num_heads", int64_t{2}}, {"kv_num_heads", int64_t{2}}}},
-          {"com.microsoft.MatMulNBits", "Sbg", {{"K", int64_t{32}}, {"N", int64_t{8}}, {"block_size", int64_t{32}}}},
+          {"com.microsoft.GroupQueryAttention",
+           "SSS--Ln",
+           {{"num_heads", int64_t{2}}, {"kv_num_heads", int64_t{2}}}},
+          {"com.microsoft.MatMulNBits",
+           "Sbg",
+           {{"K", int64_t{32}}, {"N", int64_t{8}}, {"block_size", int64_t{32}}}},
           {"com.microsoft.MultiHeadAttention", "SSS", {{"num_heads", int64_t{2}}}},
           {"com.microsoft.RotaryEmbedding", "S0rr"},
           {"com.microsoft.QGemm", "Mszmsz"},

@@ -7,11 +7,11 @@
 #include <cstring>
 #include <vector>
 
-#include "isa/footprint.h"
-#include "isa/program/program.h"
 #include "isa/check/argument_rules.h"
 #include "isa/check/checker.h"
+#include "isa/footprint.h"
 #include "isa/program/invocation.h"
+#include "isa/program/program.h"
 #include "tests/support/random_instruction.h"
 
 namespace systola::testing {
@@ -74,9 +74,11 @@ class RandomProgram {
     const isa::InstructionSpec& spec = *hardware_.find(semantics);
     const int64_t most = hardware_.field_max(spec.engine, "run_bytes");
     for (int64_t done = 0; done < dram.size_bytes; done += most) {
-      add(spec, isa::Dma{.dram_address = dram.address + done,
-                         .scratchpad_address = scratchpad_address + done,
-                         .run_bytes = std::min(most, dram.size_bytes - done)}, false);
+      add(spec,
+          isa::Dma{.dram_address = dram.address + done,
+                   .scratchpad_address = scratchpad_address + done,
+                   .run_bytes = std::min(most, dram.size_bytes - done)},
+          false);
     }
   }
 
@@ -101,7 +103,8 @@ class RandomProgram {
                       .channels = config_.cols,
                       .weight_address = config_.bank_bytes,
                       .accumulator_row = row,
-                      .data_signed = true}, false);
+                      .data_signed = true},
+          false);
     }
   }
 

@@ -1,4 +1,5 @@
-// Drives tests/isa/samples/program_v2.s against registers in an array. It prints each check that fails.
+// Drives tests/isa/samples/program_v2.s against registers in an array. It prints each check that
+// fails.
 #include "mock_registers.h"
 
 int main(void) {
