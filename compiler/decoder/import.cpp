@@ -52,6 +52,10 @@ Tensor companion(const ValueInfo& input, const ValueInfo& ids, int64_t context) 
   if (is_sequence) shape.back() = context;
   const bool is_as_long = is_sequence && !ids.dims->back().name.empty() &&
                           input.dims->back().name == ids.dims->back().name;
+  // A merged export chooses its branch with a past by this.
+  if (input.dtype == DType::boolean && mentions(input, "cache")) {
+    return Tensor::filled(DType::boolean, shape, 1);
+  }
   if (!is_sequence || mentions(input, "type")) return {*input.dtype, shape};
   if (mentions(input, "mask") || (!mentions(input, "pos") && !is_as_long)) {
     return Tensor::filled(*input.dtype, shape, 1);

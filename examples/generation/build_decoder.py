@@ -57,7 +57,7 @@ class Decoder:
         tensor = TensorProto(name=name, data_type=TensorProto.FLOAT, dims=shape)
         tensor.data_location = TensorProto.EXTERNAL
         for key, value in {
-            "location": "absent",
+            "location": "decoder.data",
             "offset": self.weight_bytes,
             "length": size,
         }.items():
