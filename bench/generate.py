@@ -158,7 +158,7 @@ def main() -> int:
     parser.add_argument("--only", choices=["cpu", "values", "timing"])
     add_systola_option(parser)
     arguments = parser.parse_args()
-    figures = []
+    figures: list[Figure] = []
     with tempfile.TemporaryDirectory() as folder:
         bench = Bench(arguments, Path(folder))
         if arguments.only in (None, "cpu"):

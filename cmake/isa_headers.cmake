@@ -15,6 +15,7 @@ target_include_directories(systola_isa PUBLIC ${PROJECT_BINARY_DIR}/include)
 
 # The schema of the program file. It stands apart, since systola-gpu-run has no Protobuf.
 set(schema ${PROJECT_SOURCE_DIR}/isa/program/file)
+set(folder ${PROJECT_BINARY_DIR}/include/schema)
 add_custom_command(OUTPUT ${folder}/program.pb.cc ${folder}/program.pb.h
   COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
   COMMAND protobuf::protoc --cpp_out=${folder} -I ${schema} program.proto

@@ -1,5 +1,8 @@
 #include "compiler/decoder/entries.h"
 
+#include <algorithm>
+#include <map>
+
 #include "compiler/graph/builder.h"
 #include "compiler/graph/verifier.h"
 #include "compiler/passes/rewriter.h"

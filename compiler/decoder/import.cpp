@@ -1,5 +1,8 @@
 #include "compiler/decoder/import.h"
 
+#include <algorithm>
+#include <utility>
+
 #include <numeric>
 
 #include "compiler/decoder/incremental.h"

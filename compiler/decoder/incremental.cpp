@@ -1,5 +1,8 @@
 #include "compiler/decoder/incremental.h"
 
+#include <algorithm>
+#include <array>
+
 #include <map>
 
 #include "compiler/decoder/import.h"

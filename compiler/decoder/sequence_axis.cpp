@@ -1,5 +1,7 @@
 #include "compiler/decoder/sequence_axis.h"
 
+#include <algorithm>
+
 namespace systola::decoder {
 namespace {
 

@@ -57,7 +57,7 @@ std::unique_ptr<Decoder> open_npu_decoder(isa::Program program, const Options& o
 
 // On the reference, the CPU or the GPU, which compute all of a chunk however little of it is
 // filled.
-std::unique_ptr<Decoder> open_graph_decoder(graph::Graph graph, int64_t chunk,
+std::unique_ptr<Decoder> open_graph_decoder(const graph::Graph& graph, int64_t chunk,
                                             const Options& options);
 
 // The inputs that every device takes for a feed: those of `decoder::entry_for` so many tokens.

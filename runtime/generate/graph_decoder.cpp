@@ -59,7 +59,7 @@ class GraphDecoder : public Decoder {
 
 }  // namespace
 
-std::unique_ptr<Decoder> open_graph_decoder(graph::Graph graph, int64_t chunk,
+std::unique_ptr<Decoder> open_graph_decoder(const graph::Graph& graph, int64_t chunk,
                                             const Options& options) {
   return std::make_unique<GraphDecoder>(graph, chunk, options);
 }

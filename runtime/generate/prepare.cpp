@@ -104,7 +104,7 @@ class Preparer {
     const int64_t more = decoder::context_of(graph) - std::ssize(prompt);
     if (more < 1) return prompt;
     const Options on_cpu{.target = CpuTarget{}};
-    const auto own = open_graph_decoder(std::move(graph), 1, on_cpu);
+    const auto own = open_graph_decoder(graph, 1, on_cpu);
     Dims row = prompt;
     for (const int64_t token :
          generate(*own, {prompt, more, {}, {.temperature = 1}}, on_cpu).tokens) {
@@ -234,7 +234,7 @@ OpenDecoder open_decoder(const Source& source, const DecoderUse& use, const Opti
         compile_decoder_program(std::move(model.graph), hardware, options), options);
   } else {
     const int64_t chunk = chunk_for(use, decoder::context_of(model.graph));
-    made.decoder = open_graph_decoder(std::move(model.graph), chunk, options);
+    made.decoder = open_graph_decoder(model.graph, chunk, options);
   }
   made.compile_seconds = stopwatch.seconds();
   return made;

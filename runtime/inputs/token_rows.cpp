@@ -21,13 +21,23 @@ std::vector<Dims> rows_in(const Tensor& ids) {
   return rows;
 }
 
-std::vector<Dims> rows_in(std::string text) {
-  std::ranges::replace_if(
-      text, [](char c) { return std::string_view(",;[]").find(c) != std::string_view::npos; }, ' ');
+// A spreadsheet pads a short row with empty cells, but one before an id is a lost token.
+bool has_gap(std::string line) {
+  std::erase_if(line, [](char c) { return c == ' ' || c == '\t' || c == '"'; });
+  std::ranges::replace(line, ';', ',');
+  line.erase(line.find_last_not_of(",\r") + 1);
+  return line.starts_with(',') || line.find(",,") != std::string::npos;
+}
+
+std::vector<Dims> rows_in(const std::string& text) {
   std::istringstream lines(text);
   std::vector<Dims> rows;
   int number = 1;
   for (std::string line; std::getline(lines, line); ++number) {
+    if (has_gap(line)) refuse("line {}: a cell is empty", number);
+    std::ranges::replace_if(
+        line, [](char c) { return std::string_view(",;[]\"").find(c) != std::string_view::npos; },
+        ' ');
     std::istringstream words(line);
     Dims row;
     for (std::string word; words >> word;) {

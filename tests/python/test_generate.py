@@ -181,7 +181,9 @@ def test_other_models_and_a_plain_run_are_told_apart(models):
         systola.timing(systola.compile(models["genai"], context=8, timing_only=True))
 
 
-@pytest.mark.parametrize("ids", [b"3 4 5", b"\xef\xbb\xbf3, 4, 5\r\n\r\n", b"[3, 4, 5]\n"])
+@pytest.mark.parametrize(
+    "ids", [b"3 4 5", b"\xef\xbb\xbf3, 4, 5\r\n\r\n", b"[3, 4, 5]\n", b'"3";"4";"5";;\n']
+)
 def test_ids_as_users_type_them(models, command, tmp_path, ids):
     (tmp_path / "ids.txt").write_bytes(ids)
     words = [command, "generate", models["genai"], "--on", "cpu", "--prompt-ids", "ids.txt"]
@@ -228,3 +230,9 @@ def test_a_sweep_bounds_and_ranks_a_token(models, tmp_path):
         assert list(csv.DictReader(table))[1]["tokens_per_second"] == ""
     with pytest.raises(systola.InputError, match="needs a model with 'prompt_length'"):
         systola.sweep(file | {"models": [str(DIGITS)]}, tmp_path / "other")
+
+
+def test_a_lost_id_is_refused(models, command, tmp_path):
+    (tmp_path / "ids.csv").write_text("3,4\n5,,7\n")
+    words = [command, "generate", models["genai"], "--score", tmp_path / "ids.csv"]
+    assert "line 2: a cell is empty" in subprocess.run(words, capture_output=True, text=True).stderr

@@ -1,5 +1,7 @@
 #include "compiler/npu/emit/cutoffs.h"
 
+#include <algorithm>
+
 namespace systola::npu {
 
 Cutoffs cutoffs_of(const AxisArguments& arguments, const Dims& origin) {

@@ -1,5 +1,8 @@
 // An attention mask that chooses between two numbers is read again for every head of every layer.
 // Its readers can make that choice themselves, from a quarter of the bytes.
+#include <algorithm>
+#include <map>
+
 #include "compiler/passes/analysis/queries.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"

@@ -1,5 +1,10 @@
 // One product may give the queries, the keys and the values. Columns that go straight to a Cache
 // get a product of their own, which can then write them in the Cache's type.
+#include <algorithm>
+#include <map>
+#include <set>
+#include <utility>
+
 #include "compiler/passes/analysis/queries.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"

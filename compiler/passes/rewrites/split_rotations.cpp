@@ -1,5 +1,8 @@
 // A rotary embedding as PyTorch writes it reads a tensor beside a Concat of that tensor's halves.
 // Computed by halves, it needs no copy of them.
+#include <algorithm>
+#include <utility>
+
 #include "compiler/passes/analysis/queries.h"
 #include "compiler/passes/passes.h"
 #include "compiler/passes/rewriter.h"

@@ -3,10 +3,10 @@
 
 #include <bit>
 
-#include "isa/generated/program.pb.h"
 #include "isa/hardware_state.h"
 #include "isa/program/encoding.h"
 #include "isa/program/file/versions.h"
+#include "schema/program.pb.h"
 
 namespace systola::isa {
 namespace {
