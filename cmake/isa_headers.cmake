@@ -23,5 +23,6 @@ add_custom_command(OUTPUT ${folder}/program.pb.cc ${folder}/program.pb.h
 add_library(systola_schema STATIC ${folder}/program.pb.cc ${folder}/program.pb.h)
 systola_hide_symbols(systola_schema)
 target_compile_options(systola_schema PRIVATE -w -O1)
+target_include_directories(systola_schema SYSTEM PUBLIC ${folder})
 target_link_libraries(systola_schema PUBLIC protobuf::libprotobuf)
 target_link_libraries(systola_isa PRIVATE systola_schema)

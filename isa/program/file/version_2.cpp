@@ -1,12 +1,12 @@
 // Converts between a Program and the message of program.proto.
 #include <google/protobuf/unknown_field_set.h>
+#include <program.pb.h>
 
 #include <bit>
 
 #include "isa/hardware_state.h"
 #include "isa/program/encoding.h"
 #include "isa/program/file/versions.h"
-#include "schema/program.pb.h"
 
 namespace systola::isa {
 namespace {
