@@ -6,6 +6,7 @@
 #include <set>
 #include <span>
 
+#include "compiler/passes/analysis/queries.h"
 #include "compiler/quantize/quantize.h"
 #include "compiler/quantize/unsupported.h"
 #include "core/arithmetic.h"
@@ -49,7 +50,7 @@ bool moves_hosts_integers(const Graph& graph, const Node& node, const std::vecto
   const bool moves = node.is<Concat>() || node.is<Pad>() || node.is<Gather>();
   if (!moves || is_float(node.type.dtype) || is_byte(node.type.dtype)) return false;
   return std::ranges::any_of(node.inputs, [&](NodeId input) {
-    while (graph[input].is<View>()) input = graph[input].inputs[0];
+    input = passes::under_views(graph, input);
     return varies[input] && sides[input] == Side::host;
   });
 }

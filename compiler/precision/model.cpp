@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <numeric>
 
+#include "compiler/passes/analysis/queries.h"
 #include "compiler/quantize/plan/patterns.h"
 #include "compiler/quantize/quantize.h"
 
@@ -37,7 +38,7 @@ class Namer {
     const Node& reader = graph_[read.reader];
     if (read.input == Read::kByDriver) return {names_[read.reader], read.input};
     if (reader.product() == nullptr) {
-      const NodeId source = quantize::under_views(graph_, read.tensor(graph_));
+      const NodeId source = passes::under_views(graph_, read.tensor(graph_));
       return {names_[read.reader] + " of " + names_[source]};
     }
     // At some sizes a MatMul of two activations has them exchanged.

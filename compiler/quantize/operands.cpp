@@ -2,6 +2,7 @@
 #include <array>
 #include <utility>
 
+#include "compiler/passes/analysis/queries.h"
 #include "compiler/passes/rewrites/softmax.h"
 #include "compiler/quantize/plan/patterns.h"
 #include "compiler/quantize/quantizer.h"
@@ -115,8 +116,7 @@ Layout of_rows(Layout layout) {
 // One for each piece, however many products read it.
 NodeId add_cache(Quantizer& q, NodeId cache, NodeId rows) {
   const Node& node = q.graph[cache];
-  NodeId source = rows;
-  while (q.builder[source].is<View>()) source = q.builder[source].inputs[0];
+  const NodeId source = passes::under_views(q.builder.graph(), rows);
   const auto [known, is_new] = q.caches.try_emplace({cache, source});
   if (is_new) {
     known->second = q.builder.add(node.op, {rows, q.stored(node.inputs[1]).node},

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <array>
 
+#include "compiler/passes/analysis/queries.h"
 #include "compiler/quantize/array_passes.h"
 #include "compiler/quantize/nibble_weights.h"
 #include "compiler/quantize/plan/patterns.h"
@@ -33,7 +34,9 @@ bool accumulates_bias(const Quantizer& q, NodeId id) {
   }
   if (q.constants.coded(node.inputs[2])) return true;
   const NodeId result = q.pairs.epilogue_of[id].value_or(id);
-  const auto shows = [&](const Port& port) { return under_views(q.graph, port.node) == result; };
+  const auto shows = [&](const Port& port) {
+    return passes::under_views(q.graph, port.node) == result;
+  };
   return !q.delicate[id] && std::ranges::none_of(q.graph.outputs, shows);
 }
 
@@ -105,7 +108,7 @@ void quantize_product(Quantizer& q, NodeId id) {
     choice.weights = choice_of(q, {id, 1}, weights);
     // A scale for each position of a cache would be as long as the context.
     if (weights.encoding.factors.empty() &&
-        q.graph[under_views(q.graph, node.inputs[1])].is<Cache>()) {
+        q.graph[passes::under_views(q.graph, node.inputs[1])].is<Cache>()) {
       one_scale = weights.encoding.scale * data.encoding.scale;
     }
   }

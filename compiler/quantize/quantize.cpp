@@ -4,6 +4,7 @@
 #include <cmath>
 #include <set>
 
+#include "compiler/passes/analysis/queries.h"
 #include "compiler/passes/rewrites/dead_code.h"
 #include "compiler/quantize/lane_expr.h"
 #include "compiler/quantize/plan/patterns.h"
@@ -38,7 +39,8 @@ void quantize_input(Quantizer& q, const Port& port) {
 Expr in_float_throughout(const Quantizer& q, const Node& node, const Expr& expr) {
   const auto is_product = [&](const ExprStep& step) {
     return step.expr.op() == ScalarOp::input &&
-           q.graph[under_views(q.graph, node.inputs[step.expr.input_index()])].product() != nullptr;
+           q.graph[passes::under_views(q.graph, node.inputs[step.expr.input_index()])].product() !=
+               nullptr;
   };
   const auto is_ring = [](const Expr& x) {
     return x.type() == DType::i32 &&

@@ -1,5 +1,6 @@
 #include "explore/report/page.h"
 
+#include <regex>
 #include <sstream>
 
 #include "core/error.h"
@@ -36,7 +37,10 @@ std::string as_element_text(std::string_view json) {
 }  // namespace
 
 std::string assemble_page(std::string_view page, std::string_view json) {
-  std::istringstream lines(read_asset(page));
+  const std::string kind(page.substr(0, page.find('.')));
+  std::istringstream lines(
+      std::regex_replace(read_asset("opening.html"), std::regex("@KIND@"), kind) +
+      read_asset(page));
   std::string html;
   for (std::string line; std::getline(lines, line);) {
     if (const auto style = between(line, R"(<link rel="stylesheet" href=")", R"(">)");

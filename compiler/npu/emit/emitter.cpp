@@ -36,8 +36,12 @@ void Emitter::emit(const isa::Instruction& instruction) {
   }
 }
 
-void Emitter::load(const Operand& box, int64_t address, const Cutoffs& cutoffs) {
-  for (const isa::Instruction& one : transfer(isa::Engine::load, box, address, cutoffs)) emit(one);
+void Emitter::load(const Operand& box, int64_t address, const Cutoffs& cutoffs,
+                   int64_t alignment_bytes) {
+  for (const isa::Instruction& one :
+       transfer(isa::Engine::load, box, address, cutoffs, alignment_bytes)) {
+    emit(one);
+  }
 }
 
 int64_t Emitter::make_room(int ring, const Operand& box) {
@@ -62,11 +66,7 @@ int64_t Emitter::fetch(int ring, const Operand& box, const Cutoffs& cutoffs,
                        int64_t alignment_bytes) {
   if (box.chip_address) return box.address();
   const Scratchpad::Slot slot = scratchpad.acquire(ring, box.layout);
-  if (!slot.is_new) return slot.address;
-  for (const isa::Instruction& one :
-       transfer(isa::Engine::load, box, slot.address, cutoffs, alignment_bytes)) {
-    emit(one);
-  }
+  if (slot.is_new) load(box, slot.address, cutoffs, alignment_bytes);
   return slot.address;
 }
 

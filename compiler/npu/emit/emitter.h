@@ -27,7 +27,8 @@ class Emitter {
   void emit(const isa::Instruction& instruction);
   // These move a box between DRAM and the scratchpad, where it is dense. One that stays on chip
   // needs no store.
-  void load(const Operand& box, int64_t address, const Cutoffs& cutoffs = {});
+  void load(const Operand& box, int64_t address, const Cutoffs& cutoffs = {},
+            int64_t alignment_bytes = 1);
   void store(const Operand& box, int64_t address, const Cutoffs& cutoffs = {},
              const std::optional<CopyKernel::Shift>& shift = {});
   // Loads the box into a ring, unless it is still there or stays on chip. Gives its address.

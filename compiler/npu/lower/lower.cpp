@@ -9,6 +9,7 @@
 #include "compiler/npu/lower/row_kernels.h"
 #include "compiler/npu/lower/run_time_axes.h"
 #include "compiler/passes/analysis/pair_kernels.h"
+#include "compiler/passes/analysis/queries.h"
 #include "core/scalar/lanes.h"
 
 namespace systola::npu {
@@ -23,10 +24,8 @@ bool is_depthwise(const Graph& graph, const Node& node) {
 }
 
 bool reads_cache(const Graph& graph, const Node& node) {
-  return std::ranges::any_of(node.inputs, [&](NodeId id) {
-    while (graph[id].is<View>()) id = graph[id].inputs[0];
-    return graph[id].is<Cache>();
-  });
+  return std::ranges::any_of(
+      node.inputs, [&](NodeId id) { return graph[passes::under_views(graph, id)].is<Cache>(); });
 }
 
 std::string kind_of(const Graph& graph, const Node& node) {

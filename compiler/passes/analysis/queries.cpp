@@ -32,6 +32,11 @@ const Tensor* known_scalar(const Node& node) {
   return node.type.count() == 1 ? ready_value(node) : nullptr;
 }
 
+NodeId under_views(const Graph& graph, NodeId id) {
+  while (graph[id].is<View>()) id = graph[id].inputs[0];
+  return id;
+}
+
 const Tensor* known_indices(const Node& node) {
   return is_index_type(node.type.dtype) ? ready_value(node) : nullptr;
 }

@@ -21,4 +21,7 @@ bool is_index_type(DType type);
 // For each node, whether it is a constant or folds to one.
 std::vector<bool> find_foldable(const graph::Graph& graph);
 
+// What lies under any Views.
+graph::NodeId under_views(const graph::Graph& graph, graph::NodeId id);
+
 }  // namespace systola::passes

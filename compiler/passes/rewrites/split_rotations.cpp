@@ -16,8 +16,7 @@ using namespace graph;
 // Through Views, and Maps of one input.
 NodeId origin_of(const Graph& graph, NodeId id) {
   if (as_plain_map(graph[id]) != nullptr && graph[id].inputs.size() == 1) id = graph[id].inputs[0];
-  while (graph[id].is<View>()) id = graph[id].inputs[0];
-  return id;
+  return under_views(graph, id);
 }
 
 std::optional<NodeId> find_rotation(const Graph& graph, const Node& node) {

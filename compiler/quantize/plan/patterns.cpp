@@ -60,11 +60,6 @@ void mark_inputs(const Node& node, bool is_delicate, std::vector<bool>& delicate
 
 }  // namespace
 
-NodeId under_views(const Graph& graph, NodeId id) {
-  while (graph[id].is<View>()) id = graph[id].inputs[0];
-  return id;
-}
-
 bool is_softmax_weight(const Graph& graph, NodeId id) {
   const Map* map = graph[id].as<Map>();
   if (map == nullptr) return false;

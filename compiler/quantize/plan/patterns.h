@@ -7,9 +7,6 @@
 
 namespace systola::quantize {
 
-// What lies under any Views.
-graph::NodeId under_views(const graph::Graph& graph, graph::NodeId id);
-
 // exp(x - max(x)), perhaps with its NaNs turned into zeros. It lies between 0 and 1.
 bool is_softmax_weight(const graph::Graph& graph, graph::NodeId id);
 // The result of a layer norm or its like, which the lanes compute row by row.

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/passes/analysis/queries.h"
 #include "compiler/quantize/plan/patterns.h"
 #include "core/disjoint_sets.h"
 
@@ -141,7 +142,7 @@ class Grouper {
   Ladder operand_ladder(const Read& read) const {
     if (s_.is_weights(read)) return {kByChannel, kByChannel.with_bits(16)};
     const NodeId tensor = read.tensor(graph_);
-    const NodeId source = under_views(graph_, tensor);
+    const NodeId source = passes::under_views(graph_, tensor);
     if (read.input == 1 || graph_[read.reader].is<Conv>() || is_softmax_weight(graph_, source) ||
         graph_[tensor].type.count() == 0) {
       return {kByTensor, kByTensor.with_bits(16)};
