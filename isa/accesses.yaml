@@ -94,6 +94,26 @@ depthwise:
     tile: min(array.rows, array.cols)
     bytes_per_tap: channels
 
+depthwise2d:
+  like: depthwise
+  terms:
+    weight_lines: (data.taps_y - 1) * depth + data.taps_x
+    passes: 1
+    pixels: (data.out_height + data.taps_y - 1) * (data.out_width + data.taps_x - 1)
+  operands:
+    data:
+      space: scratchpad
+      at: data.address
+      size: data.width
+      loops: [[data.height, data.pitch], [batches, data_batch_stride]]
+      reads: batches * pixels * channels
+    weights:
+      space: scratchpad
+      at: weight_address
+      size: channels
+      loops: [[weight_lines, weight_stride], [batches, weight_batch_stride]]
+      reads: batches * taps * channels
+
 matmul4:
   like: matmul
   terms:

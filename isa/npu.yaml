@@ -45,6 +45,18 @@ parameters:
     description: >-
       Weights of a channel that share a scale in `matmul4`. A model keeps its 4-bit weights if its
       groups are a multiple of this.
+  depthwise.taps_x:
+    range: [1, 7]
+    default: select(array.rows >= 15, 5, min(array.rows, 3))
+    description: Taps across that `depthwise2d` takes at once.
+  depthwise.taps_y:
+    range: [1, 7]
+    default: max(min(array.rows / depthwise.taps_x, depthwise.taps_x), 1)
+    description: Taps down that it takes at once. Each but the first needs a line buffer.
+  depthwise.width:
+    range: [1, 256]
+    default: 16
+    description: Output positions across for which its line buffers have room.
   vector.lanes:
     range: [1, 256]
     follows_down: array.cols
@@ -192,6 +204,10 @@ requirements:
     message: >-
       array.weight_group is {array.weight_group}, but must divide the array's {array.rows} rows or
       be a multiple of them
+  - holds: depthwise.taps_y * depthwise.taps_x <= array.rows
+    message: >-
+      depthwise.taps_y and depthwise.taps_x are {depthwise.taps_y} and {depthwise.taps_x}, but each
+      tap needs one of the array's {array.rows} rows
   - holds: bank_bytes > 0
     message: >-
       a scratchpad bank cannot hold two lines of {line_bytes} bytes, which the array, the lanes or
@@ -345,8 +361,8 @@ layouts:
     description: |-
       Multiplies windows of 8-bit data by 8-bit weights into the accumulator. Zero points are
       subtracted from both, padding is 0, and the int32 sums wrap. Channels are cut into tiles of
-      `array.cols`, or of the array's shorter side for `depthwise`. Channel n of position `row` in
-      batch b goes to column `n % tile` of accumulator row
+      `array.cols`, or of the array's shorter side for `depthwise` and `depthwise2d`. Channel n of
+      position `row` in batch b goes to column `n % tile` of accumulator row
 
           accumulator_row + (b * tiles + n / tile) * positions + row
 
@@ -456,6 +472,15 @@ semantics:
       + 2 * ceil_div(array.rows, array.weight_group)
       * ceil_div(depth, max(array.rows, array.weight_group)))
     latency: fill_and_drain
+  depthwise2d:
+    engine: matrix
+    layout: matrix
+    # A tile of channels reads each pixel once, those that only the last taps reach too.
+    issue: >-
+      batches * ceil_div(channels, min(array.rows, array.cols))
+      * max((data.out_height + data.taps_y - 1) * (data.out_width + data.taps_x - 1)
+      + streaming - positions, array.rows)
+    latency: fill_and_drain
   vector:
     engine: vector
     layout: vector
@@ -518,6 +543,15 @@ instructions:
       row i + h in its high ones. A group's lines are the low and the high bytes of a word for each
       channel, with a zero point z in 4 bits and above it a signed factor f. Code q stands for the
       weight `floor(((q - z) * f + 64) / 128)`.
+  - name: depthwise2d
+    opcode: 0x0c
+    semantics: depthwise2d
+    optional: true
+    description: >-
+      As `depthwise`, but it takes all its taps at once: at most `depthwise.taps_y` by
+      `depthwise.taps_x`, as far apart as its positions. With several taps down, it has at most
+      `depthwise.width` positions across. The weight is at
+      `weight_address + (ky * depth + kx) * weight_stride + n`, and `depth` is at most 255.
 
   - {name: move, opcode: 0x10, operands: [x], expr: x, description: Copies and converts.}
   - {name: add, opcode: 0x11, operands: [a, b], expr: a + b, description: Adds.}

@@ -12,6 +12,9 @@ package systola_pkg;
   localparam int HalfRows = Rows > 4 ? (Rows + 1) / 2 : 2;
   localparam int SpanTiles = WeightGroup > Rows ? WeightGroup / Rows : 1;
   localparam int WordLines = Rows > WeightGroup ? 2 * Rows / WeightGroup : 2;
+  // `depthwise2d` gives each of its taps a row of the array, and each of its channels a column.
+  localparam int TapRows = HasDepthwise2d ? DepthwiseTapsY * DepthwiseTapsX : 0;
+  localparam int LinePixels = DepthwiseWidth + DepthwiseTapsX - 1;
   localparam int BankRows = BankBytes / (2 * LineBytes);  // pairs of lines
   localparam logic [1:0] AxiOkay = 2'b00;
   localparam logic [1:0] AxiIncrementing = 2'b01;
@@ -99,8 +102,17 @@ package systola_pkg;
     zero_point_t zero_point;
   } operand_format_t;
 
+  // Where a pixel of `depthwise2d` stands in its pass.
+  typedef logic [2:0] tap_t;
+  typedef struct packed {
+    logic                            valid;
+    tap_t                            lines;  // above it, of those that its taps reach
+    logic [$clog2(LinePixels+1)-1:0] column;
+  } pixel_t;
+
   typedef struct packed {
     access_t         data;
+    pixel_t          pixel;
     operand_format_t data_format;
     access_t         weights;
     operand_format_t weight_format;
@@ -171,6 +183,11 @@ package systola_pkg;
 
   function automatic access_t only_if(logic valid, access_t access);
     return {valid && access.valid, access.address, access.first, access.limit};
+  endfunction
+
+  // Which of an outer and an inner loop advance with a step.
+  function automatic logic [1:0] nested(logic advance, logic last_inner);
+    return {advance && last_inner, advance};
   endfunction
 
   function automatic line_mask_t byte_mask(span_t first, span_t limit);

@@ -2,9 +2,13 @@
 
 #include <algorithm>
 
+#include "compiler/npu/emit/dependencies.h"
 #include "compiler/npu/emit/emit_kernels.h"
 #include "compiler/npu/lower/lower.h"
 #include "compiler/npu/lower/residency.h"
+#include "compiler/npu/pipeline/pipeline.h"
+#include "compiler/npu/pipeline/strip_plans.h"
+#include "compiler/npu/rewrite/rewrites.h"
 #include "core/arithmetic.h"
 #include "core/text.h"
 #include "isa/check/checker.h"
@@ -22,12 +26,12 @@ constexpr size_t kLongProgram = 750'000;
 constexpr double kNegligibleShare = 1e-5;
 
 std::string emit_kernel(Emitter& emitter, MatrixTiler& tiler, Steering& steering,
-                        const Kernel& kernel) {
+                        const Kernel& kernel, const std::string& name) {
   if (const auto* matrix = std::get_if<MatrixKernel>(&kernel.work)) {
-    return emit_matrix(emitter, tiler, steering, *matrix, kernel.layer.name);
+    return emit_matrix(emitter, tiler, steering, *matrix, name);
   }
   if (const auto* vector = std::get_if<VectorKernel>(&kernel.work)) {
-    return emit_vector(emitter, steering, *vector, kernel.layer.name);
+    return emit_vector(emitter, steering, *vector, name);
   }
   if (const auto* gather = std::get_if<GatherKernel>(&kernel.work))
     return emit_gather(emitter, *gather);
@@ -43,10 +47,12 @@ std::vector<isa::Binding> bindings(const std::vector<PortPlace>& ports, DramMap&
   return all;
 }
 
-void check_tile_choices(const KernelList& list, const CompileOptions& options) {
+void fix_chosen_tiles(KernelList& list, const CompileOptions& options) {
   std::vector<std::string> products;
-  for (const Kernel& kernel : list.kernels) {
-    if (std::holds_alternative<MatrixKernel>(kernel.work)) products.push_back(kernel.layer.name);
+  for (Kernel& kernel : list.kernels) {
+    if (!kernel.is_product()) continue;
+    products.push_back(list.layers[kernel.layer].name);
+    kernel.is_fixed = options.tiles.contains(products.back());
   }
   for (const auto& [name, choice] : options.tiles) {
     if (std::ranges::count(products, name) == 0) {
@@ -54,12 +60,6 @@ void check_tile_choices(const KernelList& list, const CompileOptions& options) {
              name, suggestion(name, products));
     }
   }
-}
-
-// Of two drafts that are nearly as quick, the one with less traffic takes less energy.
-double cost_of(const Draft& draft) {
-  constexpr double kTrafficShare = 0.03;
-  return draft.estimate.cycles + kTrafficShare * draft.estimate.transfer_cycles;
 }
 
 bool is_nearly_ideal(const Draft& draft) {
@@ -73,6 +73,21 @@ bool is_worth_drafting(const Target& target, const KernelList& list, const Draft
   return cycles > kNegligibleShare * best.estimate.cycles;
 }
 
+int64_t resident_banks(const Target& target, const Plan& plan) {
+  return target.config.scratchpad_banks * plan.resident_sixteenths / 16;
+}
+
+template <class F>
+std::optional<Draft> if_it_fits(F make) {
+  try {
+    return make();
+  } catch (const InputError&) {
+    return std::nullopt;
+  } catch (const RowTooLong&) {
+    return std::nullopt;
+  }
+}
+
 std::string program_key(const Draft& first) {
   std::string keys;
   for (const std::optional<tuning::Use>& use : first.uses) keys += use ? use->key + "\n" : "\n";
@@ -82,7 +97,8 @@ std::string program_key(const Draft& first) {
 std::optional<Plan> plan_with(const tuning::Knobs& knobs) {
   if (!knobs.contains("resident_sixteenths") || !knobs.contains("most_positions")) return {};
   const Plan plan{std::clamp<int64_t>(knobs.at("resident_sixteenths"), 0, 15),
-                  std::max<int64_t>(knobs.at("most_positions"), 1)};
+                  std::max<int64_t>(knobs.at("most_positions"), 1),
+                  knobs.contains("pipelined")};
   return plan.knobs() == knobs ? std::optional(plan) : std::nullopt;
 }
 
@@ -119,7 +135,10 @@ void check_compiled(const isa::Program& program) {
 }
 
 tuning::Knobs Plan::knobs() const {
-  return {{"resident_sixteenths", resident_sixteenths}, {"most_positions", most_positions}};
+  tuning::Knobs knobs{{"resident_sixteenths", resident_sixteenths},
+                      {"most_positions", most_positions}};
+  if (is_pipelined) knobs["pipelined"] = 1;
+  return knobs;
 }
 
 Drafter::Drafter(const graph::Graph& graph, const isa::Hardware& hardware,
@@ -128,39 +147,51 @@ Drafter::Drafter(const graph::Graph& graph, const isa::Hardware& hardware,
   target_.shares_weights = linkage.entry != nullptr;
 }
 
-const KernelList* Drafter::kernels(int64_t resident_sixteenths) {
-  const auto [entry, is_new] = lists_.try_emplace(resident_sixteenths);
+const KernelList* Drafter::kernels(const Plan& plan) {
+  if (plan.is_pipelined ? !pipelined_ : plan.resident_sixteenths == 0)
+    return plan.is_pipelined ? nullptr : &plain_;
+  const auto [entry, is_new] = lists_.try_emplace({plan.is_pipelined, plan.resident_sixteenths});
   std::optional<KernelList>& list = entry->second;
   if (is_new && options_.fusion) {
-    const int64_t banks = target_.config.scratchpad_banks;
-    list = lists_.at(0);
-    if (!keep_on_chip(target_, banks * resident_sixteenths / 16, *list)) list.reset();
+    list = plan.is_pipelined ? *pipelined_ : plain_;
+    const std::optional<int> chosen = keep_on_chip(target_, resident_banks(target_, plan), *list);
+    if (!chosen || (*chosen == 0 && plan.resident_sixteenths > 0)) list.reset();
   }
   return list ? &*list : nullptr;
 }
 
-Draft Drafter::emit(const Plan& plan, const tuning::Guide& guide, size_t first, size_t last) {
-  const KernelList& list = *kernels(plan.resident_sixteenths);
+Draft Drafter::emit(const KernelList& list, const Plan& plan, const tuning::Guide& guide,
+                    size_t first, size_t last) {
   last = std::min(last, list.kernels.size());
   MatrixTiler& tiler =
       tilers_.try_emplace(plan.most_positions, options_.tiles, plan.most_positions).first->second;
   Steering steering(guide);
-  Emitter emitter(target_, list.buffers, linkage_.linked);
+  Emitter emitter(target_, list.buffers, is_trial_ ? nullptr : linkage_.linked);
   Draft draft{.program = {.hardware = target_.hardware}, .plan = plan};
   isa::Program& program = draft.program;
-  for (const Kernel& kernel : std::span(list.kernels).subspan(first, last - first)) {
-    const auto number = static_cast<int32_t>(program.layers.size());
-    emitter.scratchpad.reserve(kernel.reserved_banks);
-    emitter.skip_argument = kernel.skip_argument;
-    const std::string tiling = within(
-        fmt::format("layer '{}' does not fit {}", kernel.layer.name, target_.hardware.name()),
-        [&] { return emit_kernel(emitter, tiler, steering, kernel); });
-    draft.tilings += fmt::format("{}: {} [{}]\n    {}\n", number, kernel.layer.kind,
-                                 join(kernel.layer.nodes), tiling);
+  program.layers = list.layers;
+  std::vector<uint8_t> queues;
+  std::vector<std::pair<std::string, int>> tilings(list.layers.size());
+  for (size_t k = first; k < last; ++k) {
+    const Kernel& kernel = list.kernels[k];
+    const std::string& name = list.layers[kernel.layer].name;
+    emitter.begin(kernel);
+    std::string tiling =
+        within(fmt::format("layer '{}' does not fit {}", name, target_.hardware.name()),
+               [&] { return emit_kernel(emitter, tiler, steering, kernel, name); });
+    if (tilings[kernel.layer].second++ == 0) tilings[kernel.layer].first = std::move(tiling);
     draft.uses.push_back(steering.take_use());
-    program.instruction_layers.resize(emitter.instructions.size(), number);
-    program.layers.push_back(kernel.layer);
-    if (options_.progress) options_.progress("compiling", number + 1, std::ssize(list.kernels));
+    program.instruction_layers.resize(emitter.instructions.size(), kernel.layer);
+    for (const isa::Instruction& made : std::span(emitter.instructions).subspan(queues.size()))
+      queues.push_back(queue_of(target_.hardware.spec(made).engine, kernel.is_product()));
+    if (options_.progress && !is_trial_)
+      options_.progress("compiling", static_cast<int64_t>(k) + 1, std::ssize(list.kernels));
+  }
+  for (size_t l = 0; l < tilings.size() && options_.observer; ++l) {
+    const auto& [tiling, parts] = tilings[l];
+    draft.tilings +=
+        fmt::format("{}: {} [{}]\n    {}{}\n", l, list.layers[l].kind, join(list.layers[l].nodes),
+                    parts > 1 ? fmt::format("{} parts, the first ", parts) : "", tiling);
   }
   program.instructions = std::move(emitter.instructions);
   program.inputs = bindings(list.inputs, emitter.dram);
@@ -170,20 +201,15 @@ Draft Drafter::emit(const Plan& plan, const tuning::Guide& guide, size_t first, 
   if (linkage_.linked != nullptr) program.arguments = linkage_.linked->arguments;
   place_code(program, emitter.dram.end());
   if (options_.observer) draft.memory_map = emitter.dram.text();
-  draft.estimate = schedule(target_, program);
+  draft.estimate = schedule(target_, program, queues);
   return draft;
 }
 
 std::optional<Draft> Drafter::excerpt(const Plan& plan, const tuning::Guide& guide, size_t first,
                                       size_t last) {
-  if (kernels(plan.resident_sixteenths) == nullptr) return std::nullopt;
-  try {
-    return emit(plan, guide, first, last);
-  } catch (const InputError&) {
-    return std::nullopt;
-  } catch (const RowTooLong&) {
-    return std::nullopt;
-  }
+  const KernelList* list = kernels(plan);
+  if (list == nullptr) return std::nullopt;
+  return if_it_fits([&] { return emit(*list, plan, guide, first, last); });
 }
 
 std::optional<Draft> Drafter::draft(const Plan& plan, const tuning::Guide& guide) {
@@ -196,10 +222,12 @@ Draft Drafter::first_draft(const tuning::Guide& guide) {
   lowering.entry = linkage_.entry;
   lowering.reads_transposed = target_.hardware.find(isa::Semantics::matmul_t) != nullptr;
   while (true) {
-    lists_[0] = lower(graph_, lowering);
-    check_tile_choices(*lists_[0], options_);
+    plain_ = lower(graph_, lowering);
+    fix_chosen_tiles(plain_, options_);
+    rewrite_kernels(target_, plain_);
+    mark_dram_buffers(target_, plain_);
     try {
-      return emit({0, target_.config.accumulator_bank_rows}, guide, 0, SIZE_MAX);
+      return emit(plain_, {0, target_.config.accumulator_bank_rows}, guide);
     } catch (const RowTooLong& row) {
       lowering.longest_fused_row = row.channels - 1;
     }
@@ -210,11 +238,12 @@ Draft Drafter::first_draft(const tuning::Guide& guide) {
 Draft Drafter::best_residency(Draft best, const tuning::Guide& guide) {
   for (const int64_t sixteenths : {7, 12}) {
     if (is_nearly_ideal(best)) break;
-    const KernelList* list = kernels(sixteenths);
+    const Plan plan{sixteenths, best.plan.most_positions};
+    const KernelList* list = kernels(plan);
     if (list == nullptr || !is_worth_drafting(target_, *list, best)) continue;
-    std::optional<Draft> other = draft({sixteenths, best.plan.most_positions}, guide);
+    std::optional<Draft> other = draft(plan, guide);
     if (!other) break;  // some layer's tiles no longer fit
-    if (cost_of(*other) < cost_of(best)) best = std::move(*other);
+    if (other->estimate.cost() < best.estimate.cost()) best = std::move(*other);
   }
   return best;
 }
@@ -236,17 +265,51 @@ Draft Drafter::best_plan(Draft first, const tuning::Guide& guide) {
   return best;
 }
 
+void Drafter::make_pipeline(const Draft& plain) {
+  const auto trial = [&](KernelList list) -> std::optional<ScheduleEstimate> {
+    if (!keep_on_chip(target_, resident_banks(target_, plain.plan), list)) return std::nullopt;
+    const std::optional<Draft> draft = if_it_fits([&] { return emit(list, plain.plan, {}); });
+    return draft ? std::optional<ScheduleEstimate>(draft->estimate) : std::nullopt;
+  };
+  is_trial_ = true;
+  pipelined_ = pipeline(target_, plain_, plain.estimate, trial);
+  is_trial_ = false;
+}
+
+Draft Drafter::best_pipeline(Draft plain, const tuning::Guide& guide) {
+  if (!options_.fusion || plain.program.instructions.size() > kLongProgram) return plain;
+  make_pipeline(plain);
+  Draft best = std::move(plain);
+  const Plan usual = best.plan;
+  Dims shares{usual.resident_sixteenths};
+  std::ranges::copy_if(Dims{12, 7, 0}, std::back_inserter(shares),
+                       [&](int64_t share) { return share != shares.front(); });
+  for (const int64_t sixteenths : shares) {
+    std::optional<Draft> other = draft({sixteenths, usual.most_positions, true}, guide);
+    if (getenv("DBG")) fmt::print(stderr, "share {}: {} vs {}\n", sixteenths, other ? other->estimate.cycles : 0, best.estimate.cycles);
+    if (!other) continue;
+    const auto is_better = [&](auto... share) {
+      return other->estimate.cost(share...) < best.estimate.cost(share...);
+    };
+    if (is_better() || (!best.plan.is_pipelined && is_better(kFusedTrafficShare)))
+      best = std::move(*other);
+    if (best.plan.is_pipelined && is_nearly_ideal(best)) break;
+  }
+  return best;
+}
+
 Draft Drafter::best(const tuning::Guide& guide) {
   Draft first = first_draft(guide);
   key_ = program_key(first);
   if (const tuning::Knobs* knobs = guide.find(key_)) {
     const std::optional<Plan> plan = plan_with(*knobs);
     if (plan == first.plan) return first;
+    if (plan && plan->is_pipelined) make_pipeline(best_plan(first_draft({}), {}));
     std::optional<Draft> planned = plan ? draft(*plan, guide) : std::nullopt;
     if (planned) return std::move(*planned);
     if (guide.report) guide.report({key_, "the whole program", tuning::Outcome::unfit});
   }
-  return best_plan(std::move(first), guide);
+  return best_pipeline(best_plan(std::move(first), guide), guide);
 }
 
 }  // namespace systola::npu

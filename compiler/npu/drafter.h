@@ -20,6 +20,8 @@ struct Plan {
   int64_t resident_sixteenths = 0;
   // In the tile of any product that has no tuned schedule.
   int64_t most_positions = 1;
+  // Layers are fused in strips, and the lanes' kernels run beside products, where that pays.
+  bool is_pipelined = false;
 
   tuning::Knobs knobs() const;
   bool operator==(const Plan&) const = default;
@@ -29,10 +31,10 @@ struct Plan {
 struct Draft {
   isa::Program program;
   Plan plan;
-  ScheduleEstimate estimate;
+  ScheduleEstimates estimate;
   std::string tilings;
   std::string memory_map;
-  // By layer. Copies, gathers and layers whose tile a user has chosen have none.
+  // By kernel. Copies, gathers and layers whose tile a user has chosen have none.
   std::vector<std::optional<tuning::Use>> uses;
 };
 
@@ -63,7 +65,7 @@ class Drafter {
   const std::string& key() const { return key_; }
   // Nothing if some layer does not fit.
   std::optional<Draft> draft(const Plan& plan, const tuning::Guide& guide);
-  // The same for the layers from `first` up to `last`, as a program that is good only for timing.
+  // The same for the kernels from `first` up to `last`, as a program that is good only for timing.
   std::optional<Draft> excerpt(const Plan& plan, const tuning::Guide& guide, size_t first,
                                size_t last);
 
@@ -71,16 +73,24 @@ class Drafter {
   Draft first_draft(const tuning::Guide& guide);
   Draft best_residency(Draft best, const tuning::Guide& guide);
   Draft best_plan(Draft first, const tuning::Guide& guide);
-  const KernelList* kernels(int64_t resident_sixteenths);
-  Draft emit(const Plan& plan, const tuning::Guide& guide, size_t first, size_t last);
+  Draft best_pipeline(Draft plain, const tuning::Guide& guide);
+  void make_pipeline(const Draft& plain);
+  const KernelList* kernels(const Plan& plan);
+  // The list is the graph's, or for a trial some excerpt of it.
+  Draft emit(const KernelList& list, const Plan& plan, const tuning::Guide& guide, size_t first = 0,
+             size_t last = SIZE_MAX);
 
   const graph::Graph& graph_;
   const CompileOptions& options_;
   const Linkage linkage_;
   Target target_;
   std::string key_;
-  // By `resident_sixteenths`. Nothing for a share in which no tensor fits.
-  std::map<int64_t, std::optional<KernelList>> lists_;
+  // Before any tensor has its place on chip.
+  KernelList plain_;
+  std::optional<KernelList> pipelined_;
+  // By `is_pipelined` and `resident_sixteenths`. Nothing for a share in which no tensor fits.
+  std::map<std::pair<bool, int64_t>, std::optional<KernelList>> lists_;
+  bool is_trial_ = false;
   std::map<int64_t, MatrixTiler> tilers_;  // by `most_positions`
 };
 

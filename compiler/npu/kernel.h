@@ -20,13 +20,20 @@ struct Buffer {
   std::shared_ptr<const isa::Recipe> recipe;  // of a constant that comes from the graph
   std::optional<int> nibbles;                 // the buffer of 4-bit weights that it expands
   bool is_state = false;
+  // Where it must lie, if the memory plan may not choose.
+  enum class Home : uint8_t { any, dram, chip } home = Home::any;
 };
 
 // A constant that one more step makes of another.
 Buffer packed_buffer(std::string name, const Buffer& source, const isa::PackingStep& step);
 
-// By axis, the argument register below whose value its positions exist. Empty if all always do.
-using AxisArguments = std::vector<std::optional<int>>;
+// Of an axis that starts at `origin`, only the positions below the register's value exist.
+struct Cutoff {
+  int argument = 0;
+  int64_t origin = 0;
+};
+// By axis, or empty if all positions always exist.
+using Cutoffs = std::vector<std::optional<Cutoff>>;
 
 // A tensor as a kernel reads or writes it. Views cost nothing: they are already in the layout.
 struct Operand {
@@ -70,10 +77,10 @@ struct Nest {
   std::vector<Result> results;
   // On chip, each pixel of the source starts at a multiple of this.
   int64_t pixel_alignment_bytes = 1;
-  AxisArguments arguments;  // that of an axis which is reduced whole is the source's
+  Cutoffs arguments;  // that of an axis which is reduced whole is the source's
   std::optional<int> depth_argument;
 
-  std::optional<int> argument(int axis) const {
+  std::optional<Cutoff> argument(int axis) const {
     return arguments.empty() ? std::nullopt : arguments[axis];
   }
   const Operand& result() const { return results.front().place; }
@@ -85,6 +92,11 @@ struct MatrixKernel {
   Nest nest;
   int64_t groups = 1;
   std::optional<Operand> bias;  // laid out as a side is
+  // If its data are the probabilities of a masked softmax: for each row, the depth from which on
+  // they are 0, and their scores need not be computed.
+  std::shared_ptr<const Dims> row_depths;
+  // It finishes the first half of its rows before it starts the second.
+  bool by_halves = false;
 };
 
 struct Reduction {
@@ -103,7 +115,7 @@ struct CopyKernel {
   struct Piece {
     Operand from;
     Operand to;
-    AxisArguments arguments;
+    Cutoffs arguments;
   };
   std::vector<Piece> pieces;
   // The pieces go this many bytes further on for each unit of an argument.
@@ -121,11 +133,25 @@ struct GatherKernel {
   Operand result;   // the indices' axes, and then an entry's
 };
 
+// A layer, or a part of one.
 struct Kernel {
-  isa::Layer layer;
+  int layer = 0;
   std::variant<MatrixKernel, VectorKernel, CopyKernel, GatherKernel> work;
   int64_t reserved_banks = 0;        // at the top of the scratchpad, for tensors that stay there
   std::optional<int> skip_argument;  // while that register is 0, nobody needs its results
+  // A buffer on chip for its tiles, so that it can run beside the products around it.
+  std::optional<int> workspace;
+  bool is_fixed = false;  // a user has chosen its tile, so it stays whole
+
+  bool is_product() const { return std::holds_alternative<MatrixKernel>(work); }
+  // Null for a copy or a gather.
+  Nest* nest();
+  const Nest* nest() const { return const_cast<Kernel*>(this)->nest(); }
+  // All that it reads, and all that it writes.
+  std::vector<Operand*> inputs();
+  std::vector<Operand*> outputs();
+  std::vector<const Operand*> inputs() const;
+  std::vector<const Operand*> outputs() const;
 };
 
 // A binding whose address is still an offset in a buffer.
@@ -136,6 +162,7 @@ struct PortPlace {
 
 struct KernelList {
   std::vector<Buffer> buffers;
+  std::vector<isa::Layer> layers;
   std::vector<Kernel> kernels;
   std::vector<PortPlace> inputs;
   std::vector<PortPlace> outputs;

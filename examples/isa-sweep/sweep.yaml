@@ -10,6 +10,7 @@ parameters:
     - [depthwise]
     - [matmul_t]
     - [matmul4]
+    - [depthwise2d]
     - [mul_add]
     - [clamp]
     - [scale_max]

@@ -64,7 +64,7 @@ class Collector {
     const npu::KernelList list = npu::lower(graph, npu::lower_options(target_.config));
     npu::DramMap dram(target_.config, list.buffers);
     for (const npu::Kernel& kernel : list.kernels) {
-      const LaneWork::Layer layer{model, kernel.layer.name};
+      const LaneWork::Layer layer{model, list.layers[kernel.layer].name};
       if (const auto* matrix = std::get_if<npu::MatrixKernel>(&kernel.work)) {
         const npu::MatrixProblem problem = npu::pose_problem(target_, *matrix, dram);
         add_nest(problem.nest, problem.anchor, layer);

@@ -23,6 +23,10 @@ struct Config {
   int64_t rows = 0;
   int64_t cols = 0;
   int64_t weight_group = 1;  // weights of a channel that share a scale in `matmul4`
+  // The most that `depthwise2d` takes.
+  int64_t depthwise_taps_y = 1;
+  int64_t depthwise_taps_x = 1;
+  int64_t depthwise_width = 1;
   int64_t lanes = 0;
   int64_t table_lanes = 0;  // all of them, if the ISA file lacks the key
 

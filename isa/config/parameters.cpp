@@ -71,6 +71,9 @@ Config make_config(const Parameters& parameters, const Place& place) {
   config.fused_residual = value_or_one("fused_residual") != 0;
   config.data_alignment_bytes = value_or_one("data_alignment_bytes");
   config.weight_group = value_or_one("array.weight_group");
+  config.depthwise_taps_y = value_or_one("depthwise.taps_y");
+  config.depthwise_taps_x = value_or_one("depthwise.taps_x");
+  config.depthwise_width = value_or_one("depthwise.width");
   config.affine_cycles = value_or_one("affine_cycles");
   config.table_lanes = parameters.values.contains("vector.table_lanes")
                            ? value_or_one("vector.table_lanes")
@@ -83,6 +86,8 @@ Config make_config(const Parameters& parameters, const Place& place) {
       config.clock_mhz > 0 && config.lanes <= config.cols && config.table_lanes >= 1 &&
       config.table_lanes <= config.lanes && config.affine_cycles >= 0 && config.weight_group >= 1 &&
       std::lcm(config.rows, config.weight_group) == std::max(config.rows, config.weight_group) &&
+      std::min({config.depthwise_taps_y, config.depthwise_taps_x, config.depthwise_width}) >= 1 &&
+      std::max(config.depthwise_taps_y, config.depthwise_taps_x) <= 7 &&
       config.scratchpad_bytes == config.scratchpad_banks * config.bank_bytes &&
       is_power_of_two(config.bus_bytes) && is_power_of_two(config.burst_bytes) &&
       config.burst_bytes >= config.bus_bytes && config.burst_bytes >= config.instruction_bytes &&

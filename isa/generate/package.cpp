@@ -179,6 +179,10 @@ std::string optional_parts(const Hardware& hardware) {
       "  localparam int WeightGroup = {};\n  localparam int AffineCycles = {};\n"
       "  localparam bit HasArguments = 1'b{:d};\n",
       config.weight_group, config.affine_cycles, hardware.has_arguments());
+  text += fmt::format(
+      "  localparam int DepthwiseTapsY = {};\n  localparam int DepthwiseTapsX = {};\n"
+      "  localparam int DepthwiseWidth = {};\n",
+      config.depthwise_taps_y, config.depthwise_taps_x, config.depthwise_width);
   for (const KnownSemantics& known : kSemantics) {
     if (isa.behaviours.contains(known.semantics)) continue;
     text += fmt::format(

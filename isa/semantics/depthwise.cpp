@@ -3,7 +3,7 @@
 #include <vector>
 
 #include "core/error.h"
-#include "isa/semantics/semantics.h"
+#include "isa/semantics/depthwise.h"
 #include "isa/semantics/window.h"
 
 namespace systola::isa {
@@ -18,7 +18,9 @@ void add_products(const std::byte* __restrict data, ByteCode data_code,
   }
 }
 
-void add_depthwise(const Matrix& matrix, int64_t tile, Array& array) {
+}  // namespace
+
+void add_depthwise(const Matrix& matrix, int64_t tile, int64_t lines_per_row, Array& array) {
   std::vector<uint32_t> sums;
   const Window& window = matrix.data;
   const ByteCode data_code(matrix.data_signed, matrix.data_zero_point);
@@ -31,7 +33,8 @@ void add_depthwise(const Matrix& matrix, int64_t tile, Array& array) {
     for (int64_t tap = 0; tap < count_taps(window); ++tap, k.advance(window.taps_x)) {
       const Inside inside =
           inside_image(window, origin + tap_offset(window, k.y, k.x), matrix.channels);
-      const int64_t weights = matrix.weight_address + tap * matrix.weight_stride + inside.begin;
+      const int64_t weights =
+          matrix.weight_address + (k.y * lines_per_row + k.x) * matrix.weight_stride + inside.begin;
       add_products(array.scratchpad(inside.address), data_code, array.scratchpad(weights),
                    weight_code, sums.data() + inside.begin, inside.count());
     }
@@ -44,10 +47,11 @@ void add_depthwise(const Matrix& matrix, int64_t tile, Array& array) {
   }
 }
 
+namespace {
+
 // The diagonal takes a tap at a time, so with few channels a block-diagonal product is quicker.
 bool suits_diagonal(const ProductFacts& product) {
-  return product.groups > 1 && product.group_depth == 1 && product.group_channels == 1 &&
-         !product.fills_rows_with_taps;
+  return is_depthwise(product) && !product.fills_rows_with_taps;
 }
 
 void check_depthwise(const Config& /*config*/, const Matrix& matrix) {
@@ -60,7 +64,8 @@ const MatrixSemantics kDepthwise{
     .suits = suits_diagonal,
     .per_channel = true,
     .check = check_depthwise,
-    .execute = add_depthwise,
+    .execute = [](const Matrix& batch, int64_t tile,
+                  Array& array) { add_depthwise(batch, tile, batch.data.taps_x, array); },
 };
 
 }  // namespace systola::isa

@@ -52,6 +52,8 @@ struct ProductFacts {
   // As one block-diagonal product, it would take several taps in each pass.
   bool fills_rows_with_taps = false;
   bool nibble_weights = false;  // 4-bit codes, in groups that the hardware has
+  // Its taps fall into blocks whose pixels neighbouring positions share.
+  bool shares_pixels = false;
 };
 
 struct MatrixSemantics {
@@ -60,6 +62,7 @@ struct MatrixSemantics {
   bool per_channel = false;  // output channel n reads data channel n alone
   bool transposed = false;   // a line of weights belongs to an output channel
   bool nibbles = false;      // as isa/semantics/nibbles.h has them
+  bool slides = false;       // it takes a block of taps at once, as `depthwise2d` does
   // Refuses what breaks its own rules, if it has any.
   void (*check)(const Config& config, const Matrix& matrix) = nullptr;
   // Adds one batch to the accumulator, `tile` channels to a row.

@@ -12,10 +12,11 @@ module systola_window
     input  window_t    load_window_i,
     /* verilator lint_on UNUSEDSIGNAL */
     input  window_t    window_i,  // the same, from the next cycle on
-    input  logic       next_position_i,
-    input  logic       next_tap_i,
-    output logic [1:0] last_position_o,  // down and across
-    output logic       last_tap_o,
+    // Each is down and across.
+    input  logic [1:0] next_position_i,
+    input  logic [1:0] next_tap_i,
+    output logic [1:0] last_position_o,
+    output logic [1:0] last_tap_o,
 
     // Asks for `size_i` bytes from byte `byte_i` of the pixel, in an image that is `shift_i`
     // further on. The access shows AddressCycles later. It is not valid, and empty, if all of it is
@@ -25,30 +26,27 @@ module systola_window
     input  span_t       size_i,
     output access_t     access_o
 );
-  logic [1:0] last_tap;
   coordinate_t position_line, position_column, tap_line, tap_column;
-
-  assign last_tap_o = &last_tap;
 
   systola_loop #(.Bits($bits(count_t))) u_across (
       .clk_i, .load_i, .load_count_i(load_window_i.out_width), .count_i(window_i.out_width),
-      .advance_i(next_position_i), .last_o(last_position_o[0]));
+      .advance_i(next_position_i[0]), .last_o(last_position_o[0]));
   systola_loop #(.Bits($bits(count_t))) u_down (
       .clk_i, .load_i, .load_count_i(load_window_i.out_height), .count_i(window_i.out_height),
-      .advance_i(next_position_i && last_position_o[0]), .last_o(last_position_o[1]));
+      .advance_i(next_position_i[1]), .last_o(last_position_o[1]));
   systola_loop #(.Bits($bits(line_count_t))) u_taps_across (
       .clk_i, .load_i, .load_count_i(load_window_i.taps_x), .count_i(window_i.taps_x),
-      .advance_i(next_tap_i), .last_o(last_tap[0]));
+      .advance_i(next_tap_i[0]), .last_o(last_tap_o[0]));
   systola_loop #(.Bits($bits(line_count_t))) u_taps_down (
       .clk_i, .load_i, .load_count_i(load_window_i.taps_y), .count_i(window_i.taps_y),
-      .advance_i(next_tap_i && last_tap[0]), .last_o(last_tap[1]));
+      .advance_i(next_tap_i[1]), .last_o(last_tap_o[1]));
 
   systola_grid #(.Bits(CoordinateBits)) u_positions (
       .clk_i, .rst_ni, .advance_i(next_position_i), .last_i(last_position_o),
       .y_stride_i(coordinate_t'(window_i.y_step)), .x_stride_i(coordinate_t'(window_i.x_step)),
       .y_offset_o(position_line), .x_offset_o(position_column));
   systola_grid #(.Bits(CoordinateBits)) u_taps (
-      .clk_i, .rst_ni, .advance_i(next_tap_i), .last_i(last_tap),
+      .clk_i, .rst_ni, .advance_i(next_tap_i), .last_i(last_tap_o),
       .y_stride_i(coordinate_t'(window_i.ky_step)), .x_stride_i(coordinate_t'(window_i.kx_step)),
       .y_offset_o(tap_line), .x_offset_o(tap_column));
 

@@ -7,6 +7,7 @@ module systola_array
     input logic           clk_i,
     input logic           rst_ni,
     input array_operand_t data_i[Rows],
+    input pixel_t         pixel_i,  // if valid, data i goes down column i
     // A tile's weights come with its first data, a row a cycle or, if transposed, a column a cycle.
     input logic           load_i,
     input logic           transposed_i,
@@ -45,9 +46,39 @@ module systola_array
     );
   end
 
+  // Entry i is that of i cycles ago. Most of the later ones serve only as `valid`.
+  /* verilator lint_off UNUSEDSIGNAL */
+  pixel_t pixels[TapRows+ShortSide];
+  /* verilator lint_on UNUSEDSIGNAL */
+  array_operand_t streams[DepthwiseTapsY][Cols];
+
+  assign pixels[0] = pixel_i;
+  for (genvar i = 1; i < TapRows + ShortSide; i++) begin : g_pixel
+    systola_delay #(.Bits($bits(pixel_t)), .Cycles(1)) u_skew (
+        .clk_i, .data_i(pixels[i-1]), .data_o(pixels[i]));
+  end
+
+  for (genvar c = 0; c < Cols; c++) begin : g_lines
+    array_operand_t lines[DepthwiseTapsY];
+
+    if (HasDepthwise2d && c < ShortSide) begin : g_buffers
+      pixel_t timed[DepthwiseTapsY];
+      for (genvar g = 0; g < DepthwiseTapsY; g++) begin : g_group
+        assign timed[g] = pixels[c+g*DepthwiseTapsX];
+      end
+      systola_line_buffers u_buffers (
+          .clk_i, .data_i(g_row[c].data), .pixels_i(timed), .streams_o(lines));
+    end else begin : g_none
+      assign lines = '{default: '0};
+    end
+    for (genvar g = 0; g < DepthwiseTapsY; g++) begin : g_group
+      assign streams[g][c] = lines[g];
+    end
+  end
+
   for (genvar r = 0; r < Rows; r++) begin : g_row
     array_operand_t data;
-    logic [Cols-1:0] plain, transposed;
+    logic [Cols-1:0] plain, transposed, slides;
     array_sum_t above[Cols], sums[Cols];
 
     if (r == 0) begin : g_top
@@ -62,7 +93,15 @@ module systola_array
       assign {plain, transposed} = {{Cols{by_rows[r]}}, by_columns};
     end
 
-    systola_delay #(.Bits($bits(array_operand_t)), .Cycles(r + 1)) u_skew (
+    for (genvar c = 0; c < Cols; c++) begin : g_mode
+      if (r < TapRows && c < ShortSide) begin : g_tap
+        assign slides[c] = pixels[r+c].valid;
+      end else begin : g_other
+        assign slides[c] = 1'b0;
+      end
+    end
+
+    systola_delay #(.Bits($bits(array_operand_t)), .Cycles(r)) u_skew (
         .clk_i,
         .data_i(data_i[r]),
         .data_o(data)
@@ -71,6 +110,8 @@ module systola_array
     systola_array_row u_row (
         .clk_i,
         .data_i          (data),
+        .slides_i        (slides),
+        .streams_i       (streams[r<TapRows?r/DepthwiseTapsX : 0]),
         .load_i          (plain | transposed),
         .transposed_i    (transposed),
         .row_weight_i    (skewed_weights[r]),

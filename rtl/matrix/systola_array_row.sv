@@ -5,6 +5,8 @@ module systola_array_row
 (
     input  logic            clk_i,
     input  array_operand_t  data_i,
+    input  logic [Cols-1:0] slides_i,  // these cells take their data from their column's stream
+    input  array_operand_t  streams_i[Cols],
     input  logic [Cols-1:0] load_i,  // these cells take their next weight
     input  logic [Cols-1:0] transposed_i,  // and these from the row, not from their column
     input  array_operand_t  row_weight_i,
@@ -16,17 +18,18 @@ module systola_array_row
   /* verilator no_inline_module */
 
   for (genvar c = 0; c < Cols; c++) begin : g_cell
-    array_operand_t data, weight_q;
+    array_operand_t left, data_q, weight_q;
 
     if (c == 0) begin : g_edge
-      assign data = data_i;
+      assign left = data_i;
     end else begin : g_inner
-      always_ff @(posedge clk_i) data <= g_cell[c-1].data;
+      assign left = g_cell[c-1].data_q;
     end
 
     always_ff @(posedge clk_i) begin
+      data_q <= HasDepthwise2d && c < ShortSide && slides_i[c] ? streams_i[c] : left;
       if (load_i[c]) weight_q <= HasMatmulT && transposed_i[c] ? row_weight_i : column_weights_i[c];
-      sums_o[c] <= sums_i[c] + array_sum_t'(data) * array_sum_t'(weight_q);
+      sums_o[c] <= sums_i[c] + array_sum_t'(data_q) * array_sum_t'(weight_q);
     end
   end
 endmodule

@@ -64,6 +64,14 @@ module systola_matrix
     transposed_q <= {transposed_q[FeedCycles-2:0], step.transposed};
   end
 
+  pixel_t pixel;
+
+  systola_delay #(.Bits($bits(pixel_t)), .Cycles(FeedCycles)) u_pixel (
+      .clk_i,
+      .data_i({valid && step.pixel.valid, step.pixel.lines, step.pixel.column}),
+      .data_o(pixel)
+  );
+
   logic [$clog2(MatrixLatencyCycles+2)-1:0] in_flight_q;
   logic started_q, array_clk;
 
@@ -79,6 +87,7 @@ module systola_matrix
       .clk_i       (array_clk),
       .rst_ni,
       .data_i      (data),
+      .pixel_i     (pixel),
       .load_i      (load_q[FeedCycles-1]),
       .transposed_i(transposed_q[FeedCycles-1]),
       .weights_i   (weights),

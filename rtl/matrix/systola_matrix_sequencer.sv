@@ -1,7 +1,8 @@
 // The loops of a MATRIX instruction: batches, channel tiles, taps and depth tiles. Within a tile it
 // reads a row of data and a row of weights a cycle, and moves on when both have ended and,
 // without shadow weights, the array has drained. `matmul4` pauses before a tile for the words of
-// any group that begins there, and reads every line a cycle before its turn.
+// any group that begins there, and reads every line a cycle before its turn. `depthwise2d`
+// has one tile for all its taps.
 module systola_matrix_sequencer
   import systola_isa_pkg::*;
   import systola_pkg::*;
@@ -37,13 +38,18 @@ module systola_matrix_sequencer
 
   number_t load_steps, step;
   span_t tile_width, tile_depth, tile_channels;
-  logic [1:0] last_in_grid;
-  logic last_position, last_tap, last_batch, starts_depthwise, starts_nibbles;
+  logic [1:0] last_in_grid, last_in_taps, advance_positions, advance_taps;
+  logic last_position, last_tap, last_batch, starts_depthwise, starts_nibbles, starts_sliding;
+  logic slides, has_sums, has_weights;
+  pixel_t pixel;
+  bytes_t tap_line;
   logic next_position, next_tile, next_tap, next_channels, next_batch;
 
-  assign starts_depthwise = HasDepthwise && semantics_i == SemanticsDepthwise;
+  assign starts_sliding   = HasDepthwise2d && semantics_i == SemanticsDepthwise2d;
+  assign starts_depthwise = starts_sliding || (HasDepthwise && semantics_i == SemanticsDepthwise);
   assign starts_nibbles   = HasMatmul4 && semantics_i == SemanticsMatmul4;
-  assign last_position    = &last_in_grid;
+  assign last_position    = &last_in_grid && (!slides || &last_in_taps);
+  assign last_tap         = slides || &last_in_taps;
   assign step             = number_t'(step_q);
   assign load_steps       = transposed_q ? Cols : nibbles_q ? HalfRows : Rows;
   assign tile_width       = depthwise_q ? span_t'(ShortSide) : span_t'(Cols);
@@ -83,6 +89,36 @@ module systola_matrix_sequencer
   assign reads_codes = nibbles_q && (pause_q == 1 || (next_tile && !ends_span) ||
                                      (stepping && step < HalfRows - 1));
 
+  logic [1:0] slide_positions, slide_taps;
+  logic slide_sums, slide_weights;
+
+  systola_slide_sequencer u_slide (
+      .clk_i,
+      .start_i,
+      .starts_sliding_i(starts_sliding),
+      .slides_o        (slides),
+      .taps_y_i        (tap_t'(op_q.data.taps_y)),
+      .taps_x_i        (tap_t'(op_q.data.taps_x)),
+      .row_lines_i     (8'(op_q.depth)),
+      .step_i          (stepping),
+      .next_pixel_i    (next_position),
+      .next_tile_i     (next_tile),
+      .last_position_i (last_in_grid),
+      .last_tap_i      (last_in_taps),
+      .next_position_o (slide_positions),
+      .next_tap_o      (slide_taps),
+      .pixel_o         (pixel),
+      .has_sums_o      (slide_sums),
+      .has_weights_o   (slide_weights),
+      .weight_line_o   (tap_line)
+  );
+
+  assign advance_positions = slides ? slide_positions : nested(next_position, last_in_grid[0]);
+  assign advance_taps = slides ? slide_taps : nested(next_tap, last_in_taps[0]);
+  assign has_sums = next_position && (!slides || slide_sums);
+  assign has_weights = slides ? slide_weights :
+      step < (transposed_q || depthwise_q ? number_t'(tile_channels) : number_t'(tile_depth));
+
   bytes_t data_batch_offset, weight_batch_offset, weight_address;
   access_t window_access;
 
@@ -101,10 +137,10 @@ module systola_matrix_sequencer
       .load_i         (start_i),
       .load_window_i  (fields_i.data),
       .window_i       (op_q.data),
-      .next_position_i(next_position),
-      .next_tap_i     (next_tap),
+      .next_position_i(advance_positions),
+      .next_tap_i     (advance_taps),
       .last_position_o(last_in_grid),
-      .last_tap_o     (last_tap),
+      .last_tap_o     (last_in_taps),
       .shift_i        (data_batch_offset),
       .byte_i         (depthwise_q ? coordinate_t'(channel_q) : coordinate_t'(depth_q)),
       .size_i         (depthwise_q ? tile_channels : tile_depth),
@@ -116,7 +152,7 @@ module systola_matrix_sequencer
       .clk_i,
       .base_i   (op_q.weight_address + weight_batch_offset),
       .offset_i (transposed_q ? weight_row_q : nibbles_q ? '0 : bytes_t'(channel_q)),
-      .index_i  ((transposed_q ? bytes_t'(channel_q) : weight_row_q) +
+      .index_i  (slides ? tap_line : (transposed_q ? bytes_t'(channel_q) : weight_row_q) +
                  (depthwise_q || nibbles_q ? '0 : bytes_t'(step))),
       .stride_i (op_q.weight_stride),
       .address_o(weight_address)
@@ -127,20 +163,20 @@ module systola_matrix_sequencer
 
   assign taken = '{
       data: '{valid: next_position, default: '0},
+      pixel: pixel,
       data_format: '{op_q.data_signed, op_q.data_zero_point},
       weights: '{
-          valid: nibbles_q ? reads_words || reads_codes : stepping &&
-              step < (transposed_q || depthwise_q ? number_t'(tile_channels) : number_t'(tile_depth)),
+          valid: nibbles_q ? reads_words || reads_codes : stepping && has_weights,
           address: '0,
-          first: depthwise_q ? span_t'(step) : '0,
-          limit: depthwise_q ? span_t'(step + 1) : transposed_q ? tile_depth : tile_channels
+          first: depthwise_q && !slides ? span_t'(step) : '0,
+          limit: depthwise_q && !slides ? span_t'(step + 1) : transposed_q ? tile_depth : tile_channels
       },
       weight_format: '{op_q.weight_signed, op_q.weight_zero_point},
       words: reads_words,
       codes: reads_codes,
       load: stepping && step_q == '0,
       transposed: transposed_q,
-      sums: '{valid: next_position, row: op_q.accumulator_row + tile_row_q + position_q},
+      sums: '{valid: has_sums, row: op_q.accumulator_row + tile_row_q + position_q},
       accumulate: op_q.accumulate || !first_tile_q,
       last: issued_o
   };
@@ -171,14 +207,12 @@ module systola_matrix_sequencer
       step_q   <= step_q + 1'b1;
       loaded_q <= step >= load_steps - 2;
     end
-    if (next_position) begin
-      position_q <= position_q + 1'b1;
-      streamed_q <= last_position;
-    end
+    if (has_sums) position_q <= position_q + 1'b1;
+    if (next_position) streamed_q <= last_position;
     if (next_tile) begin
       depth_q      <= last_depth_q ? '0 : depth_q + count_t'(Rows);
       depth_left_q <= last_depth_q ? op_q.depth : depth_left_q - count_t'(Rows);
-      last_depth_q <= last_depth_q ? number_t'(op_q.depth) <= Rows
+      last_depth_q <= last_depth_q ? slides || number_t'(op_q.depth) <= Rows
                                    : number_t'(depth_left_q) <= 2 * Rows;
       first_tile_q <= next_channels;
       span_tile_q  <= ends_span ? '0 : span_tile_q + 1'b1;
@@ -191,7 +225,7 @@ module systola_matrix_sequencer
       channels_left_q <= last_channels_q ? op_q.channels : channels_left_q - count_t'(tile_width);
       last_channels_q <= last_channels_q ? fits(op_q.channels, depthwise_q, 1)
                                          : fits(channels_left_q, depthwise_q, 2);
-      tile_row_q      <= tile_row_q + position_q + row_t'(next_position);
+      tile_row_q      <= tile_row_q + position_q + row_t'(has_sums);
     end
     if (next_tile || start_i) {step_q, loaded_q, position_q, streamed_q} <= '0;
     if (start_i) begin
@@ -202,7 +236,7 @@ module systola_matrix_sequencer
       running_q       <= !starts_nibbles;
       pause_q         <= starts_nibbles ? $bits(pause_q)'(WordLines + 1) : '0;
       depth_left_q    <= fields_i.depth;
-      last_depth_q    <= number_t'(fields_i.depth) <= Rows;
+      last_depth_q    <= starts_sliding || number_t'(fields_i.depth) <= Rows;
       channels_left_q <= fields_i.channels;
       last_channels_q <= fits(fields_i.channels, starts_depthwise, 1);
       first_tile_q    <= 1'b1;

@@ -61,12 +61,15 @@ module systola_vector_loops
 
   group_t group_q, first_group_q;
   logic narrow_q, last_tap, last_position;
-  logic [1:0] last_in_grid;
+  logic [1:0] last_in_grid, last_in_taps, advance_positions;
   logic [$bits(byte_or_row_t)-1:0] position_q;
   count_t channel_q;
   row_t tile_q;
 
+  assign advance_positions = nested(next_position_o, last_in_grid[0]);
+
   assign last_position   = &last_in_grid;
+  assign last_tap        = &last_in_taps;
   assign next_group_o    = advance_i && last_tap && (rows_outer_i || last_position);
   assign next_position_o = advance_i && last_tap && (!rows_outer_i || group_q.last);
   assign ends_result_o   = last_tap && (group_q.last || !op_i.across_channels);
@@ -110,10 +113,10 @@ module systola_vector_loops
       .load_i         (start_i),
       .load_window_i  (fields_i.first),
       .window_i       (op_i.first),
-      .next_position_i(next_position_o),
-      .next_tap_i     (advance_i),
+      .next_position_i(advance_positions),
+      .next_tap_i     (nested(advance_i, last_in_taps[0])),
       .last_position_o(last_in_grid),
-      .last_tap_o     (last_tap),
+      .last_tap_o     (last_in_taps),
       .shift_i        ('0),
       .byte_i         (coordinate_t'(channel_q) << element_size_log2(op_i.first_type)),
       .size_i         (lanes_o << element_size_log2(op_i.first_type)),
@@ -123,11 +126,11 @@ module systola_vector_loops
   bytes_t second_y, second_x, result_y, result_x;
 
   systola_grid #(.Bits($bits(bytes_t))) u_second (
-      .clk_i, .rst_ni, .advance_i(next_position_o), .last_i(last_in_grid),
+      .clk_i, .rst_ni, .advance_i(advance_positions), .last_i(last_in_grid),
       .y_stride_i(op_i.second.y_stride), .x_stride_i(op_i.second.x_stride),
       .y_offset_o(second_y), .x_offset_o(second_x));
   systola_grid #(.Bits($bits(bytes_t))) u_result (
-      .clk_i, .rst_ni, .advance_i(next_position_o), .last_i(last_in_grid),
+      .clk_i, .rst_ni, .advance_i(advance_positions), .last_i(last_in_grid),
       .y_stride_i(op_i.result.y_stride), .x_stride_i(op_i.result.x_stride),
       .y_offset_o(result_y), .x_offset_o(result_x));
 

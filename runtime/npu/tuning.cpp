@@ -44,8 +44,9 @@ std::string tuning_key(const isa::Hardware& hardware) {
                   c.data_alignment_bytes};
   std::vector<std::string> names;
   for (const isa::InstructionSpec& spec : hardware.instructions()) {
-    // No schedule depends on these, which the first release's files know nothing of.
-    if (spec.name != "matmul4" && spec.name != "largest_size") names.push_back(spec.name);
+    // The first release's files know nothing of these. A kernel that uses one has its own key.
+    constexpr std::array<std::string_view, 3> kLater{"matmul4", "largest_size", "depthwise2d"};
+    if (std::ranges::count(kLater, spec.name) == 0) names.push_back(spec.name);
   }
   std::ranges::sort(names);
   return fmt::format(

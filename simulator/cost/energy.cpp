@@ -45,8 +45,10 @@ double unit_pj(const Table& table, std::string_view kind) {
 
 double count_weight_tiles(const isa::Hardware& hardware, const isa::InstructionSpec& spec,
                           const isa::Matrix& matrix) {
-  return product(matrix.batches, ceil_div(matrix.channels, hardware.tile_channels(spec.semantics)),
-                 count_taps(matrix.data), ceil_div(matrix.depth, hardware.config().rows));
+  const double tiles =
+      product(matrix.batches, ceil_div(matrix.channels, hardware.tile_channels(spec.semantics)));
+  if (code_of(spec.semantics).matrix->slides) return tiles;
+  return product(tiles, count_taps(matrix.data), ceil_div(matrix.depth, hardware.config().rows));
 }
 
 bool reads(const isa::InstructionSpec& spec, const isa::Vector& vector, Source source) {
@@ -99,7 +101,15 @@ double EnergyModel::tile_pj(const isa::InstructionSpec& spec, const isa::Matrix&
   double weights_pj = cells * kArrayOperandBits * table_.register_bit_pj;
   // A code times its factor is about as large a multiplier as a cell's.
   if (code_of(spec.semantics).matrix->nibbles) weights_pj += cells * table_.int8_multiply_pj;
-  return product(count_positions(matrix.data), position_pj) + weights_pj;
+  const isa::Window& window = matrix.data;
+  if (!code_of(spec.semantics).matrix->slides)
+    return product(count_positions(window), position_pj) + weights_pj;
+  // A pixel is written to each line buffer.
+  const double lines_pj = product(std::min(config.rows, config.cols), config.depthwise_taps_y - 1,
+                                  kArrayOperandBits, table_.register_bit_pj);
+  return product(window.out_height + window.taps_y - 1, window.out_width + window.taps_x - 1,
+                 position_pj + lines_pj) +
+         weights_pj;
 }
 
 double EnergyModel::lanes_pj(const isa::InstructionSpec& spec, const isa::Vector& vector) const {

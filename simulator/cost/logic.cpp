@@ -224,6 +224,19 @@ Logic nibble_logic(const isa::Hardware& hardware) {
   return config.cols * column + (config.shadow_weights ? triangle(config.cols - 1) : 0) * operand;
 }
 
+// The line buffers of `depthwise2d`, and what brings their pixels to the cells.
+Logic line_logic(const isa::Hardware& hardware) {
+  if (hardware.find(Semantics::depthwise2d) == nullptr) return {};
+  const isa::Config& config = hardware.config();
+  const int64_t columns = std::min(config.rows, config.cols);
+  const int64_t taps = config.depthwise_taps_y * config.depthwise_taps_x;
+  const int64_t pixels = config.depthwise_width + config.depthwise_taps_x - 1;
+  const Logic line = fifo(pixels) + config.depthwise_taps_x * kRegister;
+  const Logic column = (config.depthwise_taps_y - 1) * line + taps * multiplexer(2);
+  return columns * kArrayOperandBits * column +
+         (columns + taps) * (4 + ceil_log2(pixels + 1)) * kRegister;
+}
+
 }  // namespace
 
 Logic array_logic(const isa::Hardware& hardware) {
@@ -240,7 +253,7 @@ Logic array_logic(const isa::Hardware& hardware) {
   // The tokens that load the weights.
   const int64_t tokens = config.shadow_weights ? config.rows + config.cols : config.rows;
   skew += (transposes ? 2 : 1) * tokens * kRegister;
-  return config.rows * config.cols * cell + skew + nibble_logic(hardware);
+  return config.rows * config.cols * cell + skew + nibble_logic(hardware) + line_logic(hardware);
 }
 
 Logic lanes_logic(const isa::Hardware& hardware) {

@@ -57,6 +57,10 @@ std::optional<int64_t> locate(const isa::Window& w, int64_t row, int64_t tap, in
   return w.address + line * w.pitch + column;
 }
 
+bool is_depthwise(Semantics semantics) {
+  return semantics == Semantics::depthwise || semantics == Semantics::depthwise2d;
+}
+
 // As the manual describes `matmul4`, line by line.
 int64_t nibble_weight(const PlainMachine& m, const isa::Matrix& x, int64_t k, int64_t n) {
   const isa::Config& config = m.hardware.config();
@@ -93,16 +97,18 @@ uint32_t dot(const PlainMachine& m, Semantics semantics, const isa::Matrix& x, i
   };
   int64_t sum = 0;
   for (int64_t tap = 0; tap < count_taps(x.data); ++tap) {
-    for (int64_t k = 0; k < x.depth; ++k) {
-      const auto data = locate(x.data, row, tap, semantics == Semantics::depthwise ? n : k, 1);
+    for (int64_t k = 0; k < (is_depthwise(semantics) ? 1 : x.depth); ++k) {
+      const auto data = locate(x.data, row, tap, is_depthwise(semantics) ? n : k, 1);
       if (!data) continue;
       if (semantics == Semantics::matmul4) {
         sum += (code(*data, x.data_signed) - x.data_zero_point) * nibble_weight(m, x, k, n);
         continue;
       }
-      const int64_t weight = semantics == Semantics::matmul_t
-                                 ? n * x.weight_stride + tap * x.depth + k
-                                 : (tap * x.depth + k) * x.weight_stride + n;
+      const int64_t line = semantics == Semantics::depthwise2d
+                               ? tap / x.data.taps_x * x.depth + tap % x.data.taps_x
+                               : tap * x.depth + k;
+      const int64_t weight =
+          semantics == Semantics::matmul_t ? n * x.weight_stride + line : line * x.weight_stride + n;
       sum += (code(*data + batch * x.data_batch_stride, x.data_signed) - x.data_zero_point) *
              (code(x.weight_address + batch * x.weight_batch_stride + weight, x.weight_signed) -
               x.weight_zero_point);
@@ -114,7 +120,7 @@ uint32_t dot(const PlainMachine& m, Semantics semantics, const isa::Matrix& x, i
 void run(PlainMachine& m, const isa::InstructionSpec& spec, const isa::Matrix& x) {
   const isa::Config& config = m.hardware.config();
   const int64_t tile =
-      spec.semantics == Semantics::depthwise ? std::min(config.rows, config.cols) : config.cols;
+      is_depthwise(spec.semantics) ? std::min(config.rows, config.cols) : config.cols;
   const int64_t tiles = (x.channels + tile - 1) / tile;
   for (int64_t b = 0; b < x.batches; ++b) {
     for (int64_t t = 0; t < tiles; ++t) {

@@ -95,6 +95,10 @@ class RandomFields {
         m.weight_zero_point = 0;
         m.weight_stride = tile + gap();
       }
+      if (code_of(spec.semantics).matrix->slides) {
+        m.data = window(m.channels, true, true, true);
+        m.depth = dice_.between(1, 9);
+      }
       m.data_batch_stride = dice_.between(0, image_bytes(m.data));
       m.weight_batch_stride = dice_.between(0, terms * m.channels);
       const int64_t alignment = config_.data_alignment_bytes;
@@ -230,7 +234,7 @@ class RandomFields {
   }
 
   // Padding can fall on any side, and can cut through an element.
-  isa::Window window(int64_t span_bytes, bool many_taps, bool many_positions) {
+  isa::Window window(int64_t span_bytes, bool many_taps, bool many_positions, bool slides = false) {
     isa::Window w;
     if (many_positions) {
       w.out_height = dice_.between(1, 3);
@@ -244,6 +248,13 @@ class RandomFields {
     w.ky_step = dice_.between(0, 2);
     w.x_step = dice_.one_in(2) ? span_bytes : dice_.between(0, span_bytes + 3);
     w.kx_step = dice_.one_in(2) ? span_bytes : dice_.between(0, span_bytes + 3);
+    if (slides) {
+      w.taps_y = dice_.between(1, config_.depthwise_taps_y);
+      w.taps_x = dice_.between(1, config_.depthwise_taps_x);
+      if (dice_.one_in(4)) w.out_width = config_.depthwise_width + (w.taps_y == 1 ? 20 : 0);
+      if (w.out_height > 1) w.ky_step = w.y_step;
+      if (w.out_width > 1) w.kx_step = w.x_step;
+    }
     w.height = (w.out_height - 1) * w.y_step + (w.taps_y - 1) * w.ky_step + 1;
     w.width = (w.out_width - 1) * w.x_step + (w.taps_x - 1) * w.kx_step + span_bytes;
     if (dice_.one_in(2)) {

@@ -4,10 +4,10 @@
 
 namespace systola::npu {
 
-Cutoffs cutoffs_of(const AxisArguments& arguments, const Dims& origin) {
-  Cutoffs cutoffs(arguments.size());
+Cutoffs cutoffs_of(const Cutoffs& arguments, const Dims& origin) {
+  Cutoffs cutoffs = arguments;
   for (size_t d = 0; d < arguments.size(); ++d) {
-    if (arguments[d]) cutoffs[d] = {*arguments[d], origin[d]};
+    if (cutoffs[d]) cutoffs[d]->origin += origin[d];
   }
   return cutoffs;
 }

@@ -8,15 +8,8 @@
 
 namespace systola::npu {
 
-// Of a box's axis, only the positions below the register's value exist. The box starts at `origin`.
-struct Cutoff {
-  int argument = 0;
-  int64_t origin = 0;
-};
-// By axis, or empty if there is none.
-using Cutoffs = std::vector<std::optional<Cutoff>>;
-
-Cutoffs cutoffs_of(const AxisArguments& arguments, const Dims& origin);
+// Those of a box that starts at `origin`.
+Cutoffs cutoffs_of(const Cutoffs& arguments, const Dims& origin);
 
 // Refuses a third.
 void add_affine(isa::Instruction& instruction, isa::AffineField field, const Cutoff& cutoff,

@@ -11,7 +11,7 @@ namespace {
 using isa::Access;
 using isa::Space;
 
-// The latest instruction of each engine to have read and to have written, as a count.
+// The latest instruction of each queue to have read and to have written, as a count.
 struct Users {
   Needs readers{};
   Needs writers{};
@@ -68,29 +68,36 @@ class Tracker {
         scratchpad_ports_(config.scratchpad_banks),
         accumulator_ports_(config.accumulator_banks) {}
 
-  Needs add(isa::Engine engine, const std::vector<Access>& accesses) {
-    const auto own = static_cast<size_t>(engine);
+  Needs add(int own, const std::vector<Access>& accesses) {
     Needs needs{};
     int32_t own_need = 0;
+    Users loaded;
     for (const Access& access : accesses) {
       history(access).visit(access, [&](const Users& users) {
         raise_to(needs, users.writers);
+        if (access.space == Space::dram && !access.writes) {
+          raise_to(loaded.writers, users.writers);
+          raise_to(loaded.readers, users.readers);
+        }
         if (access.writes) raise_to(needs, users.readers);
         // An engine orders all of its own work but this.
         if (!access.writes && access.space == Space::scratchpad) {
           own_need = std::max(own_need, users.writers[own]);
         }
       });
-      for (Users& bank : banks(access)) raise_to(needs, bank.of(access));
+      for (Users& bank : banks(access)) {
+        Needs others = bank.of(access);
+        others[(own + isa::kEngineCount) % kQueueCount] = 0;
+        raise_to(needs, others);
+      }
     }
     needs[own] = own_need;
 
     const int32_t number = ++counts_[own];
     for (const Access& access : accesses) {
-      // Only LOAD reads DRAM, in order, so later loads need not wait for the same stores again.
-      // Remembering those would make a transposition quadratic.
+      // What a load has read becomes one entry, or a transposition would take quadratic time.
       if (access.writes || access.space == Space::dram) {
-        Users only;
+        Users only = access.writes ? Users{} : loaded;
         only.of(access)[own] = number;
         history(access).overwrite(access, only);
       } else {
@@ -122,20 +129,19 @@ class Tracker {
 
 }  // namespace
 
-std::vector<Needs> find_dependencies(const isa::Hardware& hardware,
-                                     std::span<const isa::Instruction> instructions,
-                                     std::span<const isa::Argument> arguments) {
-  Tracker tracker(hardware.config());
+std::vector<Needs> find_dependencies(const isa::Program& program, std::span<const uint8_t> queues) {
+  Tracker tracker(program.hardware.config());
   std::vector<Needs> needs;
-  needs.reserve(instructions.size());
-  for (const isa::Instruction& instruction : instructions) {
-    std::vector<Access> accesses = isa::footprint(hardware, instruction);
+  needs.reserve(queues.size());
+  std::vector<Access> accesses;
+  for (const isa::Instruction& instruction : program.instructions) {
+    isa::footprint(program.hardware, instruction, accesses);
     for (const isa::Affine& affine : instruction.affines) {
       if (affine.sets != isa::AffineField::dram_address) continue;
       std::ranges::find(accesses, Space::dram, &Access::space)->end +=
-          arguments[affine.argument].max * affine.scale;
+          program.arguments[affine.argument].max * affine.scale;
     }
-    needs.push_back(tracker.add(hardware.spec(instruction).engine, accesses));
+    needs.push_back(tracker.add(queues[needs.size()], accesses));
   }
   return needs;
 }

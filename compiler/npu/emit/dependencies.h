@@ -9,13 +9,22 @@
 
 namespace systola::npu {
 
-// For each engine, how many of its instructions must have completed.
-using Needs = std::array<int32_t, isa::kEngineCount>;
+// An engine's instructions come in two queues, each of which keeps its order: those of products,
+// and those of all other kernels. The scheduler merges the two.
+constexpr int kQueueCount = 2 * isa::kEngineCount;
+
+constexpr uint8_t queue_of(isa::Engine engine, bool of_product) {
+  return static_cast<uint8_t>(static_cast<int>(engine) + (of_product ? 0 : isa::kEngineCount));
+}
+inline int engine_of(int queue) {
+  return queue % isa::kEngineCount;
+}
+
+// For each queue, how many of its instructions must have completed.
+using Needs = std::array<int32_t, kQueueCount>;
 
 // With these, instructions that overlap do just what they would do one at a time, in this order,
 // and no two engines are ever at the same port of a bank.
-std::vector<Needs> find_dependencies(const isa::Hardware& hardware,
-                                     std::span<const isa::Instruction> instructions,
-                                     std::span<const isa::Argument> arguments = {});
+std::vector<Needs> find_dependencies(const isa::Program& program, std::span<const uint8_t> queues);
 
 }  // namespace systola::npu

@@ -28,7 +28,7 @@ Dims largest_box(const Dims& shape, int64_t elements) {
 
 std::string emit_copy(Emitter& emitter, const CopyKernel& kernel) {
   const int64_t slot_bytes = slot_size_bytes(emitter.target.config);
-  emitter.scratchpad.allocate({{Pool::result, slot_bytes, kSlots, true}});
+  emitter.allocate({{Pool::result, slot_bytes, kSlots, true}});
   for (auto [from, to, arguments] : kernel.pieces) {
     std::vector<Layout> both{from.layout, to.layout};
     if (arguments.empty()) collapse_axes(both);
@@ -49,8 +49,7 @@ std::string emit_copy(Emitter& emitter, const CopyKernel& kernel) {
 
 std::string emit_gather(Emitter& emitter, const GatherKernel& kernel) {
   const int64_t slot_bytes = std::max<int64_t>(4, slot_size_bytes(emitter.target.config));
-  emitter.scratchpad.allocate(
-      {{Pool::result, slot_bytes, kSlots, true}, {Pool::side, slot_bytes, 2}});
+  emitter.allocate({{Pool::result, slot_bytes, kSlots, true}, {Pool::side, slot_bytes, 2}});
   const Dims& index_shape = kernel.indices.layout.shape;
   const Dims entry_shape(kernel.result.layout.shape.begin() + std::ssize(index_shape),
                          kernel.result.layout.shape.end());

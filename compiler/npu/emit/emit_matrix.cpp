@@ -4,6 +4,7 @@
 #include <utility>
 
 #include "compiler/npu/emit/emit_kernels.h"
+#include "compiler/npu/tile/tap_blocks.h"
 #include "core/arithmetic.h"
 
 namespace systola::npu {
@@ -172,7 +173,12 @@ class MatrixLoops {
           emitter_.fetch(data_ring_, patch.source, cutoffs, nest_.pixel_alignment_bytes);
       matrix.accumulator_row = accumulator_row;
       matrix.accumulate = std::exchange(accumulate, true);
-      emitter_.emit(instruction);
+      if (problem_.slides()) {
+        for (const auto& block : tap_blocks(emitter_.target, nest_, instruction))
+          emitter_.emit(block);
+      } else {
+        emitter_.emit(instruction);
+      }
     }
     epilogue_.emit(emitter_, tile, accumulator_row);
   }

@@ -220,7 +220,9 @@ class VectorLoops {
     const double one_tile = (memory + cost.vector_cycles) / chunks;
     // The layer after a pool can start on its first tile, so that tile should be small.
     const double first_tile = reduction_ && !across_channels_ ? cost.vector_cycles / chunks : 0;
-    const double ends = one_tile - steady / chunks + first_tile;
+    // Beside products, a long tile would keep their epilogues waiting.
+    const double hold_up = emitter_.is_beside_products() ? cost.vector_cycles / chunks / 4 : 0;
+    const double ends = one_tile - steady / chunks + first_tile + hold_up;
     return {count_tiles(nest_.shape(), tiling.outputs) * steady + kExposedShare * ends,
             cost.vector_cycles, cost.load_cycles, cost.store_cycles,
             instructions * target_.fetch_cycles()};

@@ -18,6 +18,21 @@ constexpr int64_t kMostInstructions = 8'000'000;
 Emitter::Emitter(const Target& target, std::vector<Buffer> buffers, const isa::Program* linked)
     : target(target), dram(target.config, std::move(buffers), linked), scratchpad(target.config) {}
 
+void Emitter::begin(const Kernel& kernel) {
+  scratchpad.reserve(kernel.reserved_banks);
+  skip_argument_ = kernel.skip_argument;
+  is_beside_products_ = kernel.workspace.has_value();
+  if (!kernel.workspace) return;
+  const Buffer& workspace = dram.buffer(*kernel.workspace);
+  scratchpad.confine(workspace.chip_address.value(), workspace.lifetime.size_bytes);
+}
+
+void Emitter::allocate(std::vector<RingRequest> rings) {
+  if (banks_needed(target.config, rings) > scratchpad.free_banks())
+    refuse_too_small(target.config, rings);
+  scratchpad.allocate(std::move(rings));
+}
+
 void Emitter::expect(double count) const {
   if (static_cast<double>(instructions.size()) + count > kMostInstructions) {
     refuse(
@@ -31,8 +46,8 @@ void Emitter::emit(const isa::Instruction& instruction) {
   instructions.push_back(instruction);
   // The ends of a long reduction may not be skipped, and take no time.
   const auto* vector = std::get_if<isa::Vector>(&instruction.fields);
-  if (skip_argument && (vector == nullptr || vector->suspend == vector->resume)) {
-    add_affine(instructions.back(), isa::AffineField::skip, {*skip_argument});
+  if (skip_argument_ && (vector == nullptr || vector->suspend == vector->resume)) {
+    add_affine(instructions.back(), isa::AffineField::skip, {*skip_argument_});
   }
 }
 

@@ -19,8 +19,13 @@ class Emitter {
   DramMap dram;
   Scratchpad scratchpad;
   std::vector<isa::Instruction> instructions;
-  std::optional<int> skip_argument;  // of the kernel at hand
 
+  // What follows is this kernel's.
+  void begin(const Kernel& kernel);
+  bool is_beside_products() const { return is_beside_products_; }
+
+  // For rings whose sizes are given. Refuses those that do not fit.
+  void allocate(std::vector<RingRequest> rings);
   // Refuses the program if at least `count` more instructions make it too long. A kernel asks
   // before it lists its tiles.
   void expect(double count) const;
@@ -47,6 +52,8 @@ class Emitter {
                                          const Cutoffs& cutoffs, int64_t alignment_bytes = 1);
 
   int64_t accumulator_bank_ = 0;
+  std::optional<int> skip_argument_;
+  bool is_beside_products_ = false;
 };
 
 // Refuses a kernel for which even the smallest tiles need these rings.

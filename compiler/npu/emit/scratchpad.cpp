@@ -59,15 +59,22 @@ int64_t banks_needed(const isa::Config& config, std::span<const RingRequest> req
 
 Scratchpad::Scratchpad(const isa::Config& config)
     : config_(config),
+      unreserved_banks_(config.scratchpad_banks),
       free_banks_(config.scratchpad_banks),
       last_use_(config.scratchpad_banks * kSlicesPerBank, kLongAgo),
       last_pool_(config.scratchpad_banks) {}
 
 void Scratchpad::reserve(int64_t banks) {
   // What was reserved has been in use up to now.
-  std::fill(last_use_.begin() + free_banks_ * kSlicesPerBank, last_use_.end(), now_);
-  std::fill(last_pool_.begin() + free_banks_, last_pool_.end(), Pool::temporary);
-  free_banks_ = config_.scratchpad_banks - banks;
+  std::fill(last_use_.begin() + unreserved_banks_ * kSlicesPerBank, last_use_.end(), now_);
+  std::fill(last_pool_.begin() + unreserved_banks_, last_pool_.end(), Pool::temporary);
+  first_bank_ = 0;
+  free_banks_ = unreserved_banks_ = config_.scratchpad_banks - banks;
+}
+
+void Scratchpad::confine(int64_t address, int64_t size_bytes) {
+  first_bank_ = address / config_.bank_bytes;
+  free_banks_ = size_bytes / config_.bank_bytes;
 }
 
 void Scratchpad::allocate(std::vector<RingRequest> requests) {
@@ -158,7 +165,7 @@ double Scratchpad::place_pool(Pool pool, int64_t size_bytes, int64_t first_bank)
   const int64_t places = std::clamp<int64_t>(
       config_.bank_bytes / round_up(size_bytes, config_.line_bytes), 1, kMostPlaces);
   const int64_t step = config_.bank_bytes / places / config_.line_bytes * config_.line_bytes;
-  const int64_t base = first_bank * config_.bank_bytes;
+  const int64_t base = (first_bank_ + first_bank) * config_.bank_bytes;
   int64_t best = 0;
   double least = HUGE_VAL;
   for (int64_t place = 0; place < places; ++place) {

@@ -36,6 +36,8 @@ class Scratchpad {
 
   // Keeps the next kernel's rings out of the top banks.
   void reserve(int64_t banks);
+  // Or keeps them within these bytes, which are whole banks.
+  void confine(int64_t address, int64_t size_bytes);
   int64_t free_banks() const { return free_banks_; }
   // Replaces the rings with those of the next kernel, numbered as requested. Their first slots go
   // where the kernel before finishes earliest, so that its successor can be prefetched.
@@ -62,6 +64,9 @@ class Scratchpad {
   void place_pools();
 
   const isa::Config& config_;
+  int64_t unreserved_banks_;
+  // Those of the rings.
+  int64_t first_bank_ = 0;
   int64_t free_banks_;
   std::vector<Ring> rings_;
   // Time here is a count of acquisitions.

@@ -87,6 +87,10 @@ int64_t DramMap::address(int buffer) {
 }
 
 int DramMap::add_packed(std::string name, int source, const isa::PackingStep& step) {
+  for (auto [other, end] = packings_.equal_range(source); other != end; ++other) {
+    if (other->second.step == step) return other->second.buffer;
+  }
+  packings_.emplace(source, Packing{step, static_cast<int>(buffers_.size())});
   buffers_.push_back(packed_buffer(std::move(name), buffers_[source], step));
   addresses_.emplace_back();
   return static_cast<int>(buffers_.size()) - 1;

@@ -19,6 +19,7 @@ class DramMap {
   int64_t address(int buffer);
   const std::optional<LazyTensor>& constant(int buffer) const { return buffers_[buffer].constant; }
   const Buffer& buffer(int buffer) const { return buffers_[buffer]; }
+  // The parts of a layer get the same buffer for the same step.
   int add_packed(std::string name, int source, const isa::PackingStep& step);
 
   int64_t end() const { return end_; }
@@ -28,6 +29,11 @@ class DramMap {
   std::string text() const;
 
  private:
+  struct Packing {
+    isa::PackingStep step;
+    int buffer = 0;
+  };
+
   int64_t reserve(int64_t size_bytes);
   void place_state();
 
@@ -36,6 +42,7 @@ class DramMap {
   std::vector<std::optional<int64_t>> addresses_;
   std::vector<isa::Segment> segments_;
   std::multimap<std::string, size_t> shared_;  // the segments of `linked`, by their sources
+  std::multimap<int, Packing> packings_;       // by their sources
   std::vector<isa::StateRegion> state_;
   int64_t end_ = 0;
 };

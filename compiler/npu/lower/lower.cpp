@@ -254,7 +254,8 @@ class Lowering {
       }
     }
     layer.name = layer.nodes.empty() ? layer.kind : layer.nodes.front();
-    list_.kernels.push_back({std::move(layer), std::move(work)});
+    list_.kernels.push_back({static_cast<int>(list_.layers.size()), std::move(work)});
+    list_.layers.push_back(std::move(layer));
     run_time_axes_.mark(members, list_.kernels.back());
   }
 

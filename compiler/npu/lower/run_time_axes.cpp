@@ -65,7 +65,7 @@ void RunTimeAxes::mark_nest(const std::vector<NodeId>& members, Nest& nest) cons
       split_axis(nest, axis, found.at.inner);
       split_axis(nest, own++, found.length);
     }
-    nest.arguments[own] = found.argument;
+    nest.arguments[own] = Cutoff{found.argument};
   }
 }
 
@@ -75,15 +75,15 @@ void RunTimeAxes::mark_copy(NodeId id, CopyKernel& copy) const {
   if (node.is<Gather>()) return;
   for (CopyKernel::Piece& piece : copy.pieces) {
     const Dims& shape = piece.to.layout.shape;
-    AxisArguments arguments(shape.size());
+    Cutoffs arguments(shape.size());
     if (const Cache* cache = node.as<Cache>()) {
-      if (entry_->tokens > 1) arguments[cache->axis] = kTokensArgument;
+      if (entry_->tokens > 1) arguments[cache->axis] = Cutoff{kTokensArgument};
     } else {
       for (const Found& found : axes_of(id)) {
-        if (shape[found.at.axis] == found.length) arguments[found.at.axis] = found.argument;
+        if (shape[found.at.axis] == found.length) arguments[found.at.axis] = Cutoff{found.argument};
       }
     }
-    if (std::ranges::any_of(arguments, &std::optional<int>::has_value)) piece.arguments = arguments;
+    if (std::ranges::any_of(arguments, &std::optional<Cutoff>::has_value)) piece.arguments = arguments;
   }
 }
 

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/npu/tile/tap_blocks.h"
 #include "core/arithmetic.h"
 
 namespace systola::npu {
@@ -47,6 +48,12 @@ TileSize MatrixEstimator::all_taps() const {
   return {nest_.window[y].size, nest_.window[y + 1].size, problem.group_depth};
 }
 
+int64_t MatrixEstimator::most_positions() const {
+  const TileSize all = all_outputs();
+  if (!problem.by_halves || repeats_ * outer_positions_ > problem.groups) return all.rows();
+  return all.y > 1 ? ceil_div(all.y, 2) * all.x : ceil_div(all.x, 2);
+}
+
 int64_t MatrixEstimator::accumulator_rows(const TileSize& outputs) const {
   return outputs.rows() * ceil_div(outputs.channels, *problem.anchor.tile_channels);
 }
@@ -72,9 +79,31 @@ std::optional<MatrixEstimate> MatrixEstimator::start(const TileSize& outputs, in
   return e;
 }
 
+// Of a chunk. Tiles at the edges have fewer positions, but as wide a border.
+double MatrixEstimator::sliding_cycles(MatrixEstimate& e, int64_t channels) const {
+  const TileSize& tile = e.tiling.outputs;
+  const isa::Window window{.out_height = tile.y,
+                           .out_width = tile.x,
+                           .taps_y = e.tiling.chunk.y,
+                           .taps_x = e.tiling.chunk.x};
+  const std::vector<isa::Instruction> blocks =
+      tap_blocks(target, nest_, matrix_instruction(target, problem, window, 1, channels));
+  e.chunk_instructions = std::ssize(blocks);
+  const double missing = (1 - e.position_fill) * real(accumulator_rows({tile.y, tile.x, channels}));
+  double cycles = 0;
+  for (const isa::Instruction& block : blocks) {
+    const isa::Timing timing = target.hardware.timing(block);
+    cycles += real(timing.issue_cycles) - missing;
+    e.matrix_latency = real(timing.latency_cycles);
+  }
+  return cycles;
+}
+
 // Over all chunks of a tile with this many output channels.
 double MatrixEstimator::matrix_cycles(MatrixEstimate& e, int64_t channels) const {
   const TileSize& chunk = e.tiling.chunk;
+  const double tap_chunks = real(outer_taps_ * ceil_div(all_taps().y, chunk.y));
+  if (problem.slides()) return sliding_cycles(e, channels) * tap_chunks;
   const auto issue_of = [&](int64_t positions, int64_t depth) {
     const isa::Window window{.out_width = positions, .taps_y = chunk.y, .taps_x = chunk.x};
     const isa::Timing timing =
@@ -95,7 +124,7 @@ double MatrixEstimator::matrix_cycles(MatrixEstimate& e, int64_t channels) const
   const int64_t rest = problem.group_depth % depth;
   const double cycles =
       real(problem.group_depth / depth) * issue(depth) + (rest > 0 ? issue(rest) : 0);
-  return cycles * real(outer_taps_ * ceil_div(all_taps().y, chunk.y));
+  return cycles * tap_chunks;
 }
 
 bool MatrixEstimator::add_chunk(MatrixEstimate& e, int64_t taps_y, int64_t depth,
@@ -113,6 +142,7 @@ bool MatrixEstimator::add_chunk(MatrixEstimate& e, int64_t taps_y, int64_t depth
   tiling.data.slot_bytes = nest_.source->chip_address ? 0 : patch->rows() * patch->channels;
   tiling.weights.slot_bytes = problem.panels ? problem.panels->size_bytes(depth, channels)
                                              : tiling.chunk.rows() * depth * channels;
+  if (nest_.weights->chip_address) tiling.weights.slot_bytes = 0;
   tiling.data.slots = tiling.weights.slots = tiling.epilogue_slots = slots;
   if (banks_used(e) > banks) return false;
 
@@ -147,6 +177,7 @@ void MatrixEstimator::add_traffic(MatrixEstimate& e) const {
                     target.box_cycles({e.patch.y, e.patch.x, e.patch.channels},
                                       nest_.source->layout.strides, DType::u8);
   }
+  if (nest_.weights->chip_address) return;
   e.weight_cycles = chunks * e.channel_fill *
                     weight_block_cycles(chunk.rows() * depth, e.tiling.outputs.channels);
 }
@@ -161,6 +192,8 @@ int64_t MatrixEstimator::banks_used(const MatrixEstimate& e) const {
 
 bool MatrixEstimator::add_buffering(MatrixEstimate& e, const Buffering& buffering) const {
   if (buffering.keeps_data && (problem.is_depthwise() || nest_.source->chip_address)) return false;
+  if (problem.by_halves && !buffering.positions_outer) return false;
+  if (buffering.keeps_weights && nest_.weights->chip_address) return false;
   const auto size = [&](RingRequest& ring, bool keeps, bool is_outer, int64_t ahead,
                         int64_t tiles) {
     const int64_t held = keeps ? e.chunks * (is_outer ? 1 : tiles) : 1;
@@ -184,7 +217,7 @@ double MatrixEstimator::tile_cycles(const MatrixEstimate& e, bool loads_data,
   const double latency = target.dma_latency_cycles;
   const double chunks = real(e.chunks);
   const double instructions =
-      real(cost.instructions) + chunks * (1 + (loads_data ? 1 : 0) + (loads_weights ? 1 : 0));
+      real(cost.instructions) + chunks * real(e.chunk_instructions + (loads_data ? 1 : 0) + (loads_weights ? 1 : 0));
   const double loads = (loads_data ? e.data_cycles : 0) + (loads_weights ? e.weight_cycles : 0);
   const double fetch = instructions * target.fetch_cycles();
   const double memory = loads + cost.load_cycles + cost.store_cycles + fetch;
@@ -218,7 +251,9 @@ double MatrixEstimator::total_cycles(const MatrixEstimate& e) const {
       if (count == 0) continue;
       const bool loads_data =
           !nest_.source->chip_address && (!e.tiling.keeps_data || first_channels);
-      cycles += count * tile_cycles(e, loads_data, !e.tiling.keeps_weights || first_position);
+      const bool loads_weights =
+          !nest_.weights->chip_address && (!e.tiling.keeps_weights || first_position);
+      cycles += count * tile_cycles(e, loads_data, loads_weights);
     }
   }
   return cycles * real(e.repeats) + e.head_cycles() + e.tail_cycles();

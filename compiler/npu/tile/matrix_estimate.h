@@ -41,6 +41,7 @@ struct MatrixEstimate {
   int64_t position_tiles = 1;
   int64_t channel_tiles = 1;
   int64_t chunks = 1;
+  int64_t chunk_instructions = 1;  // of MATRIX
   // Tiles at the edges are smaller.
   double position_fill = 1;
   double channel_fill = 1;
@@ -74,6 +75,8 @@ class MatrixEstimator {
   // The outputs and the taps of the last three axes. `taps` has a group's depth as its channels.
   TileSize all_outputs() const;
   TileSize all_taps() const;
+  // Of a tile.
+  int64_t most_positions() const;
   int64_t accumulator_rows(const TileSize& outputs) const;
 
   std::optional<MatrixEstimate> start(const TileSize& outputs, int64_t slots) const;
@@ -88,6 +91,7 @@ class MatrixEstimator {
 
  private:
   double matrix_cycles(MatrixEstimate& e, int64_t channels) const;
+  double sliding_cycles(MatrixEstimate& e, int64_t channels) const;
   double weight_block_cycles(int64_t depth, int64_t channels) const;
   double tile_cycles(const MatrixEstimate& e, bool loads_data, bool loads_weights) const;
 

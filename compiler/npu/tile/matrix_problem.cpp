@@ -4,6 +4,7 @@
 #include <cstring>
 #include <utility>
 
+#include "compiler/npu/tile/tap_blocks.h"
 #include "core/arithmetic.h"
 
 namespace systola::npu {
@@ -102,6 +103,10 @@ bool can_join_taps(const Target& target, const Nest& nest, int64_t taps_x, int64
          nest.window.end()[-2].dilation == 1 && taps_x * depth <= target.limits.count;
 }
 
+bool has_one_tap(const Nest& nest) {
+  return std::ranges::all_of(nest.window, [](auto axis) { return axis.size == 1; });
+}
+
 isa::ProductFacts facts_of(const Target& target, const MatrixProblem& problem, int64_t joined) {
   const Nest& nest = problem.nest;
   const Dims& strides = nest.weights->layout.strides;
@@ -109,12 +114,13 @@ isa::ProductFacts facts_of(const Target& target, const MatrixProblem& problem, i
   return {.groups = problem.groups,
           .group_depth = problem.group_depth,
           .group_channels = problem.group_channels,
-          .one_tap = std::ranges::all_of(nest.window, [](auto axis) { return axis.size == 1; }),
+          .one_tap = has_one_tap(nest),
           .constant_weights = problem.constant_weights,
           .weights_run_along_depth = strides.end()[-2] == 1 && strides.back() != 1,
           .fills_rows_with_taps = problem.constant_weights && joined == problem.groups &&
                                   can_join_taps(target, nest, taps_x, joined) &&
-                                  ceil_div(taps_x * joined, target.config.rows) != taps_x};
+                                  ceil_div(taps_x * joined, target.config.rows) != taps_x,
+          .shares_pixels = shares_pixels(nest)};
 }
 
 }  // namespace
@@ -130,6 +136,16 @@ bool is_aligned_in_place(const Target& target, const MatrixKernel& kernel) {
   if (joined < kernel.groups) starts.push_back(joined * nest.weights->layout.shape.end()[-2]);
   return std::ranges::all_of(
       starts, [&](int64_t bytes) { return bytes % target.config.data_alignment_bytes == 0; });
+}
+
+bool has_weights_in_place(const Target& target, const MatrixKernel& kernel) {
+  const Nest& nest = kernel.nest;
+  const int64_t down = nest.weights->layout.strides.end()[-2];
+  const int64_t across = nest.weights->layout.strides.back();
+  const bool transposes = target.hardware.find(isa::Semantics::matmul_t) != nullptr;
+  return kernel.groups == 1 && has_one_tap(nest) && down > 0 && across > 0 &&
+         std::max(down, across) < target.config.scratchpad_bytes &&
+         (across == 1 || (down == 1 && transposes));
 }
 
 bool suits_panels(const MatrixProblem& problem, int64_t channels, int64_t depth) {
@@ -157,6 +173,7 @@ int MatrixProblem::batch_axes() const {
 MatrixProblem pose_problem(const Target& target, MatrixKernel kernel, DramMap& dram) {
   const isa::Config& config = target.config;
   MatrixProblem problem{.nest = std::move(kernel.nest), .groups = kernel.groups};
+  problem.by_halves = kernel.by_halves;
   Nest& nest = problem.nest;
   if (kernel.bias) nest.sides.push_back(*kernel.bias);
   shape_for_matrix(nest);
@@ -205,7 +222,9 @@ isa::Instruction matrix_instruction(const Target& target, const MatrixProblem& p
                      .weight_signed = nest.weights->type == DType::i8,
                      .data_zero_point = nest.source->zero_point,
                      .weight_zero_point = nest.weights->zero_point};
-  if (problem.panels) {
+  if (nest.weights->chip_address) {
+    matrix.weight_stride = nest.weights->layout.strides.end()[problem.is_transposed() ? -1 : -2];
+  } else if (problem.panels) {
     const int64_t cols = matrix.weight_stride = problem.panels->cols;
     if (problem.panels->nibbles) {
       matrix.channels = round_up(channels, cols);

@@ -18,10 +18,12 @@ struct MatrixProblem {
   int64_t groups = 1;
   AnchorResult anchor;
   bool constant_weights = false;
+  bool by_halves = false;
   std::optional<Panels> panels;  // otherwise constant weights are stored as its tiles read them
 
   bool is_depthwise() const { return code_of(instruction->semantics).matrix->per_channel; }
   bool is_transposed() const { return code_of(instruction->semantics).matrix->transposed; }
+  bool slides() const { return code_of(instruction->semantics).matrix->slides; }
   // The number of leading axes that hold every one along which the weights vary.
   int batch_axes() const;
 };
@@ -32,6 +34,9 @@ MatrixProblem pose_problem(const Target& target, MatrixKernel kernel, DramMap& d
 // Whether the array's data port could read the source where it lies, if it stayed on chip. The
 // kernel's nest has been shaped.
 bool is_aligned_in_place(const Target& target, const MatrixKernel& kernel);
+
+// The same for its weights.
+bool has_weights_in_place(const Target& target, const MatrixKernel& kernel);
 
 // Whether tiles of so many channels, and chunks of this depth, start where they can be loaded.
 bool suits_panels(const MatrixProblem& problem, int64_t channels, int64_t depth);

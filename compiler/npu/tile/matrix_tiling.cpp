@@ -114,14 +114,17 @@ std::vector<TileSize> output_sizes(const MatrixEstimator& estimator, const Matri
   const TileSize all = estimator.all_outputs();
   const double growth = sizes.fine ? 1.3 : 1.4;
   const double x_growth = all.y == 1 ? 1.3 : sizes.fine ? 1.6 : 2;
+  const bool buffers_lines = estimator.problem.slides() && estimator.all_taps().y > 1;
+  const int64_t widest = buffers_lines ? estimator.target.config.depthwise_width : limit;
   std::vector<TileSize> found;
   for (const int64_t channels : tile_sizes(
            all.channels, {std::min(limit, bank_rows * width), width, growth, sizes.cramped})) {
-    const int64_t rows = std::min(bank_rows / ceil_div(channels, width), sizes.most_positions);
-    for (const int64_t x : tile_sizes(all.x, {std::min(limit, rows), 1, x_growth})) {
+    const int64_t rows = std::min(
+        {bank_rows / ceil_div(channels, width), sizes.most_positions, estimator.most_positions()});
+    for (const int64_t x : tile_sizes(all.x, {std::min({limit, rows, widest}), 1, x_growth})) {
       for (const int64_t y : tile_sizes(all.y, {std::min(limit, rows / x), 1, growth})) {
         // A tall, narrow tile is never better than a wide one of the same area.
-        if (y <= 2 * x || x == all.x || sizes.cramped) found.push_back({y, x, channels});
+        if (y <= 2 * x || x == all.x || 2 * x > widest || sizes.cramped) found.push_back({y, x, channels});
       }
     }
   }
@@ -148,6 +151,7 @@ MatrixTiling MatrixTiler::choose(const MatrixEstimator& estimator, const std::st
   key.insert(key.end(), {static_cast<int64_t>(problem.instruction->semantics), problem.groups,
                          problem.constant_weights ? 1 : 0});
   if (problem.panels) key.push_back(problem.panels->cols);
+  if (problem.by_halves) key.push_back(-1);
   auto known = known_.find(key);
   if (known == known_.end()) {
     known = known_.emplace(key, Search(estimator, most_positions_).run()).first;

@@ -64,7 +64,7 @@ TEST(Scale, LowersAConcatOfVeryManyPartsAndNames) {
   for (int i = 0; i < kParts; ++i) concat.origins.push_back(std::to_string(i));
   const npu::KernelList list = npu::lower(graph);
   ASSERT_EQ(list.kernels.size(), 2);
-  EXPECT_EQ(list.kernels[1].layer.nodes.size(), kParts);
+  EXPECT_EQ(list.layers[1].nodes.size(), kParts);
 }
 
 TEST(Scale, LowersAVeryLongChainOfConcats) {
@@ -83,14 +83,17 @@ TEST(Scale, LowersAVeryLongChainOfConcats) {
 TEST(Scale, OrdersVeryManyLoadsAfterVeryManyStores) {
   constexpr int kEach = 150'000;
   const isa::Hardware hardware = isa::Hardware::load("edge16", {});
-  std::vector<isa::Instruction> instructions;
+  isa::Program program{.hardware = hardware};
+  std::vector<isa::Instruction>& instructions = program.instructions;
   for (int i = 0; i < kEach; ++i) {
     instructions.push_back(
         {.opcode = hardware.find("store")->opcode, .fields = isa::Dma{.dram_address = i}});
   }
   const isa::Dma load{.scratchpad_address = 1, .run_bytes = kEach};
   instructions.resize(2 * kEach, {.opcode = hardware.find("load")->opcode, .fields = load});
-  const std::vector<npu::Needs> needs = npu::find_dependencies(hardware, instructions);
+  std::vector<uint8_t> queues(kEach, npu::queue_of(isa::Engine::store, true));
+  queues.resize(2 * kEach, npu::queue_of(isa::Engine::load, true));
+  const std::vector<npu::Needs> needs = npu::find_dependencies(program, queues);
   EXPECT_EQ(needs[kEach], (npu::Needs{0, 0, 0, kEach}));
 }
 
