@@ -7,7 +7,6 @@
 #include "compiler/npu/lower/lower.h"
 #include "compiler/npu/lower/residency.h"
 #include "compiler/npu/pipeline/pipeline.h"
-#include "compiler/npu/pipeline/strip_plans.h"
 #include "compiler/npu/rewrite/rewrites.h"
 #include "core/arithmetic.h"
 #include "core/text.h"
@@ -24,6 +23,7 @@ constexpr size_t kShortProgram = 1000;
 // of its time to move are not worth that.
 constexpr size_t kLongProgram = 750'000;
 constexpr double kNegligibleShare = 1e-5;
+constexpr int kPipelineAttempts = 8;
 
 std::string emit_kernel(Emitter& emitter, MatrixTiler& tiler, Steering& steering,
                         const Kernel& kernel, const std::string& name) {
@@ -81,9 +81,11 @@ template <class F>
 std::optional<Draft> if_it_fits(F make) {
   try {
     return make();
-  } catch (const InputError&) {
+  } catch (const InputError& e) {
+    if (getenv("DBG")) fmt::print(stderr, "unfit {}\n", e.what());
     return std::nullopt;
   } catch (const RowTooLong&) {
+    if (getenv("DBG")) fmt::print(stderr, "unfit row\n");
     return std::nullopt;
   }
 }
@@ -175,6 +177,7 @@ Draft Drafter::emit(const KernelList& list, const Plan& plan, const tuning::Guid
   for (size_t k = first; k < last; ++k) {
     const Kernel& kernel = list.kernels[k];
     const std::string& name = list.layers[kernel.layer].name;
+    last_layer_ = kernel.layer;
     emitter.begin(kernel);
     std::string tiling =
         within(fmt::format("layer '{}' does not fit {}", name, target_.hardware.name()),
@@ -265,37 +268,47 @@ Draft Drafter::best_plan(Draft first, const tuning::Guide& guide) {
   return best;
 }
 
-void Drafter::make_pipeline(const Draft& plain) {
-  const auto trial = [&](KernelList list) -> std::optional<ScheduleEstimate> {
-    if (!keep_on_chip(target_, resident_banks(target_, plain.plan), list)) return std::nullopt;
-    const std::optional<Draft> draft = if_it_fits([&] { return emit(list, plain.plan, {}); });
-    return draft ? std::optional<ScheduleEstimate>(draft->estimate) : std::nullopt;
-  };
+std::optional<ScheduleEstimate> Drafter::try_excerpt(KernelList list, const Plan& plan) {
+  if (!keep_on_chip(target_, resident_banks(target_, plan), list)) return std::nullopt;
   is_trial_ = true;
-  pipelined_ = pipeline(target_, plain_, plain.estimate, trial);
+  const std::optional<Draft> draft = if_it_fits([&] { return emit(list, plan, {}); });
   is_trial_ = false;
+  return draft ? std::optional<ScheduleEstimate>(draft->estimate) : std::nullopt;
 }
 
-Draft Drafter::best_pipeline(Draft plain, const tuning::Guide& guide) {
-  if (!options_.fusion || plain.program.instructions.size() > kLongProgram) return plain;
-  make_pipeline(plain);
-  Draft best = std::move(plain);
-  const Plan usual = best.plan;
-  Dims shares{usual.resident_sixteenths};
+// The share that suits the plain program comes first.
+std::optional<Draft> Drafter::best_pipelined(const Plan& plain, const tuning::Guide& guide) {
+  Dims shares{plain.resident_sixteenths};
   std::ranges::copy_if(Dims{12, 7, 0}, std::back_inserter(shares),
-                       [&](int64_t share) { return share != shares.front(); });
+                       [&](int64_t share) { return share != plain.resident_sixteenths; });
+  std::optional<Draft> best;
   for (const int64_t sixteenths : shares) {
-    std::optional<Draft> other = draft({sixteenths, usual.most_positions, true}, guide);
-    if (getenv("DBG")) fmt::print(stderr, "share {}: {} vs {}\n", sixteenths, other ? other->estimate.cycles : 0, best.estimate.cycles);
-    if (!other) continue;
-    const auto is_better = [&](auto... share) {
-      return other->estimate.cost(share...) < best.estimate.cost(share...);
-    };
-    if (is_better() || (!best.plan.is_pipelined && is_better(kFusedTrafficShare)))
-      best = std::move(*other);
-    if (best.plan.is_pipelined && is_nearly_ideal(best)) break;
+    if (best && is_nearly_ideal(*best)) break;
+    std::optional<Draft> other = draft({sixteenths, plain.most_positions, true}, guide);
+    if (getenv("DBG")) fmt::print(stderr, "share {}: {}\n", sixteenths, other ? other->estimate.cycles : 0);
+    if (other && (!best || other->estimate.cost() < best->estimate.cost())) best = std::move(other);
   }
   return best;
+}
+
+// Changes that each fit may not fit together, and are then given up one by one.
+Draft Drafter::with_pipeline(Draft plain, const tuning::Guide& guide) {
+  if (!options_.fusion || plain.program.instructions.size() > kLongProgram) return plain;
+  Pipeliner pipeliner(target_, plain_, plain.estimate,
+                      [&](KernelList list) { return try_excerpt(std::move(list), plain.plan); });
+  for (int attempt = 0; attempt < kPipelineAttempts; ++attempt) {
+    std::erase_if(lists_, [](const auto& entry) { return entry.first.first; });
+    pipelined_ = pipeliner.run();
+    if (!pipelined_) break;
+    if (std::optional<Draft> other = best_pipelined(plain.plan, guide)) {
+      const auto is_better = [&](auto... share) {
+        return other->estimate.cost(share...) < plain.estimate.cost(share...);
+      };
+      return is_better() || is_better(kFusedTrafficShare) ? std::move(*other) : std::move(plain);
+    }
+    if (!pipeliner.give_up(last_layer_)) break;
+  }
+  return plain;
 }
 
 Draft Drafter::best(const tuning::Guide& guide) {
@@ -304,12 +317,12 @@ Draft Drafter::best(const tuning::Guide& guide) {
   if (const tuning::Knobs* knobs = guide.find(key_)) {
     const std::optional<Plan> plan = plan_with(*knobs);
     if (plan == first.plan) return first;
-    if (plan && plan->is_pipelined) make_pipeline(best_plan(first_draft({}), {}));
+    if (plan && plan->is_pipelined) with_pipeline(best_plan(first_draft({}), {}), {});
     std::optional<Draft> planned = plan ? draft(*plan, guide) : std::nullopt;
     if (planned) return std::move(*planned);
     if (guide.report) guide.report({key_, "the whole program", tuning::Outcome::unfit});
   }
-  return best_pipeline(best_plan(std::move(first), guide), guide);
+  return with_pipeline(best_plan(std::move(first), guide), guide);
 }
 
 }  // namespace systola::npu

@@ -73,8 +73,9 @@ class Drafter {
   Draft first_draft(const tuning::Guide& guide);
   Draft best_residency(Draft best, const tuning::Guide& guide);
   Draft best_plan(Draft first, const tuning::Guide& guide);
-  Draft best_pipeline(Draft plain, const tuning::Guide& guide);
-  void make_pipeline(const Draft& plain);
+  std::optional<ScheduleEstimate> try_excerpt(KernelList list, const Plan& plan);
+  std::optional<Draft> best_pipelined(const Plan& plain, const tuning::Guide& guide);
+  Draft with_pipeline(Draft plain, const tuning::Guide& guide);
   const KernelList* kernels(const Plan& plan);
   // The list is the graph's, or for a trial some excerpt of it.
   Draft emit(const KernelList& list, const Plan& plan, const tuning::Guide& guide, size_t first = 0,
@@ -91,6 +92,7 @@ class Drafter {
   // By `is_pipelined` and `resident_sixteenths`. Nothing for a share in which no tensor fits.
   std::map<std::pair<bool, int64_t>, std::optional<KernelList>> lists_;
   bool is_trial_ = false;
+  int last_layer_ = 0;  // at which a draft that does not fit has stopped
   std::map<int64_t, MatrixTiler> tilers_;  // by `most_positions`
 };
 

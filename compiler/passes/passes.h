@@ -44,6 +44,8 @@ graph::Graph split_projections(const graph::Graph& graph);
 graph::Graph split_rotations(const graph::Graph& graph);
 // Stores a mask of two values as booleans, where Maps repeat it.
 graph::Graph narrow_masks(const graph::Graph& graph);
+// Turns a Map of a Concat whose parts must be copied into a Map of each part.
+graph::Graph split_concat_maps(const graph::Graph& graph);
 // Inlines Maps into the one Map that reads them.
 graph::Graph fuse_maps(const graph::Graph& graph);
 

@@ -39,6 +39,7 @@ constexpr auto kPipeline = std::to_array<Pass>({
     // A View that a diamond read has one reader now, and can move.
     {"sink_views", sink_views},
     {"fuse_maps", fuse_maps},
+    {"split_concat_maps", split_concat_maps},
     {"split_rotations", split_rotations},
     {"split_projections", split_projections},
     {"fold_flatten_order", fold_flatten_order},

@@ -79,13 +79,6 @@ class FetchModel {
   double memory_free_ = 0;
 };
 
-// In a tie. An epilogue frees the accumulator, while a product's loads are mostly far ahead.
-constexpr std::array<int, kQueueCount> kPriorities{
-    queue_of(isa::Engine::load, false),   queue_of(isa::Engine::load, true),
-    queue_of(isa::Engine::matrix, true),  queue_of(isa::Engine::matrix, false),
-    queue_of(isa::Engine::vector, true),  queue_of(isa::Engine::vector, false),
-    queue_of(isa::Engine::store, true),   queue_of(isa::Engine::store, false)};
-
 class Scheduler {
  public:
   Scheduler(const Target& target, isa::Program& program, std::span<const uint8_t> queues)
@@ -106,8 +99,10 @@ class Scheduler {
     while (order.size() < needs_.size()) {
       int first = 0;
       double start = HUGE_VAL;
-      for (const int q : kPriorities) {
-        if (const double own = next_start(q); own < start) std::tie(first, start) = std::pair(q, own);
+      for (int q = 0; q < kQueueCount; ++q) {
+        const double own = next_start(q);
+        if (own < start || (own == start && wins_tie(q, first)))
+          std::tie(first, start) = std::pair(q, own);
       }
       SYSTOLA_ASSERT(start < HUGE_VAL);
       Queue& queue = queues_[first];
@@ -115,7 +110,7 @@ class Scheduler {
       order.push_back(queue.next());
       set_waits(engine, order.back());
       engine.starts.push_back(std::max(start, fetch_.dispatch(engine)));
-      occupy(engine, order.back(), engine.starts.back());
+      occupy(engine, order.back(), first < kEngineCount);
       queue.counts.push_back(engine.scheduled());
       queue.ready.reset();
     }
@@ -124,6 +119,13 @@ class Scheduler {
   }
 
  private:
+  // A product's epilogue goes first, since it frees the accumulator. DRAM is shared evenly.
+  bool wins_tie(int other_kernels, int products) const {
+    const auto engine = static_cast<isa::Engine>(engine_of(products));
+    return engine_of(other_kernels) == engine_of(products) && engine != isa::Engine::vector &&
+           products_lead_ >= 0;
+  }
+
   double next_start(int number) {
     Queue& queue = queues_[number];
     if (queue.is_done()) return HUGE_VAL;
@@ -158,7 +160,8 @@ class Scheduler {
     }
   }
 
-  void occupy(EngineState& engine, size_t index, double start) {
+  void occupy(EngineState& engine, size_t index, bool of_product) {
+    const double start = engine.starts.back();
     const isa::Instruction& instruction = program_.instructions[index];
     ScheduleEstimate& layer = estimates.layers[program_.instruction_layers[index]];
     engine.last_opcode = instruction.opcode;
@@ -168,6 +171,7 @@ class Scheduler {
       const double latency = target_.dma_latency_cycles;
       const double cycles = transfer_cycles(target_, *dma);
       layer.transfer_cycles += cycles;
+      products_lead_ = std::clamp(products_lead_ + (of_product ? cycles : -cycles), -most_lead_, most_lead_);
       // LOAD and STORE take turns on the bus, so neither waits for a whole transfer of the other.
       memory_free_ = std::max(memory_free_, start + latency) + cycles;
       fetch_.add_transfer(start, memory_free_);
@@ -201,10 +205,12 @@ class Scheduler {
   isa::Program& program_;
   const std::vector<Needs> needs_;
   const int64_t longest_wait_;
+  const double most_lead_ = target_.run_cycles(1, target_.config.bank_bytes, true);
   FetchModel fetch_;
   std::array<Queue, kQueueCount> queues_;
   std::array<EngineState, kEngineCount> engines_;
   double memory_free_ = 0;
+  double products_lead_ = 0;  // in DRAM's recent cycles, over the other kernels
 };
 
 }  // namespace

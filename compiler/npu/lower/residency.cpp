@@ -72,8 +72,8 @@ void rule_out(const Target& target, Kernel kernel, std::vector<int>& found) {
   if (nest.source && !can_slide_over(target.limits, nest)) found.push_back(nest.source->buffer);
 }
 
-// Those that must stay come first. Then those that give their banks back soonest, and of them those
-// that save most traffic.
+// Those that must stay come first, the longest lived at the top. Then come those that give their
+// banks back soonest, and of them those that save most traffic.
 std::vector<int> candidates(const KernelList& list) {
   std::vector<int> found;
   for (int b = 0; b < std::ssize(list.buffers); ++b) {
@@ -83,7 +83,7 @@ std::vector<int> candidates(const KernelList& list) {
   std::ranges::stable_sort(found, {}, [&](int b) {
     const passes::Lifetime& life = list.buffers[b].lifetime;
     const bool may_go = list.buffers[b].home != Buffer::Home::chip;
-    return std::tuple(may_go, may_go ? life.last_step - life.first_step : life.first_step,
+    return std::tuple(may_go, (life.last_step - life.first_step) * (may_go ? 1 : -1),
                       -life.size_bytes);
   });
   return found;

@@ -11,7 +11,7 @@
 namespace systola::npu {
 namespace {
 
-constexpr size_t kLongestChain = 5;
+constexpr size_t kLongestChain = 8;
 constexpr size_t kSampledStrips = 24;
 constexpr double kMostStrips = 20'000;
 constexpr size_t kPlansOfAKind = 2;
@@ -69,7 +69,7 @@ class PlanRanker {
       : target_(target), list_(list), layers_(layers) {}
 
   void add_plans(const std::vector<int64_t>& members) {
-    if (members.size() < 2) return;
+    if (members.size() < 2 || !list_.kernels[members.front()].is_product()) return;
     const bool has_lanes = !are_products(list_, members);
     std::multimap<double, StripPlan> own;
     for (const bool by_channels : {false, true}) {
@@ -203,8 +203,17 @@ Chain chain_to(const KernelList& list, const BufferUsers& users, int64_t sink) {
   }
   Chain chain{{members.begin(), members.end()}};
   if (are_products(list, members)) return chain;
-  for (const int64_t k : private_producers(list, users, std::set(members))) {
-    if (list.kernels[k].is_product()) members.insert(k);
+  // Those may lie behind a Map of their result.
+  std::set<int64_t> reached = members;
+  for (const int64_t k : private_producers(list, users, members)) {
+    if (!list.kernels[k].is_product() && list.kernels[k].inputs().size() <= 2) reached.insert(k);
+  }
+  for (const int64_t k : private_producers(list, users, reached)) {
+    const Kernel& kernel = list.kernels[k];
+    if (!kernel.is_product()) continue;
+    members.insert(k);
+    const std::vector<int64_t>& readers = users.readers[kernel.outputs().front()->buffer];
+    members.insert(readers.begin(), readers.end());
   }
   if (members.size() > chain.core.size()) chain.extended = {members.begin(), members.end()};
   return chain;
