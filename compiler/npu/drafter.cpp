@@ -1,16 +1,14 @@
 #include "compiler/npu/drafter.h"
 
 #include <algorithm>
+#include <cmath>
 
-#include "compiler/npu/emit/dependencies.h"
 #include "compiler/npu/emit/emit_kernels.h"
 #include "compiler/npu/lower/lower.h"
 #include "compiler/npu/lower/residency.h"
 #include "compiler/npu/pipeline/pipeline.h"
 #include "compiler/npu/rewrite/rewrites.h"
-#include "core/arithmetic.h"
 #include "core/text.h"
-#include "isa/check/checker.h"
 
 namespace systola::npu {
 namespace {
@@ -24,28 +22,8 @@ constexpr size_t kShortProgram = 1000;
 constexpr size_t kLongProgram = 750'000;
 constexpr double kNegligibleShare = 1e-5;
 constexpr int kPipelineAttempts = 8;
-
-std::string emit_kernel(Emitter& emitter, MatrixTiler& tiler, Steering& steering,
-                        const Kernel& kernel, const std::string& name) {
-  if (const auto* matrix = std::get_if<MatrixKernel>(&kernel.work)) {
-    return emit_matrix(emitter, tiler, steering, *matrix, name);
-  }
-  if (const auto* vector = std::get_if<VectorKernel>(&kernel.work)) {
-    return emit_vector(emitter, steering, *vector, name);
-  }
-  if (const auto* gather = std::get_if<GatherKernel>(&kernel.work))
-    return emit_gather(emitter, *gather);
-  return emit_copy(emitter, std::get<CopyKernel>(kernel.work));
-}
-
-std::vector<isa::Binding> bindings(const std::vector<PortPlace>& ports, DramMap& dram) {
-  std::vector<isa::Binding> all;
-  for (const PortPlace& port : ports) {
-    all.push_back(port.binding);
-    all.back().address += dram.address(port.buffer);
-  }
-  return all;
-}
+// A tiling that repeats is tried on as many of its kernels as lie this close together.
+constexpr int64_t kRefinedKernels = 6;
 
 void fix_chosen_tiles(KernelList& list, const CompileOptions& options) {
   std::vector<std::string> products;
@@ -77,75 +55,17 @@ int64_t resident_banks(const Target& target, const Plan& plan) {
   return target.config.scratchpad_banks * plan.resident_sixteenths / 16;
 }
 
-template <class F>
-std::optional<Draft> if_it_fits(F make) {
-  try {
-    return make();
-  } catch (const InputError& e) {
-    if (getenv("DBG")) fmt::print(stderr, "unfit {}\n", e.what());
-    return std::nullopt;
-  } catch (const RowTooLong&) {
-    if (getenv("DBG")) fmt::print(stderr, "unfit row\n");
-    return std::nullopt;
-  }
-}
-
 std::string program_key(const Draft& first) {
   std::string keys;
   for (const std::optional<tuning::Use>& use : first.uses) keys += use ? use->key + "\n" : "\n";
   return fmt::format("program of {} layers #{:016x}", first.uses.size(), fingerprint(keys));
 }
 
-std::optional<Plan> plan_with(const tuning::Knobs& knobs) {
-  if (!knobs.contains("resident_sixteenths") || !knobs.contains("most_positions")) return {};
-  const Plan plan{std::clamp<int64_t>(knobs.at("resident_sixteenths"), 0, 15),
-                  std::max<int64_t>(knobs.at("most_positions"), 1),
-                  knobs.contains("pipelined")};
-  return plan.knobs() == knobs ? std::optional(plan) : std::nullopt;
-}
-
 }  // namespace
-
-void place_code(isa::Program& program, int64_t data_end) {
-  const isa::Config& config = program.hardware.config();
-  program.code_address = round_up(data_end, config.instruction_bytes);
-  program.dram_bytes =
-      program.code_address + std::ssize(program.instructions) * config.instruction_bytes;
-  if (program.dram_bytes > config.dram_bytes) {
-    refuse("the program needs {} MiB of DRAM, and dram.mib is {}",
-           with_commas(ceil_div(program.dram_bytes, 1 << 20)),
-           with_commas(config.dram_bytes >> 20));
-  }
-}
-
-void show(const Draft& draft, const CompileOptions& options) {
-  for (const std::optional<tuning::Use>& use : draft.uses) {
-    if (use && options.tuning.report) options.tuning.report(*use);
-  }
-  if (options.observer) {
-    options.observer("kernels", draft.tilings);
-    options.observer("memory", draft.memory_map);
-  }
-}
-
-void check_compiled(const isa::Program& program) {
-  try {
-    isa::check(program);
-  } catch (const ProgramFault& fault) {
-    throw InternalError(std::string("the compiler emitted a faulty program: ") + fault.what());
-  }
-}
-
-tuning::Knobs Plan::knobs() const {
-  tuning::Knobs knobs{{"resident_sixteenths", resident_sixteenths},
-                      {"most_positions", most_positions}};
-  if (is_pipelined) knobs["pipelined"] = 1;
-  return knobs;
-}
 
 Drafter::Drafter(const graph::Graph& graph, const isa::Hardware& hardware,
                  const CompileOptions& options, const Linkage& linkage)
-    : graph_(graph), options_(options), linkage_(linkage), target_(hardware) {
+    : graph_(graph), options_(options), linkage_(linkage), target_(hardware), writer_(target_, options, linkage.linked) {
   target_.shares_weights = linkage.entry != nullptr;
 }
 
@@ -162,61 +82,17 @@ const KernelList* Drafter::kernels(const Plan& plan) {
   return list ? &*list : nullptr;
 }
 
-Draft Drafter::emit(const KernelList& list, const Plan& plan, const tuning::Guide& guide,
-                    size_t first, size_t last) {
-  last = std::min(last, list.kernels.size());
-  MatrixTiler& tiler =
-      tilers_.try_emplace(plan.most_positions, options_.tiles, plan.most_positions).first->second;
-  Steering steering(guide);
-  Emitter emitter(target_, list.buffers, is_trial_ ? nullptr : linkage_.linked);
-  Draft draft{.program = {.hardware = target_.hardware}, .plan = plan};
-  isa::Program& program = draft.program;
-  program.layers = list.layers;
-  std::vector<uint8_t> queues;
-  std::vector<std::pair<std::string, int>> tilings(list.layers.size());
-  for (size_t k = first; k < last; ++k) {
-    const Kernel& kernel = list.kernels[k];
-    const std::string& name = list.layers[kernel.layer].name;
-    last_layer_ = kernel.layer;
-    emitter.begin(kernel);
-    std::string tiling =
-        within(fmt::format("layer '{}' does not fit {}", name, target_.hardware.name()),
-               [&] { return emit_kernel(emitter, tiler, steering, kernel, name); });
-    if (tilings[kernel.layer].second++ == 0) tilings[kernel.layer].first = std::move(tiling);
-    draft.uses.push_back(steering.take_use());
-    program.instruction_layers.resize(emitter.instructions.size(), kernel.layer);
-    for (const isa::Instruction& made : std::span(emitter.instructions).subspan(queues.size()))
-      queues.push_back(queue_of(target_.hardware.spec(made).engine, kernel.is_product()));
-    if (options_.progress && !is_trial_)
-      options_.progress("compiling", static_cast<int64_t>(k) + 1, std::ssize(list.kernels));
-  }
-  for (size_t l = 0; l < tilings.size() && options_.observer; ++l) {
-    const auto& [tiling, parts] = tilings[l];
-    draft.tilings +=
-        fmt::format("{}: {} [{}]\n    {}{}\n", l, list.layers[l].kind, join(list.layers[l].nodes),
-                    parts > 1 ? fmt::format("{} parts, the first ", parts) : "", tiling);
-  }
-  program.instructions = std::move(emitter.instructions);
-  program.inputs = bindings(list.inputs, emitter.dram);
-  program.outputs = bindings(list.outputs, emitter.dram);
-  program.constants = emitter.dram.segments();
-  program.state = emitter.dram.state();
-  if (linkage_.linked != nullptr) program.arguments = linkage_.linked->arguments;
-  place_code(program, emitter.dram.end());
-  if (options_.observer) draft.memory_map = emitter.dram.text();
-  draft.estimate = schedule(target_, program, queues);
-  return draft;
-}
-
 std::optional<Draft> Drafter::excerpt(const Plan& plan, const tuning::Guide& guide, size_t first,
                                       size_t last) {
   const KernelList* list = kernels(plan);
   if (list == nullptr) return std::nullopt;
-  return if_it_fits([&] { return emit(*list, plan, guide, first, last); });
+  return writer_.excerpt(*list, plan, guide,
+                         {static_cast<int64_t>(first), static_cast<int64_t>(last)});
 }
 
 std::optional<Draft> Drafter::draft(const Plan& plan, const tuning::Guide& guide) {
-  return excerpt(plan, guide, 0, SIZE_MAX);
+  const KernelList* list = kernels(plan);
+  return list != nullptr ? writer_.write_if_it_fits(*list, plan, guide) : std::nullopt;
 }
 
 // With nothing kept on chip. It settles which rows are too long to fuse.
@@ -230,7 +106,7 @@ Draft Drafter::first_draft(const tuning::Guide& guide) {
     rewrite_kernels(target_, plain_);
     mark_dram_buffers(target_, plain_);
     try {
-      return emit(plain_, {0, target_.config.accumulator_bank_rows}, guide);
+      return writer_.write(plain_, {0, target_.config.accumulator_bank_rows}, guide);
     } catch (const RowTooLong& row) {
       lowering.longest_fused_row = row.channels - 1;
     }
@@ -270,9 +146,7 @@ Draft Drafter::best_plan(Draft first, const tuning::Guide& guide) {
 
 std::optional<ScheduleEstimate> Drafter::try_excerpt(KernelList list, const Plan& plan) {
   if (!keep_on_chip(target_, resident_banks(target_, plan), list)) return std::nullopt;
-  is_trial_ = true;
-  const std::optional<Draft> draft = if_it_fits([&] { return emit(list, plan, {}); });
-  is_trial_ = false;
+  const std::optional<Draft> draft = writer_.excerpt(list, plan, {}, {0, std::ssize(list.kernels)});
   return draft ? std::optional<ScheduleEstimate>(draft->estimate) : std::nullopt;
 }
 
@@ -306,23 +180,52 @@ Draft Drafter::with_pipeline(Draft plain, const tuning::Guide& guide) {
       };
       return is_better() || is_better(kFusedTrafficShare) ? std::move(*other) : std::move(plain);
     }
-    if (!pipeliner.give_up(last_layer_)) break;
+    if (!pipeliner.give_up(writer_.last_layer())) break;
   }
   return plain;
+}
+
+// A tiling's own estimate sees neither its neighbours nor the order of its loads. In a short program
+// there is time to schedule the runners-up among theirs.
+Draft Drafter::refined(Draft best, const tuning::Guide& guide) {
+  if (best.program.instructions.size() > 2 * kShortProgram || is_nearly_ideal(best)) return best;
+  const KernelList& list = *kernels(best.plan);
+  const int64_t count = std::ssize(list.kernels);
+  std::map<Shortlist*, KernelRange> ranges;
+  std::vector<Shortlist*> order;
+  for (int64_t k = 0; k < count; ++k) {
+    Shortlist* shortlist = best.shortlists[k];
+    if (shortlist == nullptr || shortlist->tilings.size() < 2) continue;
+    const auto [entry, is_new] = ranges.try_emplace(shortlist, std::max<int64_t>(k - 1, 0));
+    if (is_new) order.push_back(shortlist);
+    if (k - entry->second.first <= kRefinedKernels) entry->second.last = std::min(k + 2, count);
+  }
+  for (Shortlist* shortlist : order) {
+    std::vector<double> costs;
+    for (shortlist->chosen = 0; shortlist->chosen < shortlist->tilings.size(); ++shortlist->chosen) {
+      const std::optional<Draft> trial = writer_.excerpt(list, best.plan, {}, ranges[shortlist]);
+      costs.push_back(trial ? trial->estimate.cost() : HUGE_VAL);
+    }
+    shortlist->chosen = std::ranges::min_element(costs) - costs.begin();
+  }
+  std::optional<Draft> other = draft(best.plan, guide);
+  if (other && other->estimate.cost() < best.estimate.cost()) return std::move(*other);
+  for (Shortlist* shortlist : order) shortlist->chosen = 0;
+  return best;
 }
 
 Draft Drafter::best(const tuning::Guide& guide) {
   Draft first = first_draft(guide);
   key_ = program_key(first);
   if (const tuning::Knobs* knobs = guide.find(key_)) {
-    const std::optional<Plan> plan = plan_with(*knobs);
+    const std::optional<Plan> plan = Plan::with(*knobs);
     if (plan == first.plan) return first;
-    if (plan && plan->is_pipelined) with_pipeline(best_plan(first_draft({}), {}), {});
+    if (plan && plan->is_pipelined && !pipelined_) with_pipeline(best_plan(first_draft({}), {}), {});
     std::optional<Draft> planned = plan ? draft(*plan, guide) : std::nullopt;
     if (planned) return std::move(*planned);
     if (guide.report) guide.report({key_, "the whole program", tuning::Outcome::unfit});
   }
-  return with_pipeline(best_plan(std::move(first), guide), guide);
+  return refined(with_pipeline(best_plan(std::move(first), guide), guide), guide);
 }
 
 }  // namespace systola::npu

@@ -1,6 +1,12 @@
 #include "compiler/npu/kernel.h"
 
+#include "compiler/passes/views.h"
+
 namespace systola::npu {
+
+int64_t distinct_bytes(const Operand& operand) {
+  return element_count(passes::without_repeats(operand.layout).shape) * size_bytes(operand.type);
+}
 
 Nest* Kernel::nest() {
   if (auto* matrix = std::get_if<MatrixKernel>(&work)) return &matrix->nest;

@@ -50,6 +50,9 @@ struct Operand {
   int64_t address() const { return *chip_address + layout.offset * size_bytes(type); }
 };
 
+// Without its repeats.
+int64_t distinct_bytes(const Operand& operand);
+
 // A sum or maximum over a whole row of channels, within a kernel.
 struct RowReduction {
   Expr term;

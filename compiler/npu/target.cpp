@@ -33,6 +33,7 @@ Target::Target(const isa::Hardware& hardware)
             .lines = least({"height", "y_origin", "y_step", "ky_step"}),
             .line_bytes = least({"width", "pitch", "x_origin", "x_step", "kx_step"})};
   if (hardware.has_arguments()) limits.argument_scale = least({"scale0"});
+  fetch_cycles_ = run_cycles(1, config.instruction_bytes, true);
   can_stop = hardware.can_stop();
   const isa::Timing load = hardware.timing(
       {.opcode = hardware.find(isa::Semantics::load)->opcode, .fields = isa::Dma{}});

@@ -39,9 +39,12 @@ struct Target {
   double run_cycles(int64_t runs, int64_t run_bytes, bool aligned) const;
   // The same for a box whose axes are the last of `strides`, and which is dense on chip.
   double box_cycles(std::initializer_list<int64_t> extent, const Dims& strides, DType type) const;
-  double fetch_cycles() const { return run_cycles(1, config.instruction_bytes, true); }
+  double fetch_cycles() const { return fetch_cycles_; }
   // From a DMA instruction's start to its end, other than the time above.
   double dma_latency_cycles = 0;
+
+ private:
+  double fetch_cycles_ = 0;
 };
 
 // Tile sizes worth trying on an axis, largest first: at most `limit`, multiples of `granule`, and

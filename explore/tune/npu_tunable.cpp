@@ -38,6 +38,9 @@ Choices overlaid(Choices base, const Choices& top) {
 
 // The model, or one of its stages between the host's.
 struct Part {
+  Part(const graph::Graph& graph, const isa::Hardware& hardware, const npu::CompileOptions& options)
+      : drafter(graph, hardware, options) {}
+
   npu::Drafter drafter;
   npu::Plan plan;
 };
@@ -116,7 +119,7 @@ class NpuTunable : public Tunable {
  private:
   // The plan decides which tensors stay on chip, and so what the kernels are. It is settled first.
   void add_part(const graph::Graph& graph, const std::function<bool()>& keep_going) {
-    Part& part = parts_.emplace_back(npu::Drafter(graph, hardware_, compile_));
+    Part& part = parts_.emplace_back(graph, hardware_, compile_);
     const std::optional<npu::Draft> usual = part.drafter.best({.report = [](const auto&) {}});
     part.plan = usual->plan;
     double least = cycles_of(usual);
@@ -141,7 +144,9 @@ class NpuTunable : public Tunable {
     }
     std::vector<npu::Plan> all;
     for (const int64_t positions : caps) {
-      for (const int64_t sixteenths : {12, 7, 0, 10, 14, 4}) all.push_back({sixteenths, positions});
+      for (const int64_t sixteenths : {12, 7, 0, 10, 14, 4}) {
+        for (const bool pipelined : {true, false}) all.push_back({sixteenths, positions, pipelined});
+      }
     }
     return all;
   }

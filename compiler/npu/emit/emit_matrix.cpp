@@ -53,7 +53,8 @@ class MatrixLoops {
 
   void run(const std::string& name) {
     emitter_.expect(least_instructions());
-    std::vector<RingRequest> rings = epilogue_.rings(tiling_.outputs, tiling_.epilogue_slots);
+    std::vector<RingRequest> rings = 
+ tiling_.epilogue_rings(emitter_.target.config, epilogue_, tiling_.epilogue_slots);
     data_ring_ = static_cast<int>(rings.size());
     rings.insert(rings.end(), {tiling_.data, tiling_.weights});
     emitter_.scratchpad.allocate(std::move(rings));
@@ -154,7 +155,32 @@ class MatrixLoops {
   }
 
   void emit_tile(const Box& tile) {
-    const int64_t accumulator_row = emitter_.next_accumulator_bank();
+    std::optional<Dims> room;
+    for (const Box& part : cut(tile, tiling_.part.value_or(tiling_.outputs).dims(nest_.rank()))) {
+      const int64_t accumulator_row = emit_products(tile, part);
+      if (!room) room = epilogue_.make_room(emitter_, tile);
+      epilogue_.emit_part(emitter_, tile, *room, part, accumulator_row);
+    }
+    epilogue_.store(emitter_, tile, *room);
+  }
+
+  // From a whole tile's instruction.
+  void keep_part(isa::Matrix& matrix, const Box& tile, const Box& part) const {
+    const auto offset = [&](int from_end) {
+      return part.origin.end()[-from_end] - tile.origin.end()[-from_end];
+    };
+    matrix.data.y_origin += offset(3) * matrix.data.y_step;
+    matrix.data.x_origin +=
+        offset(2) * matrix.data.x_step + (problem_.is_depthwise() ? offset(1) : 0);
+    matrix.data.out_height = part.size().y;
+    matrix.data.out_width = part.size().x;
+    matrix.channels = part.size().channels;
+    matrix.weight_address += offset(1) * (problem_.is_transposed() ? matrix.weight_stride : 1);
+  }
+
+  // Gives the first row of the part's sums.
+  int64_t emit_products(const Box& tile, const Box& part) {
+    const int64_t accumulator_row = emitter_.next_accumulator_banks(tiling_.accumulator_banks);
     bool accumulate = false;
     for (const Box& chunk : chunks_of(tile)) {
       const Patch patch = patch_for(nest_, tile, chunk);
@@ -173,6 +199,7 @@ class MatrixLoops {
           emitter_.fetch(data_ring_, patch.source, cutoffs, nest_.pixel_alignment_bytes);
       matrix.accumulator_row = accumulator_row;
       matrix.accumulate = std::exchange(accumulate, true);
+      if (tiling_.part) keep_part(matrix, tile, part);
       if (problem_.slides()) {
         for (const auto& block : tap_blocks(emitter_.target, nest_, instruction))
           emitter_.emit(block);
@@ -180,7 +207,7 @@ class MatrixLoops {
         emitter_.emit(instruction);
       }
     }
-    epilogue_.emit(emitter_, tile, accumulator_row);
+    return accumulator_row;
   }
 
   Emitter& emitter_;
@@ -202,8 +229,10 @@ std::string emit_matrix(Emitter& emitter, MatrixTiler& tiler, Steering& steering
   const MatrixTiling tiling = tiler.choose(
       {emitter.target, problem, epilogue, emitter.scratchpad.free_banks()}, name, steering);
   MatrixLoops(emitter, problem, epilogue, tiling).run(name);
+  std::string outputs = shape_text(tiling.outputs.dims(3));
+  if (tiling.part) outputs += " summed as " + shape_text(tiling.part->dims(3));
   return fmt::format("{} in tiles of {}, chunks of {}, {} outermost, {} data and {} weight slots",
-                     shape_text(problem.nest.shape()), shape_text(tiling.outputs.dims(3)),
+                     shape_text(problem.nest.shape()), outputs,
                      shape_text(tiling.chunk.dims(3)),
                      tiling.positions_outer ? "positions" : "channels", tiling.data.slots,
                      tiling.weights.slots);

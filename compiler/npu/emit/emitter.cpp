@@ -2,6 +2,7 @@
 #include "compiler/npu/emit/transfers.h"
 
 #include <algorithm>
+#include <utility>
 
 #include "compiler/npu/lower/nest.h"
 #include "core/arithmetic.h"
@@ -96,9 +97,10 @@ void Emitter::gather(const Operand& table, int64_t index_address, int64_t count,
   emit(target.select(isa::Engine::load, dma));
 }
 
-int64_t Emitter::next_accumulator_bank() {
-  const int64_t bank = accumulator_bank_++ % target.config.accumulator_banks;
-  return bank * target.config.accumulator_bank_rows;
+int64_t Emitter::next_accumulator_banks(int64_t count) {
+  if (accumulator_bank_ + count > target.config.accumulator_banks) accumulator_bank_ = 0;
+  return std::exchange(accumulator_bank_, accumulator_bank_ + count) *
+         target.config.accumulator_bank_rows;
 }
 
 std::vector<isa::Instruction> Emitter::transfer(isa::Engine direction, const Operand& box,

@@ -44,8 +44,8 @@ class Emitter {
   int64_t make_room(int ring, const Operand& box);
   // Loads the entries that `count` indices at `index_address` pick from a box of a table.
   void gather(const Operand& table, int64_t index_address, int64_t count, int64_t address);
-  // The first row of the next accumulator bank, in turn.
-  int64_t next_accumulator_bank();
+  // The first row of the next accumulator banks, in turn.
+  int64_t next_accumulator_banks(int64_t count);
 
  private:
   std::vector<isa::Instruction> transfer(isa::Engine direction, const Operand& box, int64_t address,

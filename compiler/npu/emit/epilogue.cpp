@@ -131,11 +131,13 @@ TileSize Epilogue::held_size(size_t index, const TileSize& tile) const {
           side.source == Source::row ? 1 : channels};
 }
 
-std::vector<RingRequest> Epilogue::rings(const TileSize& tile, int64_t slots) const {
+std::vector<RingRequest> Epilogue::rings(const TileSize& whole, int64_t slots,
+                                         const std::optional<TileSize>& part) const {
+  const TileSize tile = part.value_or(whole);
   std::vector<RingRequest> rings;
   for (size_t i = 0; i < nest_.results.size(); ++i) {
     rings.push_back(
-        {Pool::result, slot_bytes(result_size(i, tile), nest_.results[i].place), slots, true});
+        {Pool::result, slot_bytes(result_size(i, whole), nest_.results[i].place), slots, true});
   }
   for (size_t i = 0; i < sides_.size(); ++i) {
     const bool stays = sides_[i].all_channels && nest_.rank() == 3;
@@ -230,7 +232,8 @@ isa::Instruction Epilogue::instruction(const LaneStep& step, const TileSize& til
   return {.opcode = step.spec->opcode, .fields = vector};
 }
 
-EpilogueCost Epilogue::cost(const TileSize& tile) const {
+EpilogueCost Epilogue::cost(const TileSize& whole, const std::optional<TileSize>& part) const {
+  const TileSize tile = part.value_or(whole);
   EpilogueCost cost{.instructions = std::ssize(program_.steps)};
   const Places all = places(tile);
   for (const LaneStep& step : program_.steps) {
@@ -247,9 +250,16 @@ EpilogueCost Epilogue::cost(const TileSize& tile) const {
     cost.load_cycles += cycles(held_size(i, tile), nest_.sides[i]);
     ++cost.instructions;
   }
+  if (part) {
+    const double times = static_cast<double>(tile_bytes(whole, DType::u8)) /
+                         static_cast<double>(tile_bytes(tile, DType::u8));
+    cost.vector_cycles *= times;
+    cost.load_cycles *= times;
+    cost.instructions *= count_parts(whole, tile);
+  }
   for (size_t i = 0; i < nest_.results.size(); ++i) {
     if (nest_.results[i].place.chip_address) continue;
-    cost.store_cycles += cycles(result_size(i, tile), nest_.results[i].place);
+    cost.store_cycles += cycles(result_size(i, whole), nest_.results[i].place);
     ++cost.instructions;
   }
   return cost;
@@ -266,7 +276,38 @@ double Epilogue::least_instructions() const {
   return static_cast<double>(count);
 }
 
-void Epilogue::emit(Emitter& emitter, const Box& box, int64_t anchor_address) const {
+Operand Epilogue::result_box(size_t result, const Box& tile) const {
+  return nest_.results[result].place.box(tile.origin,
+                                         result_size(result, tile.size()).dims(nest_.rank()));
+}
+
+// An axis that the anchor has reduced is gone.
+Cutoffs Epilogue::result_cutoffs(const Box& tile) const {
+  Cutoffs cutoffs = cutoffs_of(nest_.arguments, tile.origin);
+  if (!cutoffs.empty() && nest_.shape().back() == 1) cutoffs.back().reset();
+  return cutoffs;
+}
+
+Dims Epilogue::make_room(Emitter& emitter, const Box& tile) const {
+  Dims room;
+  for (size_t i = 0; i < nest_.results.size(); ++i)
+    room.push_back(emitter.make_room(kResultRing + static_cast<int>(i), result_box(i, tile)));
+  return room;
+}
+
+void Epilogue::store(Emitter& emitter, const Box& tile, const Dims& room) const {
+  for (size_t i = 0; i < room.size(); ++i)
+    emitter.store(result_box(i, tile), room[i], result_cutoffs(tile));
+}
+
+void Epilogue::emit(Emitter& emitter, const Box& tile, int64_t anchor_address) const {
+  const Dims room = make_room(emitter, tile);
+  emit_part(emitter, tile, room, tile, anchor_address);
+  store(emitter, tile, room);
+}
+
+void Epilogue::emit_part(Emitter& emitter, const Box& whole, const Dims& room, const Box& box,
+                         int64_t anchor_address) const {
   const TileSize tile = box.size();
   Places all = places(tile);
   all.inputs[0].stream.address = anchor_address;
@@ -283,23 +324,21 @@ void Epilogue::emit(Emitter& emitter, const Box& box, int64_t anchor_address) co
     for (Place& place : *temporaries)
       place.stream.address = emitter.scratchpad.acquire(ring++).address;
   }
-  std::vector<Operand> results;
-  for (size_t i = 0; i < nest_.results.size(); ++i) {
-    results.push_back(
-        nest_.results[i].place.box(box.origin, result_size(i, tile).dims(nest_.rank())));
-    all.results[i].stream.address =
-        emitter.make_room(kResultRing + static_cast<int>(i), results[i]);
+  const auto offset = [&](int from_end) {
+    return box.origin.end()[-from_end] - whole.origin.end()[-from_end];
+  };
+  for (size_t i = 0; i < room.size(); ++i) {
+    isa::Stream& stream = all.results[i].stream;
+    stream = stream_of(nest_.results[i].place, result_size(i, whole.size()));
+    stream.address = room[i] + offset(3) * stream.y_stride + offset(2) * stream.x_stride +
+                     offset(1) * size_bytes(stream.type);
   }
-  Cutoffs cutoffs = cutoffs_of(nest_.arguments, box.origin);
-  // An axis that the anchor has reduced is gone.
-  if (!cutoffs.empty() && nest_.shape().back() == 1) cutoffs.back().reset();
+  const Cutoffs cutoffs = result_cutoffs(box);
   for (const LaneStep& step : program_.steps) {
     isa::Instruction made = instruction(step, tile, all);
     cut_step(made, step, tile, cutoffs);
     emitter.emit(made);
   }
-  for (size_t i = 0; i < results.size(); ++i)
-    emitter.store(results[i], all.results[i].stream.address, cutoffs);
 }
 
 }  // namespace systola::npu

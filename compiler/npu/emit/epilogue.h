@@ -35,12 +35,19 @@ class Epilogue {
   Epilogue(const Target& target, const Nest& nest, std::optional<AnchorResult> anchor);
 
   // Its rings come first among the kernel's. `slots` is 2 for double buffering.
-  std::vector<RingRequest> rings(const TileSize& tile, int64_t slots) const;
-  EpilogueCost cost(const TileSize& tile) const;
+  // A tile may be computed in parts, and is then still stored as one.
+  std::vector<RingRequest> rings(const TileSize& tile, int64_t slots,
+                                 const std::optional<TileSize>& part = {}) const;
+  EpilogueCost cost(const TileSize& tile, const std::optional<TileSize>& part = {}) const;
   // That any tile takes. A side that tiles share may need no load.
   double least_instructions() const;
   // `anchor_address` is a row of the accumulator, or an address in the scratchpad.
   void emit(Emitter& emitter, const Box& tile, int64_t anchor_address) const;
+  // The same in steps. `make_room` gives the address of each result's tile.
+  Dims make_room(Emitter& emitter, const Box& tile) const;
+  void emit_part(Emitter& emitter, const Box& tile, const Dims& room, const Box& part,
+                 int64_t anchor_address) const;
+  void store(Emitter& emitter, const Box& tile, const Dims& room) const;
 
   // What the instruction selector is given.
   const LaneTask& task() const { return task_; }
@@ -75,6 +82,8 @@ class Epilogue {
 
   TileSize held_size(size_t side, const TileSize& tile) const;
   TileSize result_size(size_t result, const TileSize& tile) const;
+  Operand result_box(size_t result, const Box& tile) const;
+  Cutoffs result_cutoffs(const Box& tile) const;
   Places places(const TileSize& tile) const;
   isa::Instruction instruction(const LaneStep& step, const TileSize& tile,
                                const Places& places) const;

@@ -16,22 +16,12 @@ constexpr int64_t kSlotAlignment = 4;
 constexpr int64_t kDeepestRing = 8;
 constexpr int64_t kLongAgo = -1'000'000;
 
-using PerPool = std::array<int64_t, kPoolCount>;
-
 int64_t slot_pitch(const RingRequest& request) {
   return round_up(request.slot_bytes, kSlotAlignment);
 }
 
-PerPool pool_bytes(std::span<const RingRequest> requests) {
-  PerPool bytes{};
-  for (const RingRequest& request : requests) {
-    bytes[static_cast<size_t>(request.pool)] += slot_pitch(request) * request.slots;
-  }
-  return bytes;
-}
-
 void deepen(const isa::Config& config, std::vector<RingRequest>& requests) {
-  PerPool room = pool_bytes(requests);
+  PoolBytes room = pool_bytes(requests);
   for (int64_t& bytes : room) bytes = round_up(bytes, config.bank_bytes) - bytes;
   for (int64_t round = 0; round < kDeepestRing; ++round) {
     for (RingRequest& request : requests) {
@@ -51,9 +41,16 @@ bool feeds_anchor(Pool pool) {
 
 }  // namespace
 
-int64_t banks_needed(const isa::Config& config, std::span<const RingRequest> requests) {
+PoolBytes pool_bytes(std::span<const RingRequest> requests, PoolBytes bytes) {
+  for (const RingRequest& request : requests) {
+    bytes[static_cast<size_t>(request.pool)] += slot_pitch(request) * request.slots;
+  }
+  return bytes;
+}
+
+int64_t banks_needed(const isa::Config& config, const PoolBytes& bytes) {
   int64_t banks = 0;
-  for (const int64_t bytes : pool_bytes(requests)) banks += ceil_div(bytes, config.bank_bytes);
+  for (const int64_t own : bytes) banks += own > 0 ? ceil_div(own, config.bank_bytes) : 0;
   return banks;
 }
 
@@ -179,7 +176,7 @@ double Scratchpad::place_pool(Pool pool, int64_t size_bytes, int64_t first_bank)
 void Scratchpad::place_pools() {
   std::vector<RingRequest> requests;
   for (const Ring& ring : rings_) requests.push_back(ring.request);
-  const PerPool bytes = pool_bytes(requests);
+  const PoolBytes bytes = pool_bytes(requests);
   const int64_t banks = free_banks_;
 
   struct Choice {

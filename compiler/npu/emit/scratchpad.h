@@ -2,6 +2,7 @@
 // bank's ports in the same way share a pool of whole banks, so engines never compete for a port.
 #pragma once
 
+#include <array>
 #include <optional>
 #include <span>
 #include <vector>
@@ -28,7 +29,14 @@ struct RingRequest {
   bool deepens = false;  // takes more slots if its banks have room, and so prefetches further
 };
 
-int64_t banks_needed(const isa::Config& config, std::span<const RingRequest> requests);
+using PoolBytes = std::array<int64_t, kPoolCount>;
+
+// With those of other rings.
+PoolBytes pool_bytes(std::span<const RingRequest> requests, PoolBytes bytes = {});
+int64_t banks_needed(const isa::Config& config, const PoolBytes& bytes);
+inline int64_t banks_needed(const isa::Config& config, std::span<const RingRequest> requests) {
+  return banks_needed(config, pool_bytes(requests));
+}
 
 class Scratchpad {
  public:

@@ -195,6 +195,11 @@ Dims TileSize::dims(int rank) const {
   return all;
 }
 
+int64_t count_parts(const TileSize& tile, const TileSize& part) {
+  return ceil_div(tile.y, part.y) * ceil_div(tile.x, part.x) *
+         ceil_div(tile.channels, part.channels);
+}
+
 TileSize Box::size() const {
   return {extent.end()[-3], extent.end()[-2], extent.back()};
 }

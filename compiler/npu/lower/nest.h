@@ -30,7 +30,11 @@ struct TileSize {
   int64_t rows() const { return y * x; }
   // Over all the axes of a nest.
   Dims dims(int rank) const;
+  bool operator==(const TileSize&) const = default;
 };
+
+// Of those that cover a tile.
+int64_t count_parts(const TileSize& tile, const TileSize& part);
 
 struct Box {
   Dims origin;

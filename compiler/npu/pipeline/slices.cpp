@@ -172,10 +172,6 @@ Layout dense_like(const Layout& like, const Dims& shape) {
   return layout;
 }
 
-int64_t distinct_bytes(const Operand& operand) {
-  return element_count(passes::without_repeats(operand.layout).shape) * size_bytes(operand.type);
-}
-
 bool depends_on(const Kernel& later, const Kernel& earlier) {
   return any_overlap(later.inputs(), earlier.outputs());
 }

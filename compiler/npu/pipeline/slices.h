@@ -29,8 +29,6 @@ std::optional<Reading> reading_of(const Layout& reader, const Layout& written);
 
 // A dense layout of this shape, with its axes in the order that they have in `like`.
 Layout dense_like(const Layout& like, const Dims& shape);
-// Without its repeats.
-int64_t distinct_bytes(const Operand& operand);
 
 // Whether `later` may read what `earlier` writes.
 bool depends_on(const Kernel& later, const Kernel& earlier);

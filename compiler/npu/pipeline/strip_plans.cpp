@@ -80,7 +80,7 @@ class PlanRanker {
           plan.strip = strip;
           const std::optional<double> gain = gain_of(plan);
           if (gain) own.emplace(-*gain, plan);
-          if (gain && ++fitting == (has_lanes ? 4U : 2U)) break;
+          if (gain && ++fitting == (has_lanes ? 5U : 3U)) break;
         }
       }
     }
@@ -104,7 +104,7 @@ class PlanRanker {
     Dims strip = shape;
     for (size_t d = by_channels ? last : 0; d < last + (by_channels ? 1 : 0); ++d) {
       for (const int64_t size :
-           tile_sizes(shape[d], {shape[d], by_channels ? target_.config.cols : 1, 1.5})) {
+           tile_sizes(shape[d], {shape[d], by_channels ? target_.config.cols : 1, 1.3})) {
         strip[d] = size;
         if (size < shape[d] && count_boxes(shape, strip) <= kMostStrips) strips.push_back(strip);
       }

@@ -29,7 +29,7 @@ bool is_constant_by_channel(const KernelList& list, const Operand& side) {
   return list.buffers[side.buffer].constant.has_value();
 }
 
-// With the time that its weights take to load.
+// With the time that its weights take to load, and that each accumulator bank takes to turn round.
 double folded_cycles(const Target& target, const Nest& nest, int64_t pixels) {
   const isa::Config& config = target.config;
   const int x = nest.rank() - 2;
@@ -40,7 +40,9 @@ double folded_cycles(const Target& target, const Nest& nest, int64_t pixels) {
   const int64_t channels = pixels * nest.shape().back();
   const int64_t positions = element_count(nest.shape()) / channels;
   const int64_t passes = tap_rows * ceil_div(depth, config.rows) * ceil_div(channels, config.cols);
-  return static_cast<double>(std::max(passes, ceil_div(channels, config.lanes))) *
+  const int64_t banks =
+      ceil_div(positions * ceil_div(channels, config.cols), config.accumulator_bank_rows);
+  return static_cast<double>(banks * (config.rows + config.cols)) + static_cast<double>(std::max(passes, ceil_div(channels, config.lanes))) *
              static_cast<double>(std::max(positions, config.rows)) +
          target.run_cycles(tap_rows, depth * channels, true);
 }
@@ -48,10 +50,10 @@ double folded_cycles(const Target& target, const Nest& nest, int64_t pixels) {
 int64_t best_fold(const Target& target, const Nest& nest) {
   int64_t best = 1;
   double least = folded_cycles(target, nest, 1);
-  const int64_t most = std::min(kMostFolded, target.config.cols / nest.shape().back());
+  const int64_t most = std::min(kMostFolded, 2 * target.config.cols / nest.shape().back());
   for (int64_t pixels = 2; pixels <= most; ++pixels) {
     const double cycles = folded_cycles(target, nest, pixels);
-    if (nest.shape().end()[-2] % pixels == 0 && cycles < 0.8 * least)
+    if (nest.shape().end()[-2] % pixels == 0 && cycles < 0.85 * least)
       std::tie(best, least) = std::pair(pixels, cycles);
   }
   return best;

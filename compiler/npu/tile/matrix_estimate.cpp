@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <tuple>
 
 #include "compiler/npu/tile/tap_blocks.h"
 #include "core/arithmetic.h"
@@ -14,7 +15,22 @@ constexpr int64_t kMostSlots = 512;
 // energy.
 constexpr double kHiddenTrafficShare = 0.03;
 
+double position_parts(const MatrixTiling& tiling) {
+  if (!tiling.part) return 1;
+  return real(ceil_div(tiling.outputs.y, tiling.part->y) * ceil_div(tiling.outputs.x, tiling.part->x));
+}
+
 }  // namespace
+
+std::vector<RingRequest> MatrixTiling::epilogue_rings(const isa::Config& config,
+                                                      const Epilogue& epilogue,
+                                                      int64_t slots) const {
+  std::vector<RingRequest> rings = epilogue.rings(outputs, slots, part);
+  for (RingRequest& ring : rings) {
+    if (ring.pool == Pool::side && fills_accumulator(config)) ring.pool = Pool::weights;
+  }
+  return rings;
+}
 
 double MatrixEstimate::tiles() const {
   return real(repeats) * real(position_tiles) * real(channel_tiles);
@@ -37,6 +53,11 @@ MatrixEstimator::MatrixEstimator(const Target& target, const MatrixProblem& prob
     (d < problem.batch_axes() ? repeats_ : outer_positions_) *= nest_.shape()[d];
     outer_taps_ *= nest_.window[d].size;
   }
+  const double byte_cycles =
+      target.run_cycles(1, config_.burst_bytes, true) / real(config_.burst_bytes);
+  for (const Operand* operand : {&*nest_.source, &*nest_.weights}) {
+    if (!operand->chip_address) operand_cycles_ += real(distinct_bytes(*operand)) * byte_cycles;
+  }
 }
 
 TileSize MatrixEstimator::all_outputs() const {
@@ -58,7 +79,31 @@ int64_t MatrixEstimator::accumulator_rows(const TileSize& outputs) const {
   return outputs.rows() * ceil_div(outputs.channels, *problem.anchor.tile_channels);
 }
 
-std::optional<MatrixEstimate> MatrixEstimator::start(const TileSize& outputs, int64_t slots) const {
+// The one that takes the array and the fetch least time.
+std::optional<TileSize> MatrixEstimator::part_of(const TileSize& outputs) const {
+  if (problem.panels || !nest_.arguments.empty()) return std::nullopt;
+  const int64_t width = *problem.anchor.tile_channels;
+  const int64_t tiles = ceil_div(outputs.channels, width);
+  const auto balanced = [](int64_t size, int64_t most) { return ceil_div(size, ceil_div(size, most)); };
+  const TileSize taps = all_taps();
+  const int64_t passes = taps.y * ceil_div(taps.x * taps.channels, config_.rows);
+  std::optional<TileSize> best;
+  double least = HUGE_VAL;
+  for (int64_t own = 1; own <= std::min(tiles, config_.accumulator_bank_rows); ++own) {
+    const int64_t positions = config_.accumulator_bank_rows / own;
+    if (outputs.y > 1 && positions < outputs.x) break;
+    TileSize part{1, balanced(outputs.x, positions), std::min(own * width, outputs.channels)};
+    part.y = balanced(outputs.y, positions / part.x);
+    const double cycles = real(count_parts(outputs, part)) *
+                          (real(passes * own * std::max(part.rows(), config_.rows)) +
+                           4 * target.fetch_cycles());
+    if (cycles < least) std::tie(best, least) = std::pair(part, cycles);
+  }
+  return best;
+}
+
+std::optional<MatrixEstimate> MatrixEstimator::start(const TileSize& outputs, int64_t slots,
+                                                     bool in_parts) const {
   const TileSize all = all_outputs();
   const int64_t down = ceil_div(all.y, outputs.y);
   const int64_t across = ceil_div(all.x, outputs.x);
@@ -66,12 +111,20 @@ std::optional<MatrixEstimate> MatrixEstimator::start(const TileSize& outputs, in
                    .position_tiles = outer_positions_ * down * across,
                    .channel_tiles = ceil_div(all.channels, outputs.channels)};
   e.tiling.outputs = outputs;
+  if (in_parts) {
+    e.tiling.part = part_of(outputs);
+    if (!e.tiling.part) return std::nullopt;
+    e.parts = count_parts(outputs, *e.tiling.part);
+  } else {
+    e.tiling.accumulator_banks = ceil_div(accumulator_rows(outputs), config_.accumulator_bank_rows);
+    if (e.tiling.accumulator_banks > config_.accumulator_banks) return std::nullopt;
+  }
   e.position_fill = real(all.y) * real(all.x) / real(down * across * outputs.rows());
   e.channel_fill = real(all.channels) / real(e.channel_tiles * outputs.channels);
-  e.epilogue_banks = {banks_needed(config_, epilogue.rings(outputs, 1)),
-                      banks_needed(config_, epilogue.rings(outputs, 2))};
-  if (e.epilogue_banks.at(slots - 1) >= banks) return std::nullopt;
-  e.epilogue = epilogue.cost(outputs);
+  e.epilogue_bytes = {pool_bytes(e.tiling.epilogue_rings(config_, epilogue, 1)),
+                      pool_bytes(e.tiling.epilogue_rings(config_, epilogue, 2))};
+  if (banks_needed(config_, e.epilogue_bytes.at(slots - 1)) > banks) return std::nullopt;
+  e.epilogue = epilogue.cost(outputs, e.tiling.part);
   for (double* cycles :
        {&e.epilogue.vector_cycles, &e.epilogue.load_cycles, &e.epilogue.store_cycles}) {
     *cycles *= e.position_fill * e.channel_fill;
@@ -81,7 +134,7 @@ std::optional<MatrixEstimate> MatrixEstimator::start(const TileSize& outputs, in
 
 // Of a chunk. Tiles at the edges have fewer positions, but as wide a border.
 double MatrixEstimator::sliding_cycles(MatrixEstimate& e, int64_t channels) const {
-  const TileSize& tile = e.tiling.outputs;
+  const TileSize tile = e.tiling.part.value_or(e.tiling.outputs);
   const isa::Window window{.out_height = tile.y,
                            .out_width = tile.x,
                            .taps_y = e.tiling.chunk.y,
@@ -89,14 +142,16 @@ double MatrixEstimator::sliding_cycles(MatrixEstimate& e, int64_t channels) cons
   const std::vector<isa::Instruction> blocks =
       tap_blocks(target, nest_, matrix_instruction(target, problem, window, 1, channels));
   e.chunk_instructions = std::ssize(blocks);
-  const double missing = (1 - e.position_fill) * real(accumulator_rows({tile.y, tile.x, channels}));
+  const double parts = position_parts(e.tiling);
+  const double missing = (1 - e.position_fill * real(e.tiling.outputs.rows()) / parts / real(tile.rows())) *
+                         real(accumulator_rows({tile.y, tile.x, channels}));
   double cycles = 0;
   for (const isa::Instruction& block : blocks) {
     const isa::Timing timing = target.hardware.timing(block);
     cycles += real(timing.issue_cycles) - missing;
     e.matrix_latency = real(timing.latency_cycles);
   }
-  return cycles;
+  return cycles * parts;
 }
 
 // Over all chunks of a tile with this many output channels.
@@ -112,7 +167,8 @@ double MatrixEstimator::matrix_cycles(MatrixEstimate& e, int64_t channels) const
     return real(timing.issue_cycles);
   };
   // At the mean number of a tile's positions, which need not be whole.
-  const double positions = e.position_fill * real(e.tiling.outputs.rows());
+  const double parts = position_parts(e.tiling);
+  const double positions = e.position_fill * real(e.tiling.outputs.rows()) / parts;
   const auto whole = static_cast<int64_t>(positions);
   const auto issue = [&](int64_t depth) {
     const double below = issue_of(whole, depth);
@@ -124,7 +180,7 @@ double MatrixEstimator::matrix_cycles(MatrixEstimate& e, int64_t channels) const
   const int64_t rest = problem.group_depth % depth;
   const double cycles =
       real(problem.group_depth / depth) * issue(depth) + (rest > 0 ? issue(rest) : 0);
-  return cycles * tap_chunks;
+  return cycles * tap_chunks * parts;
 }
 
 bool MatrixEstimator::add_chunk(MatrixEstimate& e, int64_t taps_y, int64_t depth,
@@ -185,9 +241,9 @@ void MatrixEstimator::add_traffic(MatrixEstimate& e) const {
 int64_t MatrixEstimator::banks_used(const MatrixEstimate& e) const {
   const MatrixTiling& tiling = e.tiling;
   const int64_t slots = tiling.epilogue_slots;
-  return banks_needed(config_, std::array{tiling.data, tiling.weights}) +
-         (slots <= 2 ? e.epilogue_banks[slots - 1]
-                     : banks_needed(config_, epilogue.rings(tiling.outputs, slots)));
+  const PoolBytes others = slots <= 2 ? e.epilogue_bytes[slots - 1]
+                                      : pool_bytes(tiling.epilogue_rings(config_, epilogue, slots));
+  return banks_needed(config_, pool_bytes(std::array{tiling.data, tiling.weights}, others));
 }
 
 bool MatrixEstimator::add_buffering(MatrixEstimate& e, const Buffering& buffering) const {
@@ -196,7 +252,7 @@ bool MatrixEstimator::add_buffering(MatrixEstimate& e, const Buffering& bufferin
   if (buffering.keeps_weights && nest_.weights->chip_address) return false;
   const auto size = [&](RingRequest& ring, bool keeps, bool is_outer, int64_t ahead,
                         int64_t tiles) {
-    const int64_t held = keeps ? e.chunks * (is_outer ? 1 : tiles) : 1;
+    const int64_t held = keeps ? e.chunks * (is_outer ? 1 : tiles) : e.parts > 1 ? e.chunks : 1;
     const int64_t total =
         e.repeats * e.chunks * (keeps ? tiles : e.position_tiles * e.channel_tiles);
     ring.slots = std::min(held + ahead, total);
@@ -217,28 +273,57 @@ double MatrixEstimator::tile_cycles(const MatrixEstimate& e, bool loads_data,
   const double latency = target.dma_latency_cycles;
   const double chunks = real(e.chunks);
   const double instructions =
-      real(cost.instructions) + chunks * real(e.chunk_instructions + (loads_data ? 1 : 0) + (loads_weights ? 1 : 0));
+      real(cost.instructions) + chunks * real(e.parts * e.chunk_instructions + (loads_data ? 1 : 0) + (loads_weights ? 1 : 0));
   const double loads = (loads_data ? e.data_cycles : 0) + (loads_weights ? e.weight_cycles : 0);
   const double fetch = instructions * target.fetch_cycles();
   const double memory = loads + cost.load_cycles + cost.store_cycles + fetch;
-  const double drain = cost.vector_cycles + cost.latency_cycles;
+  const double drain = cost.vector_cycles + real(e.parts) * cost.latency_cycles;
   // With a buffer for each tile, none is reused.
   const auto in_turn = [&](double round_trip, int64_t buffers) {
-    return e.tiles() > real(buffers) ? round_trip / real(buffers) : 0;
+    return e.tiles() * real(e.parts) > real(buffers) ? round_trip / real(buffers) : 0;
   };
   double cycles =
       std::max({e.matrix_cycles, cost.vector_cycles, memory,
                 instructions * latency / real(config_.fetch_depth),
-                in_turn(e.matrix_cycles + e.matrix_latency + drain, config_.accumulator_banks),
-                in_turn(drain + latency + cost.store_cycles, e.tiling.epilogue_slots)});
+                in_turn(e.matrix_cycles + real(e.parts) * e.matrix_latency + drain,
+ config_.accumulator_banks / e.tiling.accumulator_banks),
+                in_turn((e.parts > 1 ? std::max(drain, e.matrix_cycles) : drain) + latency + cost.store_cycles, e.tiling.epilogue_slots)});
   for (const auto& [loaded, ring] :
        {std::pair(loads_data, e.tiling.data), std::pair(loads_weights, e.tiling.weights)}) {
     if (!loaded || !ring.deepens) continue;  // it holds all that is ever loaded
+    if (e.parts > 1) {
+      // The chunks are held until the last part, so only the slots beyond them load ahead.
+      const double ahead = std::clamp(real(ring.slots) / chunks - 1, 0.0, 1.0);
+      const double own = ring.pool == Pool::data ? e.data_cycles : e.weight_cycles;
+      cycles = std::max(cycles, std::max(e.matrix_cycles, cost.vector_cycles) +
+                                    (1 - ahead) * (own + latency + e.matrix_latency));
+      continue;
+    }
     const double round_trip = loads + e.matrix_cycles + chunks * (latency + e.matrix_latency);
     cycles = std::max(cycles, round_trip / real(ring.slots));
+    // While the only accumulator drains, LOAD gets no further ahead than the ring is deep.
+    if (e.tiling.fills_accumulator(config_) && chunks > real(ring.slots)) {
+      const double first = e.matrix_cycles / chunks + latency;
+      cycles = std::max(cycles, drain + e.matrix_latency + 2 * first + cost.store_cycles +
+                                    (loads + fetch) * (1 - real(ring.slots) / chunks));
+    }
   }
   // Fetch counts again in full, so that of two tilings equally fast the shorter program wins.
   return cycles + kHiddenTrafficShare * memory + fetch;
+}
+
+double MatrixEstimator::ideal_cycles(const MatrixEstimate& e) const {
+  const double memory = (e.epilogue.load_cycles + e.epilogue.store_cycles) * e.tiles();
+  return std::max(e.epilogue.vector_cycles * e.tiles(), operand_cycles_ + memory);
+}
+
+double MatrixEstimator::least_cycles(const MatrixEstimate& e, int64_t chunks) const {
+  const double instructions = e.tiles() * real(e.epilogue.instructions + e.parts * chunks);
+  const double fetch = instructions * target.fetch_cycles();
+  const double memory = (e.epilogue.load_cycles + e.epilogue.store_cycles) * e.tiles();
+  return std::max({ideal_cycles(e), operand_cycles_ + memory + fetch,
+                   instructions * target.dma_latency_cycles / real(config_.fetch_depth)}) +
+         fetch + e.tail_cycles();
 }
 
 double MatrixEstimator::total_cycles(const MatrixEstimate& e) const {

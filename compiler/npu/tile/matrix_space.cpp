@@ -21,7 +21,7 @@ int64_t depth_of(const MatrixEstimator& estimator, const MatrixTiling& tiling) {
 }
 
 tuning::Knobs knobs_of(const MatrixEstimator& estimator, const MatrixTiling& tiling) {
-  return {{"y", tiling.outputs.y},
+  tuning::Knobs knobs{{"y", tiling.outputs.y},
           {"x", tiling.outputs.x},
           {"channels", tiling.outputs.channels},
           {"taps_y", tiling.chunk.y},
@@ -32,11 +32,13 @@ tuning::Knobs knobs_of(const MatrixEstimator& estimator, const MatrixTiling& til
           {"data_ahead", tiling.data_ahead},
           {"weights_ahead", tiling.weights_ahead},
           {"epilogue_slots", tiling.epilogue_slots}};
+  if (tiling.part) knobs["in_parts"] = 1;
+  return knobs;
 }
 
 std::optional<MatrixEstimate> estimate_of(const MatrixEstimator& estimator,
                                           const MatrixTiling& wanted) {
-  std::optional<MatrixEstimate> e = estimator.start(wanted.outputs, 1);
+  std::optional<MatrixEstimate> e = estimator.start(wanted.outputs, 1, wanted.part.has_value());
   if (!e || !estimator.add_chunk(*e, wanted.chunk.y, depth_of(estimator, wanted), 1) ||
       !estimator.add_buffering(*e, wanted)) {
     return std::nullopt;
@@ -86,19 +88,14 @@ std::vector<float> features_of(const MatrixEstimator& estimator, const MatrixEst
           flag(estimator.problem.constant_weights)};
 }
 
-struct Ranked {
-  MatrixTiling tiling;
-  double cycles = 0;
-};
-
 // The least estimate first.
-std::vector<Ranked> tilings_within(const MatrixEstimator& estimator, double most_cycles,
+std::vector<RankedTiling> tilings_within(const MatrixEstimator& estimator, double most_cycles,
                                    bool cramped) {
   const MatrixSizes sizes{estimator.target.config.accumulator_bank_rows, cramped, true};
   const std::vector<int64_t> depths = depth_sizes(estimator, sizes);
   const std::set<int64_t> tap_rows{1, estimator.all_taps().y};
   const int64_t slots = cramped ? 1 : 2;
-  std::vector<Ranked> all;
+  std::vector<RankedTiling> all;
   const auto add_bufferings = [&](MatrixEstimate& e) {
     estimator.add_traffic(e);
     for (Buffering buffering : kBufferings) {
@@ -120,7 +117,7 @@ std::vector<Ranked> tilings_within(const MatrixEstimator& estimator, double most
       }
     }
   }
-  std::ranges::stable_sort(all, {}, &Ranked::cycles);
+  std::ranges::stable_sort(all, {}, &RankedTiling::cycles);
   return all;
 }
 
@@ -147,7 +144,8 @@ class CandidateList {
                       has_data && t.data.deepens,
                       t.weights.slots,
                       t.weights.deepens,
-                      t.epilogue_slots};
+                      t.epilogue_slots,
+                      t.part.has_value()};
     if (!effects_.insert(effect).second) return;
     candidates.push_back(
         {knobs_of(estimator_, t), estimator_.total_cycles(*e), features_of(estimator_, *e)});
@@ -166,7 +164,7 @@ std::vector<tuning::Candidate> matrix_candidates(const MatrixEstimator& estimato
   list.add(usual);
   SYSTOLA_ASSERT(list.candidates.size() == 1);
   const double most_cycles = kHopeless * list.candidates[0].estimate;
-  std::vector<Ranked> all = tilings_within(estimator, most_cycles, false);
+  std::vector<RankedTiling> all = tilings_within(estimator, most_cycles, false);
   if (all.empty()) all = tilings_within(estimator, most_cycles, true);
   all.insert(all.begin(), {usual});
 
@@ -205,11 +203,9 @@ std::optional<MatrixTiling> matrix_tiling_with(const MatrixEstimator& estimator,
        .weights_ahead = knob("weights_ahead", 0, kDeepestRing),
        .epilogue_slots = knob("epilogue_slots", 1, kDeepestRing)},
       {size("y", all.y), size("x", all.x), size("channels", all.channels)},
+      knobs.contains("in_parts") ? std::optional(TileSize{}) : std::nullopt,
       {knob("taps_y", 1, taps.y) == 1 ? 1 : taps.y, taps.x, size("depth", taps.channels)}};
-  if (knobs_of(estimator, wanted) != knobs ||
-      estimator.accumulator_rows(wanted.outputs) > estimator.target.config.accumulator_bank_rows) {
-    return std::nullopt;
-  }
+  if (knobs_of(estimator, wanted) != knobs) return std::nullopt;
   const std::optional<MatrixEstimate> e = estimate_of(estimator, wanted);
   return e ? std::optional(e->tiling) : std::nullopt;
 }
