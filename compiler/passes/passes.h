@@ -32,6 +32,8 @@ graph::Graph fold_pads(const graph::Graph& graph);
 graph::Graph sink_views(const graph::Graph& graph);
 // Reorders a MatMul's constant weights instead of transposing the data that is flattened for it.
 graph::Graph fold_flatten_order(const graph::Graph& graph);
+// Reorders a Conv's constant weights instead of shuffling the channels before or after it.
+graph::Graph fold_shuffles(const graph::Graph& graph);
 // Folds batch normalisation, and any other scale or shift per channel, into weights and bias.
 graph::Graph fold_batch_norm(const graph::Graph& graph);
 // Moves a scalar factor from a MatMul's operand to its result.

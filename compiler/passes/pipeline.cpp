@@ -43,6 +43,7 @@ constexpr auto kPipeline = std::to_array<Pass>({
     {"split_rotations", split_rotations},
     {"split_projections", split_projections},
     {"fold_flatten_order", fold_flatten_order},
+    {"fold_shuffles", fold_shuffles},
     {"simplify_maps", simplify_maps},
     {"fold_constants", fold_constants},
     {"merge_duplicates", merge_duplicates},

@@ -70,6 +70,13 @@ Dims order_in_memory(const Layout& layout, int first) {
   return order;
 }
 
+std::optional<int> trailing_axes(const Dims& shape, int64_t count) {
+  int first = static_cast<int>(shape.size());
+  int64_t product = 1;
+  while (first > 0 && product < count) product *= shape[--first];
+  return product == count ? std::optional(first) : std::nullopt;
+}
+
 bool is_rearrangement(const Layout& layout, int64_t count) {
   return count > 0 && element_count(layout.shape) == count &&
          layout.permuted(order_in_memory(layout)).is_dense();

@@ -19,6 +19,9 @@ std::vector<T> permute(const std::vector<T>& values, const Dims& order) {
   return permuted;
 }
 
+// The first of the trailing axes that have `count` elements together.
+std::optional<int> trailing_axes(const Dims& shape, int64_t count);
+
 // Whether a layout reads each of `count` elements once: it only reshapes and transposes.
 bool is_rearrangement(const Layout& layout, int64_t count);
 // Gives the axes that only repeat elements size 1.

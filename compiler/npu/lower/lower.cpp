@@ -4,6 +4,7 @@
 #include <set>
 
 #include "compiler/npu/decoder.h"
+#include "compiler/npu/lower/masked_rows.h"
 #include "compiler/npu/lower/movement.h"
 #include "compiler/npu/lower/placement.h"
 #include "compiler/npu/lower/row_kernels.h"
@@ -236,6 +237,7 @@ class Lowering {
       bias.strides.insert(bias.strides.begin(), nest.rank() - 1, 0);
       bias.shape = nest.shape();
     }
+    if (options_.fusion) kernel.row_depths = visible_keys(graph_, uses_, node);
     kernel.nest = std::move(nest);
     return kernel;
   }

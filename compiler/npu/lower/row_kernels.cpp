@@ -9,7 +9,7 @@ namespace {
 
 using namespace graph;
 
-constexpr size_t kMostMembers = 16;
+constexpr size_t kMostMembers = 24;
 
 bool reduces_rows(const Graph& graph, const Node& node) {
   const Reduce* reduce = node.as<Reduce>();
@@ -42,7 +42,11 @@ bool reads_from(const RowGroup& group, const Node& node) {
 
 // Only float32 passes between members, since only that goes through memory unchanged.
 bool can_join(const Graph& graph, const RowGroup& group, const Node& node, const Dims& shape) {
-  if (group.members.empty() || group.members.size() == kMostMembers) return false;
+  // A reduction's epilogue still joins it.
+  if (group.members.empty() ||
+      (group.members.size() >= kMostMembers && !graph[group.members.back()].is<Reduce>())) {
+    return false;
+  }
   Dims rows = group.shape;
   rows.back() = 1;
   const bool fits = shape == group.shape || (node.is<Map>() && shape == rows);

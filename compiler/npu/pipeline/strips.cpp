@@ -119,7 +119,8 @@ class StripCutter {
         if (!reading) return std::nullopt;
         Box box = widened(target_, list_, kernel, reading->box);
         // A masked softmax needs only the scores whose probabilities are read.
-        if (has_mask(list_.kernels[strip[reader].member]) && !kernel.is_product())
+        if (has_mask(list_.kernels[strip[reader].member]) &&
+ kernel.nest()->row_reductions.size() == 2)
           box.extent.back() = reading->box.extent.back();
         auto part = std::ranges::find_if(parts, [&](auto& p) { return boxes_meet(p.box, box); });
         if (part == parts.end()) part = parts.insert(part, {member, box});

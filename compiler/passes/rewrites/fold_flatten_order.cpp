@@ -10,14 +10,6 @@ using namespace graph;
 
 namespace {
 
-// The first of the trailing axes that have `count` elements together.
-std::optional<int> trailing_axes(const Dims& shape, int64_t count) {
-  int first = static_cast<int>(shape.size());
-  int64_t product = 1;
-  while (first > 0 && product < count) product *= shape[--first];
-  return product == count ? std::optional(first) : std::nullopt;
-}
-
 NodeId reorder_rows(Rewriter& out, NodeId weights, const Dims& flattened, const Dims& order,
                     int first) {
   const Dims shape = out.shape(weights);
