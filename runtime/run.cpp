@@ -92,10 +92,9 @@ Accuracy top1_accuracy(const Tensor& scores, const Dims& labels) {
 }
 
 double utilization(const isa::Config& config, const sim::LayerProfile& profile) {
-  const int64_t cycles = std::max(profile.cycles, profile.array_cycles);
-  if (cycles == 0) return 0;
+  if (profile.cycles == 0) return 0;
   return static_cast<double>(profile.macs) / static_cast<double>(config.rows * config.cols) /
-         static_cast<double>(cycles);
+         static_cast<double>(profile.cycles);
 }
 
 sim::Cost cost_of(const Backend& backend, const sim::Profile& profile,

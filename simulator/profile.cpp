@@ -26,24 +26,71 @@ Stall waiting_for(Engine engine) {
   fail_assertion("a known engine", __FILE__, __LINE__);
 }
 
-// The cycle at which each layer's stretch of time ends.
-std::vector<int64_t> layer_ends(const isa::Program& program, const Timeline& timeline) {
-  std::vector<int64_t> ends(program.layers.size(), 0);
-  for (size_t i = 0; i < timeline.instructions.size(); ++i) {
-    if (const auto layer = layer_of(program, i)) {
-      ends[*layer] = std::max(ends[*layer], timeline.instructions[i].end);
+// Whose cycle it is: the layer of the instruction that MATRIX issues, or else VECTOR, or else the
+// earliest layer that has one in flight, or else that of the next to start.
+class Attribution {
+ public:
+  Attribution(const isa::Program& program, const Timeline& timeline)
+      : program_(program), times_(timeline.instructions), cycles_(timeline.cycles) {
+    for (size_t i = 0; i < times_.size(); ++i) {
+      if (layer_of(program, i))
+        orders_[static_cast<size_t>(program.hardware.spec(program.instructions[i]).engine)]
+            .push_back(i);
     }
   }
-  for (size_t l = 1; l < ends.size(); ++l) ends[l] = std::max(ends[l], ends[l - 1]);
-  if (!ends.empty()) ends.back() = timeline.cycles;
-  return ends;
-}
+
+  std::vector<Stretch> stretches() {
+    std::vector<Stretch> all;
+    for (int64_t now = 0; now < cycles_ && !program_.layers.empty(); now = all.back().end) {
+      const Stretch next = stretch_from(now, all.empty() ? 0 : all.back().layer);
+      if (all.empty() || all.back().layer != next.layer) all.push_back(next);
+      all.back().end = next.end;
+    }
+    return all;
+  }
+
+ private:
+  // The engine's first instruction whose `time` is still to come. `place` only moves on.
+  std::optional<size_t> first_after(int engine, size_t& place, int64_t InstructionTimes::* time,
+                                    int64_t now) const {
+    const std::vector<size_t>& order = orders_[engine];
+    while (place < order.size() && times_[order[place]].*time <= now) ++place;
+    return place < order.size() ? std::optional(order[place]) : std::nullopt;
+  }
+
+  Stretch stretch_from(int64_t now, size_t layer) {
+    int64_t end = cycles_;
+    for (const Engine engine : {Engine::matrix, Engine::vector}) {
+      const auto e = static_cast<int>(engine);
+      const std::optional<size_t> i = first_after(e, issuing_[e], &InstructionTimes::issued, now);
+      if (!i) continue;
+      if (times_[*i].start <= now) return {now, std::min(end, times_[*i].issued), *layer_of(program_, *i)};
+      end = std::min(end, times_[*i].start);
+    }
+    std::pair<int64_t, size_t> first{INT64_MAX, layer};
+    for (int e = 0; e < kEngineCount; ++e) {
+      const std::optional<size_t> i = first_after(e, in_flight_[e], &InstructionTimes::end, now);
+      if (!i) continue;
+      const InstructionTimes& times = times_[*i];
+      end = std::min(end, times.start > now ? times.start : times.end);
+      first = std::min(first, {std::max(times.start, now), *layer_of(program_, *i)});
+    }
+    return {now, end, first.second};
+  }
+
+  const isa::Program& program_;
+  const std::vector<InstructionTimes>& times_;
+  int64_t cycles_;
+  EngineOrders orders_;
+  std::array<size_t, kEngineCount> issuing_{};
+  std::array<size_t, kEngineCount> in_flight_{};
+};
 
 // Books one engine's time from cycle 0 onwards, so that no cycle is missed or counted twice.
 class Ledger {
  public:
-  Ledger(Profile& profile, const std::vector<int64_t>& layer_ends, int engine)
-      : profile_(profile), layer_ends_(layer_ends), engine_(engine) {}
+  Ledger(Profile& profile, int engine)
+      : profile_(profile), stretches_(profile.stretches), engine_(engine) {}
 
   // The engine was stalled, or with no `stall` busy, in the cycles not yet booked before `until`.
   void book(int64_t until, std::optional<Stall> stall) {
@@ -52,21 +99,21 @@ class Ledger {
       (stall ? engine.stall_cycles[static_cast<size_t>(*stall)] : engine.busy_cycles) += cycles;
     };
     while (now_ < until) {
-      while (layer_ < layer_ends_.size() && layer_ends_[layer_] <= now_) ++layer_;
-      const bool in_layer = layer_ < layer_ends_.size();
-      const int64_t next = in_layer ? std::min(until, layer_ends_[layer_]) : until;
+      while (at_ < stretches_.size() && stretches_[at_].end <= now_) ++at_;
+      const bool in_layer = at_ < stretches_.size();
+      const int64_t next = in_layer ? std::min(until, stretches_[at_].end) : until;
       add(profile_.total, next - now_);
-      if (in_layer) add(profile_.layers[layer_], next - now_);
+      if (in_layer) add(profile_.layers[stretches_[at_].layer], next - now_);
       now_ = next;
     }
   }
 
  private:
   Profile& profile_;
-  const std::vector<int64_t>& layer_ends_;
+  const std::vector<Stretch>& stretches_;
   int engine_;
   int64_t now_ = 0;
-  size_t layer_ = 0;
+  size_t at_ = 0;
 };
 
 // The condition for starting that was met last. `earlier` holds the instructions before this one.
@@ -99,14 +146,13 @@ Stall cause_of_stall(const isa::Program& program, const Timeline& timeline,
 }
 
 void add_cycles(const isa::Program& program, const Timeline& timeline, Profile& result) {
-  const std::vector<int64_t> ends = layer_ends(program, timeline);
+  result.stretches = Attribution(program, timeline).stretches();
   result.total.cycles = timeline.cycles;
-  for (size_t l = 0; l < ends.size(); ++l) {
-    result.layers[l].cycles = ends[l] - (l == 0 ? 0 : ends[l - 1]);
-  }
+  for (const Stretch& stretch : result.stretches)
+    result.layers[stretch.layer].cycles += stretch.end - stretch.start;
 
   std::vector<Ledger> ledgers;
-  for (int e = 0; e < kEngineCount; ++e) ledgers.emplace_back(result, ends, e);
+  for (int e = 0; e < kEngineCount; ++e) ledgers.emplace_back(result, e);
   EngineOrders earlier;
   for (size_t i = 0; i < program.instructions.size(); ++i) {
     const Engine engine = program.hardware.spec(program.instructions[i]).engine;
@@ -135,9 +181,6 @@ void add_counts(const isa::Program& program, const Timeline& timeline, Profile& 
     const SramTraffic sram = sram_traffic(program.hardware, program.instructions[i]);
     const auto add = [&](LayerProfile& layer) {
       ++layer.instructions;
-      if (engine == Engine::matrix) {
-        layer.array_cycles += timeline.instructions[i].issued - timeline.instructions[i].start;
-      }
       layer.dram_read_bytes += timeline.fetch_bytes_each;
       (engine == Engine::store ? layer.dram_write_bytes : layer.dram_read_bytes) +=
           timeline.instructions[i].dram_bytes;

@@ -34,23 +34,32 @@ struct EngineProfile {
   int64_t sram_write_bytes = 0;
 };
 
-// A layer's cycles are how far its last completion is past those of all earlier layers. Busy and
-// stall cycles are those of that stretch of time; counts are those of the layer's instructions.
+// Busy and stall cycles are those of the layer's stretches; counts are those of its instructions.
 struct LayerProfile {
   int64_t cycles = 0;
   int64_t macs = 0;
-  // In which its own instructions held the array. These can be more than its `cycles`, if it
-  // began while the layer before was still being stored.
-  int64_t array_cycles = 0;
   int64_t instructions = 0;
   int64_t dram_read_bytes = 0;  // instruction fetch included
   int64_t dram_write_bytes = 0;
   std::array<EngineProfile, isa::kEngineCount> engines;
+
+  int64_t array_cycles() const {
+    return engines[static_cast<size_t>(isa::Engine::matrix)].busy_cycles;
+  }
+};
+
+// Layers overlap, and each cycle goes to one: to the array's, or else the lanes', or else the
+// earliest under way.
+struct Stretch {
+  int64_t start = 0;
+  int64_t end = 0;
+  size_t layer = 0;
 };
 
 struct Profile {
   LayerProfile total;
   std::vector<LayerProfile> layers;  // as in the program
+  std::vector<Stretch> stretches;    // without a gap, if the program has layers
 };
 
 // The layer of instruction `index`. A hand-written program need not name any.

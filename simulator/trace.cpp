@@ -85,16 +85,12 @@ class TraceWriter {
 
 void add_layers(const isa::Program& program, const Timeline& timeline, TraceWriter& writer) {
   const Profile figures = profile(program, timeline);
-  int64_t start = 0;
-  for (size_t l = 0; l < program.layers.size(); ++l) {
-    const isa::Layer& layer = program.layers[l];
-    const int64_t end = start + figures.layers[l].cycles;
-    if (end == start) continue;
-    writer.add_slice(kLayerTrack, start, end,
+  for (const Stretch& stretch : figures.stretches) {
+    const isa::Layer& layer = program.layers[stretch.layer];
+    writer.add_slice(kLayerTrack, stretch.start, stretch.end,
                      {{"cat", "layer"},
                       {"name", layer.name},
                       {"args", {{"kind", layer.kind}, {"macs", layer.macs}}}});
-    start = end;
   }
 }
 

@@ -159,7 +159,6 @@ std::optional<Draft> Drafter::best_pipelined(const Plan& plain, const tuning::Gu
   for (const int64_t sixteenths : shares) {
     if (best && is_nearly_ideal(*best)) break;
     std::optional<Draft> other = draft({sixteenths, plain.most_positions, true}, guide);
-    if (getenv("DBG")) fmt::print(stderr, "share {}: {}\n", sixteenths, other ? other->estimate.cycles : 0);
     if (other && (!best || other->estimate.cost() < best->estimate.cost())) best = std::move(other);
   }
   return best;

@@ -144,7 +144,7 @@ struct Kernel {
   std::optional<int> skip_argument;  // while that register is 0, nobody needs its results
   // A buffer on chip for its tiles, so that it can run beside the products around it.
   std::optional<int> workspace;
-  bool is_fixed = false;  // a user has chosen its tile, so it stays whole
+  bool is_fixed = false;  // it is not cut or moved, as when a user has chosen its tile
 
   bool is_product() const { return std::holds_alternative<MatrixKernel>(work); }
   // Null for a copy or a gather.

@@ -76,8 +76,7 @@ class Walk {
         profile_(profile),
         channel_(config_, timeline),
         now_(timeline.cycles),
-        layer_(profile.layers.size()),
-        layer_start_(timeline.cycles) {
+        stretches_(profile.stretches) {
     path_.layers.resize(profile.layers.size());
     for (size_t i = 0; i < program.instructions.size(); ++i) {
       last_end_before_.push_back(std::max(last_end_before_.back(), timeline.instructions[i].end));
@@ -193,7 +192,7 @@ class Walk {
     const auto layer = sim::layer_of(program_, index);
     const sim::LayerProfile& own = layer ? profile_.layers[*layer] : profile_.total;
     const double slots = static_cast<double>(config_.rows * config_.cols) *
-                         static_cast<double>(std::max<int64_t>(own.array_cycles, 1));
+                         static_cast<double>(std::max<int64_t>(own.array_cycles(), 1));
     return std::min(1.0, static_cast<double>(own.macs) / slots);
   }
 
@@ -206,11 +205,12 @@ class Walk {
   void book_back_to(int64_t cycle, Bottleneck bottleneck) {
     const auto column = static_cast<size_t>(bottleneck);
     while (now_ > cycle) {
-      while (layer_ > 0 && layer_start_ >= now_) layer_start_ -= profile_.layers[--layer_].cycles;
-      const bool in_layer = layer_start_ < now_;
-      const int64_t next = in_layer ? std::max(cycle, layer_start_) : cycle;
+      while (!stretches_.empty() && stretches_.back().start >= now_)
+        stretches_ = stretches_.first(stretches_.size() - 1);
+      const bool in_layer = !stretches_.empty();
+      const int64_t next = in_layer ? std::max(cycle, stretches_.back().start) : cycle;
       path_.total[column] += now_ - next;
-      if (in_layer) path_.layers[layer_][column] += now_ - next;
+      if (in_layer) path_.layers[stretches_.back().layer][column] += now_ - next;
       now_ = next;
     }
   }
@@ -224,8 +224,7 @@ class Walk {
   std::vector<int64_t> last_end_before_{0};  // by instruction
   size_t first_ = 0;                         // of the stage
   int64_t now_;
-  size_t layer_;
-  int64_t layer_start_;
+  std::span<const sim::Stretch> stretches_;  // up to now
   CriticalPath path_;
 };
 

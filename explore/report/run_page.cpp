@@ -63,6 +63,23 @@ Json track_json(const std::vector<Span>& spans) {
   return numbers;
 }
 
+// A layer and an end for each. Of very many, those shorter than a slice go to the one before, but
+// for a layer's first.
+Json stretches_json(const sim::Profile& profile) {
+  const bool merged = std::ssize(profile.stretches) > kMostSeparateInstructions;
+  std::vector<bool> is_shown(profile.layers.size());
+  std::vector<int64_t> numbers;
+  for (const sim::Stretch& stretch : profile.stretches) {
+    const bool is_short = stretch.end - stretch.start < profile.total.cycles / kSlices;
+    const auto layer = static_cast<int64_t>(stretch.layer);
+    if (!is_shown[stretch.layer] || (numbers.end()[-2] != layer && !(merged && is_short)))
+      numbers.insert(numbers.end(), {layer, 0});
+    numbers.back() = stretch.end;
+    is_shown[stretch.layer] = true;
+  }
+  return numbers;
+}
+
 Json tracks_json(const isa::Program& program, const sim::Timeline& timeline,
                  const sim::LayerProfile& total) {
   Json tracks;
@@ -176,6 +193,7 @@ std::string run_report(const std::string& name, const runtime::Workload& workloa
             {"area", page::area_json(cost.area)},
             {"total", figures_json(config, profile.total, path.total, cost.energy)},
             {"tracks", tracks_json(program, *result.timeline, profile.total)},
+            {"stretches", stretches_json(profile)},
             {"layers", Json::array()}};
   for (const Advice& advice : advised.tried) {
     data["tried"].push_back({{"settings", join(advice.settings, " ")},

@@ -38,8 +38,13 @@ Dims trial_key(const KernelList& list, std::span<const ScheduleEstimate> layers)
   return key;
 }
 
+// Nothing is left to try for.
+bool is_settled(const ScheduleEstimate& estimate) {
+  return estimate.cycles < 1.008 * estimate.array_cycles;
+}
+
 bool is_alone(const Kernel& kernel) {
-  return !kernel.is_product() && !kernel.workspace;
+  return !kernel.is_product() && !kernel.workspace && !kernel.is_fixed;
 }
 
 }  // namespace
@@ -130,14 +135,17 @@ ScheduleEstimate Pipeliner::without_strips(const Sample& sample, const Chain& ch
 }
 
 std::optional<StripPlan> Pipeliner::best_strips(const Sample& sample, const Chain& chain) const {
-  std::optional<StripPlan> best;
   const std::vector<StripPlan> plans = strip_plans(target_, sample.list, chain, sample.plain.layers);
-  double least = plans.empty() ? 0 : without_strips(sample, chain).cost(kFusedTrafficShare) * (1 - kLeastGain);
+  if (plans.empty()) return std::nullopt;
+  std::optional<StripPlan> best;
+  ScheduleEstimate least = without_strips(sample, chain);
   for (const StripPlan& plan : plans) {
     std::optional<Edit> edit = cut_into_strips(target_, sample.list, plan);
-    const double own = edit ? tried(sample.list, std::move(edit)).cost(kFusedTrafficShare) : HUGE_VAL;
-    if (getenv("DBG")) fmt::print(stderr, "strips {} n={} {} ahead={} {} vs {}\n", sample.list.layers.back().name, plan.members.size(), shape_text(plan.strip), plan.all_run_ahead, own, least);
-    if (own < least) std::tie(best, least) = std::pair(plan, own);
+    if (!edit) continue;
+    const ScheduleEstimate own = tried(sample.list, std::move(edit));
+    if (own.cost(kFusedTrafficShare) < least.cost(kFusedTrafficShare) * (best ? 1 : 1 - kLeastGain))
+      std::tie(best, least) = std::pair(plan, own);
+    if (is_settled(least)) break;
   }
   return best;
 }
@@ -174,23 +182,22 @@ double Pipeliner::spare_cycles(const Kernel& product) const {
 
 std::optional<OverlapPlan> Pipeliner::best_overlap(const Sample& sample, OverlapPlan plan) const {
   std::optional<OverlapPlan> best;
-  double least = tried(sample.list).cost() * (1 - kLeastGain);
-  const auto is_better = [&] {
-    const double own = tried(sample.list, overlap(target_, sample.list, plan)).cost();
-    if (getenv("DBG")) fmt::print(stderr, "overlap {} banks={} {:.2f} {:.2f} {} vs {}\n", sample.list.layers[sample.list.kernels[plan.run.first].layer].name, plan.workspace_banks, plan.share_before, plan.share_after, own, least);
-    if (own >= least) return false;
-    std::tie(best, least) = std::pair(plan, own);
-    return true;
+  ScheduleEstimate least = tried(sample.list);
+  const auto consider = [&] {
+    if (is_settled(least) || 2 * plan.workspace_banks > target_.config.scratchpad_banks) return;
+    const ScheduleEstimate own = tried(sample.list, overlap(target_, sample.list, plan));
+    if (own.cost() < least.cost() * (best ? 1 : 1 - kLeastGain))
+      std::tie(best, least) = std::pair(plan, own);
   };
-  for (const int64_t banks : {2, 3, 4, 6}) {
+  for (const int64_t banks : {4, 3, 6, 2}) {
     plan.workspace_banks = banks;
-    if (2 * banks <= target_.config.scratchpad_banks) is_better();
+    consider();
   }
   if (!best || std::min(plan.share_before, plan.share_after) >= 1) return best;
   plan = *best;
   plan.share_before *= 2;
   plan.share_after *= 2;
-  is_better();
+  consider();
   return best;
 }
 

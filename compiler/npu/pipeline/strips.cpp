@@ -31,8 +31,11 @@ struct Link {
 // A box of a member. One that is read in boxes apart from each other has several.
 struct Part {
   int64_t member = 0;
-  Box box;
+  Box box;  // that lies on chip for it
   std::vector<Link> links;
+  // What the strip before has left of that, and what its kernel computes, if anything.
+  std::optional<Box> carried;
+  std::optional<Box> fresh;
   Kernel kernel;
 };
 // From the last member to the first, so a reader comes before what it reads.
@@ -65,6 +68,39 @@ Box box_around(Box a, const Box& b) {
 
 bool box_holds(const Box& outer, const Box& inner) {
   return box_around(outer, inner).extent == outer.extent;
+}
+
+// The first lines of `box`, if they are the last of `before`, and lie further on there than they
+// reach, so that they can be copied within one slot.
+std::optional<Box> shared_lines(const Box& before, const Box& box) {
+  const auto axis = std::ranges::mismatch(before.origin, box.origin).in1 - before.origin.begin();
+  if (axis + 1 >= std::ssize(box.origin)) return std::nullopt;
+  const int64_t step = box.origin[axis] - before.origin[axis];
+  Box shared = before;
+  shared.origin[axis] += step;
+  shared.extent[axis] -= step;
+  Box start = box;
+  start.extent[axis] = shared.extent[axis];
+  const bool is_outermost = element_count({box.extent.begin(), box.extent.begin() + axis}) == 1;
+  if (!is_outermost || shared.extent[axis] < 1 || shared.extent[axis] > step ||
+      shared.origin != start.origin || shared.extent != start.extent) {
+    return std::nullopt;
+  }
+  return shared;
+}
+
+// The rest of a box after its first lines.
+Box after_lines(Box box, const Box& lines) {
+  const auto axis = std::ranges::mismatch(box.extent, lines.extent).in1 - box.extent.begin();
+  box.origin[axis] += lines.extent[axis];
+  box.extent[axis] -= lines.extent[axis];
+  return box;
+}
+
+Operand box_within(const Operand& stored, const Box& box, const Box& inner) {
+  Dims origin = inner.origin;
+  for (size_t d = 0; d < origin.size(); ++d) origin[d] -= box.origin[d];
+  return stored.box(origin, inner.extent);
 }
 
 Port port_of(const Kernel& reader, size_t input) {
@@ -115,6 +151,8 @@ class StripCutter {
       for (size_t input = 0; input < inputs.size(); ++input) {
         const auto result = std::ranges::find(results, inputs[input]->buffer, &Operand::buffer);
         if (result == results.end()) continue;
+        // A transposition reads and writes wider elements as bytes.
+        if (size_bytes(inputs[input]->type) != size_bytes((*result)->type)) return std::nullopt;
         std::optional<Reading> reading = reading_of(inputs[input]->layout, (*result)->layout);
         if (!reading) return std::nullopt;
         Box box = widened(target_, list_, kernel, reading->box);
@@ -133,6 +171,20 @@ class StripCutter {
     return parts;
   }
 
+  // What the part of the strip before holds is not computed again.
+  void take_over(const Part& before, Part& part) const {
+    if (before.member != part.member) return;
+    if (box_holds(before.box, part.box)) {
+      part.box = before.box;
+      part.fresh.reset();
+      return;
+    }
+    const auto is_in_order = [](const Operand* result) { return result->layout.is_dense(); };
+    if (!std::ranges::all_of(list_.kernels[part.member].outputs(), is_in_order)) return;
+    part.carried = shared_lines(before.box, part.box);
+    if (part.carried) part.fresh = after_lines(part.box, *part.carried);
+  }
+
   std::optional<Strip> strip_for(const Box& box) const {
     if (widened(target_, list_, sink_, box).extent != box.extent) return std::nullopt;
     Strip strip;
@@ -141,7 +193,10 @@ class StripCutter {
       if (!strip.empty()) parts = demands(strip, member);
       if (!parts) return std::nullopt;
       for (Part& part : *parts) {
-        std::optional<Kernel> kernel = slice(list_.kernels[member], part.box);
+        part.fresh = part.box;
+        if (!strips_.empty() && strip.size() < strips_.back().size())
+          take_over(strips_.back()[strip.size()], part);
+        std::optional<Kernel> kernel = slice(list_.kernels[member], part.fresh.value_or(part.box));
         if (!kernel) return std::nullopt;
         part.kernel = std::move(*kernel);
         strip.push_back(std::move(part));
@@ -173,8 +228,8 @@ class StripCutter {
           const Port port = port_of(strip[link.reader].kernel, link.input);
           Ring& ring = rings_.try_emplace({p, link.result}, port).first->second;
           ring.slots = std::max(ring.slots, leads_[p] - leads_[link.reader] + 1);
-          ring.slot_bytes =
-              std::max(ring.slot_bytes, distinct_bytes(*strip[p].kernel.outputs()[link.result]));
+          ring.slot_bytes = std::max(
+              ring.slot_bytes, distinct_bytes(whole.box(strip[p].box.origin, strip[p].box.extent)));
         }
       }
     }
@@ -202,38 +257,50 @@ class StripCutter {
       workspace_ = add_buffer(plan_.workspace_banks * target_.config.bank_bytes);
   }
 
-  // Points a part's results, and those who read them, at the slot in which `box` lies.
-  void place_part(Strip& strip, size_t p, const Box& box, int64_t turn) {
-    Part& part = strip[p];
-    for (const Link& link : part.links) {
-      const auto found = rings_.find({p, link.result});
-      if (found == rings_.end()) continue;
-      const Ring& ring = found->second;
-      Operand& result = *part.kernel.outputs()[link.result];
-      result.buffer = buffers_[static_cast<size_t>(ring.port)];
-      result.layout = dense_like(list_.kernels[part.member].outputs()[link.result]->layout, box.extent);
-      result.layout.offset =
-          (ring.address + turn % ring.slots * ring.slot_bytes) / size_bytes(result.type);
-      Operand& input = *strip[link.reader].kernel.inputs()[link.input];
-      input.buffer = result.buffer;
-      input.layout = link.reading.within(result.layout, box.origin);
+  Operand slot_of(const Part& part, size_t result, const Ring& ring, int64_t turn) const {
+    Operand slot = *list_.kernels[part.member].outputs()[result];
+    slot.buffer = buffers_[static_cast<size_t>(ring.port)];
+    slot.layout = dense_like(slot.layout, part.box.extent);
+    slot.layout.offset = (ring.address + turn % ring.slots * ring.slot_bytes) / size_bytes(slot.type);
+    return slot;
+  }
+
+  static Kernel carry(int layer, Operand from, Operand to) {
+    from.zero_point = to.zero_point = 0;
+    Nest nest{.sides = {std::move(from)}, .results = {{Expr::input(1), std::move(to)}}};
+    nest.window.resize(nest.rank());
+    return {.layer = layer, .work = VectorKernel{std::move(nest)}, .is_fixed = true};
+  }
+
+  // Points a part's results, and those who read them, at their slots.
+  void place_part(size_t s, size_t p, int64_t turn) {
+    Part& part = strips_[s][p];
+    for (size_t result = 0; result < part.kernel.outputs().size(); ++result) {
+      const auto ring = rings_.find({p, result});
+      if (ring == rings_.end()) continue;
+      const Operand slot = slot_of(part, result, ring->second, turn);
+      *part.kernel.outputs()[result] = box_within(slot, part.box, part.fresh.value_or(part.box));
+      for (const Link& link : part.links) {
+        if (link.result != result) continue;
+        Operand& input = *strips_[s][link.reader].kernel.inputs()[link.input];
+        input.buffer = slot.buffer;
+        input.layout = link.reading.within(slot.layout, part.box.origin);
+      }
+      if (!part.carried) continue;
+      const Part& before = strips_[s - 1][p];
+      const Operand last = slot_of(before, result, ring->second, turn - 1);
+      carries_[{s, p}].push_back(carry(part.kernel.layer, box_within(last, before.box, *part.carried),
+                                       box_within(slot, part.box, *part.carried)));
     }
   }
 
-  // A part that the one of the strip before holds is not computed again.
   bool place_parts() {
-    const size_t count = strips_.front().size();
-    std::vector<std::optional<Box>> held(count);
-    Dims turns(count, -1);
-    for (Strip& strip : strips_) {
-      std::vector<bool>& computed = is_computed_.emplace_back(count);
-      for (size_t p = 0; p < count; ++p) {
-        computed[p] = !held[p] || !box_holds(*held[p], strip[p].box);
-        if (computed[p]) held[p] = strip[p].box, ++turns[p];
-        place_part(strip, p, *held[p], turns[p]);
-      }
-      for (size_t p = 0; p < count; ++p) {
-        if (computed[p] && !is_addressable(strip[p].kernel)) return false;
+    Dims turns(leads_.size(), -1);
+    for (size_t s = 0; s < strips_.size(); ++s) {
+      for (size_t p = 0; p < turns.size(); ++p)
+        place_part(s, p, turns[p] += strips_[s][p].fresh ? 1 : 0);
+      for (const Part& part : strips_[s]) {
+        if (part.fresh && !is_addressable(part.kernel)) return false;
       }
     }
     return true;
@@ -253,7 +320,8 @@ class StripCutter {
     for (int64_t step = -std::ranges::max(leads_); step < std::ssize(strips_); ++step) {
       for (size_t p = leads_.size(); p-- > 0;) {
         const int64_t s = step + leads_[p];
-        if (s < 0 || s >= std::ssize(strips_) || !is_computed_[s][p]) continue;
+        if (s < 0 || s >= std::ssize(strips_) || !strips_[s][p].fresh) continue;
+        std::ranges::move(carries_[{s, p}], std::back_inserter(edit_.kernels));
         Kernel& kernel = edit_.kernels.emplace_back(std::move(strips_[s][p].kernel));
         if (!kernel.is_product()) kernel.workspace = workspace_;
       }
@@ -269,7 +337,7 @@ class StripCutter {
   const StripPlan& plan_;
   const Kernel& sink_;
   std::vector<Strip> strips_;
-  std::vector<std::vector<bool>> is_computed_;  // by strip and part
+  std::map<std::pair<size_t, size_t>, std::vector<Kernel>> carries_;  // by strip and part
   Dims leads_;                                  // by part: the strips that it runs ahead
   std::map<std::pair<size_t, size_t>, Ring> rings_;  // by part and result
   std::array<int, kPortCount> buffers_{};

@@ -4,7 +4,7 @@
 //   expand; depthwise; project   ->   for each few lines:  expand; depthwise; project
 //   scores; softmax; product     ->   for each head:       scores; softmax; product
 //
-// Lines that two strips share are computed twice. Layers run a strip or two ahead of their readers,
+// The lanes copy the lines that two strips share. Layers run a strip or two ahead of their readers,
 // so that the array has other work while the lanes do theirs.
 #pragma once
 

@@ -5,12 +5,9 @@
 const kBottlenecks = partsOf(data.bottlenecks, ["blue", "sky", "green", "red", "orange", "purple", "grey"]);
 
 function readLayers() {
-  let now = 0;
   return data.layers.map((layer, index) => ({
     ...layer,
     index,
-    start: now,
-    end: (now += layer.cycles),
     share: layer.cycles / (data.total.cycles || 1),
     energyMj: sum(layer.energy),
     limit: layer.cycles > 0 ? kBottlenecks[layer.path.indexOf(largest(layer.path))]

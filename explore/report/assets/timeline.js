@@ -19,6 +19,16 @@ function readTrack(numbers) {
   return spans;
 }
 
+// Undoes `stretches_json`.
+function readStretches(numbers, layers) {
+  const spans = [];
+  for (let i = 0; i < numbers.length; i += 2) {
+    const { name, limit, index } = layers[numbers[i]];
+    spans.push({ name, limit, index, start: spans.at(-1)?.end ?? 0, end: numbers[i + 1] });
+  }
+  return spans;
+}
+
 const spansWithin = (spans, from, to) => spans.filter(({ start, end }) => end > from && start < to);
 
 // The outline of a track. A column's height is the share of its time in which the engine was busy.
@@ -45,6 +55,7 @@ function trackPath(spans, x, box, bottom) {
 class Timeline {
   constructor(container, controls, layers) {
     Object.assign(this, { container, layers, tracks: data.tracks.map(readTrack), dragFrom: null });
+    this.stretches = readStretches(data.stretches, layers);
     this.cycles = Math.max(data.total.cycles, 1);
     [this.from, this.to] = [0, this.cycles];
     const button = (id, text, click) => html("button", { id, click }, text);
@@ -88,8 +99,12 @@ class Timeline {
     this.view(about - (about - this.from) * allowed, about + (this.to - about) * allowed);
   }
 
-  showLayer({ start, end, cycles }) {
-    this.view(start - cycles / 10, end + cycles / 10);
+  // One that has no cycles of its own ran beside the next that has some.
+  showLayer({ index }) {
+    const shown = this.layers.find((layer) => layer.index >= index && layer.cycles > 0);
+    const own = this.stretches.filter((span) => span.index === shown?.index);
+    const [start, end] = [own[0]?.start ?? 0, own.at(-1)?.end ?? this.cycles];
+    this.view(start - (end - start) / 10, end + (end - start) / 10);
     this.container.scrollIntoView({ block: "center" });
   }
 
@@ -105,7 +120,7 @@ class Timeline {
     const cycle = this.cycleAt(event);
     const row = Math.floor((pointerAt(event, this.container).y - this.box.top) / kTrackPitch);
     const reach = (this.to - this.from) / this.box.width;
-    const near = spansWithin([this.layers, ...this.tracks][row] ?? [], cycle - reach, cycle + reach);
+    const near = spansWithin([this.stretches, ...this.tracks][row] ?? [], cycle - reach, cycle + reach);
     const span = near.find(({ end }) => end > cycle) ?? near[0];
     if (!span || cycle < this.from) return hideTooltip();
     const when = `Cycles ${whole(span.start)} to ${whole(span.end)}`;
@@ -130,7 +145,7 @@ class Timeline {
   }
 
   layerRow(x, top) {
-    const layers = spansWithin(this.layers, this.from, this.to);
+    const layers = spansWithin(this.stretches, this.from, this.to);
     const shade = (parity) => layers.filter(({ index }) => index % 2 === parity).map(({ start, end }) =>
       `M${Math.max(x(start), this.box.left)},${top}H${Math.min(x(end), this.box.right)}` +
       `v${kTrackHeight}H${Math.max(x(start), this.box.left)}z`).join("");
