@@ -189,7 +189,7 @@ std::optional<OverlapPlan> Pipeliner::best_overlap(const Sample& sample, Overlap
     if (own.cost() < least.cost() * (best ? 1 : 1 - kLeastGain))
       std::tie(best, least) = std::pair(plan, own);
   };
-  for (const int64_t banks : {4, 3, 6, 2}) {
+  for (const int64_t banks : {3, 4, 6, 2}) {
     plan.workspace_banks = banks;
     consider();
   }

@@ -63,13 +63,41 @@ bool are_products(const KernelList& list, const auto& members) {
   return std::ranges::all_of(members, [&](int64_t k) { return list.kernels[k].is_product(); });
 }
 
+// They may lie behind a Map of their result.
+std::set<int64_t> with_projections(const KernelList& list, const BufferUsers& users,
+                                   std::set<int64_t> members) {
+  std::set<int64_t> reached = members;
+  for (const int64_t k : private_producers(list, users, members)) {
+    if (!list.kernels[k].is_product() && list.kernels[k].inputs().size() <= 2) reached.insert(k);
+  }
+  for (const int64_t k : private_producers(list, users, reached)) {
+    const Kernel& kernel = list.kernels[k];
+    if (!kernel.is_product()) continue;
+    members.insert(k);
+    const std::vector<int64_t>& readers = users.readers[kernel.outputs().front()->buffer];
+    members.insert(readers.begin(), readers.end());
+  }
+  return members;
+}
+
+// No product comes before those, beside which they could run.
+std::set<int64_t> with_input_maps(const KernelList& list, const BufferUsers& users,
+                                  std::set<int64_t> members) {
+  const auto is_given = [&](const Operand* input) { return users.writers[input->buffer].empty(); };
+  for (const int64_t k : private_producers(list, users, members)) {
+    const Kernel& kernel = list.kernels[k];
+    if (!kernel.nest()->source && std::ranges::all_of(kernel.inputs(), is_given)) members.insert(k);
+  }
+  return members;
+}
+
 class PlanRanker {
  public:
   PlanRanker(const Target& target, const KernelList& list, std::span<const ScheduleEstimate> layers)
       : target_(target), list_(list), layers_(layers) {}
 
   void add_plans(const std::vector<int64_t>& members) {
-    if (members.size() < 2 || !list_.kernels[members.front()].is_product()) return;
+    if (members.size() < 2) return;
     const bool has_lanes = !are_products(list_, members);
     std::multimap<double, StripPlan> own;
     for (const bool by_channels : {false, true}) {
@@ -195,27 +223,18 @@ Chain chain_to(const KernelList& list, const BufferUsers& users, int64_t sink) {
     int64_t most = least;
     for (const int64_t k : private_producers(list, users, members)) {
       const int64_t bytes = largest_bytes(list.kernels[k].outputs());
-      const bool is_waist = bytes < next && bytes < largest_bytes(list.kernels[k].inputs());
+      const bool is_waist = list.kernels[*members.begin()].is_product() && bytes < next &&
+ bytes <= largest_bytes(list.kernels[k].inputs());
       if (bytes > most && !is_waist && k < *members.begin()) std::tie(widest, most) = std::pair(k, bytes);
     }
     if (!widest) break;
     members.insert(*widest);
   }
   Chain chain{{members.begin(), members.end()}};
-  if (are_products(list, members)) return chain;
-  // Those may lie behind a Map of their result.
-  std::set<int64_t> reached = members;
-  for (const int64_t k : private_producers(list, users, members)) {
-    if (!list.kernels[k].is_product() && list.kernels[k].inputs().size() <= 2) reached.insert(k);
-  }
-  for (const int64_t k : private_producers(list, users, reached)) {
-    const Kernel& kernel = list.kernels[k];
-    if (!kernel.is_product()) continue;
-    members.insert(k);
-    const std::vector<int64_t>& readers = users.readers[kernel.outputs().front()->buffer];
-    members.insert(readers.begin(), readers.end());
-  }
-  if (members.size() > chain.core.size()) chain.extended = {members.begin(), members.end()};
+  const std::set<int64_t> wider =
+      are_products(list, members) ? with_input_maps(list, users, members)
+                                  : with_projections(list, users, members);
+  if (wider.size() > members.size()) chain.extended = {wider.begin(), wider.end()};
   return chain;
 }
 
@@ -223,15 +242,19 @@ std::vector<StripPlan> strip_plans(const Target& target, const KernelList& list,
                                    std::span<const ScheduleEstimate> layers) {
   PlanRanker ranker(target, list, layers);
   const std::vector<int64_t>& core = chain.core;
-  ranker.add_plans(core);
+  // One that starts on the lanes is better run beside the product before it.
+  const auto add_chain = [&](const std::vector<int64_t>& members) {
+    if (list.kernels[members.front()].is_product()) ranker.add_plans(members);
+  };
+  add_chain(core);
   ranker.add_plans(chain.extended);
   if (core.size() > 2) {
-    ranker.add_plans({core.begin() + 1, core.end()});
+    add_chain({core.begin() + 1, core.end()});
     const BufferUsers users(list);
     std::set<int64_t> front{core.end()[-2]};
     for (size_t i = core.size() - 2; i-- > 0 && private_producers(list, users, front).contains(core[i]);)
       front.insert(core[i]);
-    ranker.add_plans({front.begin(), front.end()});
+    add_chain({front.begin(), front.end()});
   }
   return ranker.best();
 }

@@ -24,8 +24,7 @@ struct BufferUsers {
 // Kernels, in order, that end with `sink` and pass on tensors which are larger than its result.
 struct Chain {
   std::vector<int64_t> core;
-  // With the products that only they read, as attention's projections. Empty without a softmax or
-  // the like to hide behind those.
+  // With the projections behind which a softmax can hide, or with the Map of an input. Or empty.
   std::vector<int64_t> extended;
 };
 Chain chain_to(const KernelList& list, const BufferUsers& users, int64_t sink);
