@@ -5,6 +5,7 @@ module systola_array
   import systola_pkg::*;
 (
     input logic           clk_i,
+    input logic           lines_clk_i,  // runs while a valid pixel is on its way
     input logic           rst_ni,
     input array_operand_t data_i[Rows],
     input pixel_t         pixel_i,  // if valid, data i goes down column i
@@ -67,8 +68,10 @@ module systola_array
         assign timed[g] = pixels[c+g*DepthwiseTapsX];
       end
       systola_line_buffers u_buffers (
-          .clk_i, .data_i(g_row[c].data), .pixels_i(timed), .streams_o(lines));
+          .clk_i(lines_clk_i), .data_i(g_row[c].data), .pixels_i(timed), .streams_o(lines));
     end else begin : g_none
+      logic unused_clk;
+      assign unused_clk = lines_clk_i;
       assign lines = '{default: '0};
     end
     for (genvar g = 0; g < DepthwiseTapsY; g++) begin : g_group

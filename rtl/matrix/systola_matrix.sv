@@ -72,6 +72,19 @@ module systola_matrix
       .data_o(pixel)
   );
 
+  localparam int PixelCycles = FeedCycles + TapRows + ShortSide;
+  logic [$clog2(PixelCycles+1)-1:0] sliding_q;
+  logic lines_clk;
+
+  always_ff @(posedge clk_i) begin
+    if (!rst_ni) sliding_q <= '0;
+    else if (valid && step.pixel.valid) sliding_q <= $bits(sliding_q)'(PixelCycles);
+    else if (sliding_q != '0) sliding_q <= sliding_q - 1'b1;
+  end
+
+  systola_clock_gate u_lines_gate (
+      .clk_i, .enable_i(!rst_ni || sliding_q != '0), .clk_o(lines_clk));
+
   logic [$clog2(MatrixLatencyCycles+2)-1:0] in_flight_q;
   logic started_q, array_clk;
 
@@ -85,6 +98,7 @@ module systola_matrix
 
   systola_array u_array (
       .clk_i       (array_clk),
+      .lines_clk_i (lines_clk),
       .rst_ni,
       .data_i      (data),
       .pixel_i     (pixel),

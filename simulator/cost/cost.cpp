@@ -42,8 +42,9 @@ Cost estimate_cost(const isa::Program& program, const Profile& profile, int64_t 
   // The weights are written only as a tile is loaded, which EnergyModel counts.
   const double weight_bits =
       kArrayOperandBits * static_cast<double>(hardware.config().rows * hardware.config().cols);
+  const Logic array = array_logic(hardware);
   const double array_cycle_pj =
-      (array_logic(hardware).register_bits - weight_bits) * table.register_bit_pj;
+      (array.register_bits - array.resting_bits - weight_bits) * table.register_bit_pj;
   const Logic control = control_logic(hardware);
   const double control_cycle_pj =
       (control.register_bits - control.resting_bits) * table.control_bit_pj;

@@ -104,9 +104,10 @@ double EnergyModel::tile_pj(const isa::InstructionSpec& spec, const isa::Matrix&
   const isa::Window& window = matrix.data;
   if (!code_of(spec.semantics).matrix->slides)
     return product(count_positions(window), position_pj) + weights_pj;
-  // A pixel is written to each line buffer.
-  const double lines_pj = product(std::min(config.rows, config.cols), config.depthwise_taps_y - 1,
-                                  kArrayOperandBits, table_.register_bit_pj);
+  // In each line buffer one pixel is written, and those that have left it move on.
+  const double lines_pj =
+      product(std::min(config.rows, config.cols), config.depthwise_taps_y - 1,
+              1 + config.depthwise_taps_x, kArrayOperandBits, table_.register_bit_pj);
   return product(window.out_height + window.taps_y - 1, window.out_width + window.taps_x - 1,
                  position_pj + lines_pj) +
          weights_pj;

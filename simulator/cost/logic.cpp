@@ -231,7 +231,8 @@ Logic line_logic(const isa::Hardware& hardware) {
   const int64_t columns = std::min(config.rows, config.cols);
   const int64_t taps = config.depthwise_taps_y * config.depthwise_taps_x;
   const int64_t pixels = config.depthwise_width + config.depthwise_taps_x - 1;
-  const Logic line = fifo(pixels) + config.depthwise_taps_x * kRegister;
+  const Logic line =
+      fifo(pixels) + config.depthwise_taps_x * Logic{.register_bits = 1, .resting_bits = 1};
   const Logic column = (config.depthwise_taps_y - 1) * line + taps * multiplexer(2);
   return columns * kArrayOperandBits * column +
          (columns + taps) * (4 + ceil_log2(pixels + 1)) * kRegister;

@@ -71,7 +71,9 @@ TEST_F(Costs, AProductPaysForWholeTiles) {
   // Two tiles by two, each of 5 positions and 8 cycles.
   const double arithmetic = 4 * 5 * (64 * (0.2 + 0.1) + 8 * 0.1);
   const double nibble_bits = 8 * (2 * 26 + 16 + 4 * 9) + 28 * 9;
-  const double clocked_bits = 64 * (9 + 21) + (28 + 28) * 9 + 36 * 21 + 2 * 16 + nibble_bits;
+  const double pixel_bits = (8 + 6) * 9;
+  const double clocked_bits =
+      64 * (9 + 21) + (28 + 28) * 9 + 36 * 21 + 2 * 16 + nibble_bits + pixel_bits;
   const double registers = (4 * 8 * clocked_bits + 4 * 64 * 9) * 0.009;
   EXPECT_NEAR(found.array_mj * kPj, arithmetic + registers, 1e-6);
   // The data twice, and each of 10 rows of sums written twice and read once.

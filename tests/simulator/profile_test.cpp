@@ -52,9 +52,26 @@ TEST(Profile, AGapGoesToTheCauseThatWasMetLast) {
   EXPECT_EQ(cycles_text(figures.total, isa::Engine::store), "busy 20, fetch 60");
   EXPECT_EQ(cycles_text(figures.layers[0], isa::Engine::vector), "busy 4, load 30, drain 6");
   EXPECT_EQ(cycles_text(figures.layers[1], isa::Engine::store), "busy 20, fetch 20");
-  EXPECT_THAT(figures.layers, ElementsAre(FieldsAre(40, 0, 0, 3, 332, 0, ::testing::_),
-                                          FieldsAre(40, 77, 0, 2, 200, 8, ::testing::_),
-                                          FieldsAre(0, 0, 0, 0, 0, 0, ::testing::_)));
+  EXPECT_THAT(figures.layers, ElementsAre(FieldsAre(40, 0, 3, 332, 0, ::testing::_),
+                                          FieldsAre(40, 77, 2, 200, 8, ::testing::_),
+                                          FieldsAre(0, 0, 0, 0, 0, ::testing::_)));
+}
+
+TEST(Profile, LayersThatTakeTurnsGetTheCyclesInWhichTheArrayIsTheirs) {
+  ProgramWriter writer(isa::Hardware::load("tiny8"));
+  const isa::Matrix product{.weight_address = kBankBytes};
+  for (int i = 0; i < 3; ++i) writer.add("matmul", product);
+  writer.begin_layer("second");
+  writer.add("move", float_row(2 * kBankBytes, 3 * kBankBytes, 4));
+  writer.begin_layer("third");
+  isa::Program program = writer.checked();
+  program.instruction_layers = {0, 2, 0, 1};
+  const Timeline timeline{
+      .instructions = {{5, 5, 15, 25}, {6, 15, 45, 55}, {7, 50, 60, 70}, {8, 10, 48, 58}},
+      .cycles = 70};
+  EXPECT_THAT(profile(program, timeline).stretches,
+              ElementsAre(FieldsAre(0, 15, 0), FieldsAre(15, 45, 2), FieldsAre(45, 50, 1),
+                          FieldsAre(50, 70, 0)));
 }
 
 TEST(Profile, RandomProgramsAddUp) {

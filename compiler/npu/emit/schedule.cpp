@@ -141,6 +141,10 @@ class Scheduler {
     }
     const EngineState& engine = engines_[engine_of(number)];
     const double start = std::max(*queue.ready, engine.free);
+    // An epilogue that is ready goes first, although the lanes must drain for it.
+    const std::optional<double>& epilogue = queues_[queue_of(isa::Engine::vector, true)].ready;
+    if (number == queue_of(isa::Engine::vector, false) && epilogue && *epilogue <= start)
+      return HUGE_VAL;
     const int64_t wait = implied_wait(target_.config, static_cast<isa::Engine>(engine_of(number)),
                                       engine.last_opcode, program_.instructions[queue.next()]);
     return wait > 0 && wait <= engine.scheduled() ? std::max(start, engine.ends.end()[-wait]) : start;

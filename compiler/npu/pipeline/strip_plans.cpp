@@ -225,7 +225,12 @@ Chain chain_to(const KernelList& list, const BufferUsers& users, int64_t sink) {
       const int64_t bytes = largest_bytes(list.kernels[k].outputs());
       const bool is_waist = list.kernels[*members.begin()].is_product() && bytes < next &&
  bytes <= largest_bytes(list.kernels[k].inputs());
-      if (bytes > most && !is_waist && k < *members.begin()) std::tie(widest, most) = std::pair(k, bytes);
+      // A softmax narrows its rows, and only passes them on.
+      const int64_t width = list.kernels[k].nest()->row_reductions.empty()
+                                ? bytes
+                                : std::max(bytes, largest_bytes(list.kernels[k].inputs()));
+      if (width > most && !is_waist && k < *members.begin())
+        std::tie(widest, most) = std::pair(k, width);
     }
     if (!widest) break;
     members.insert(*widest);

@@ -6,6 +6,7 @@
 
 #include "compiler/graph/builder.h"
 #include "compiler/npu/select/select_instructions.h"
+#include "tests/compiler/npu/blocks.h"
 #include "tests/compiler/npu/random_layers.h"
 #include "tests/compiler/npu/run_npu.h"
 
@@ -17,29 +18,6 @@ using ::testing::AllOf;
 using ::testing::ElementsAre;
 using ::testing::HasSubstr;
 using ::testing::ThrowsMessage;
-
-isa::Hardware edge16(const std::vector<std::string>& settings = {}) {
-  return isa::Hardware::load("edge16", settings);
-}
-
-// Reading one fails the test.
-NodeId unread_weights(Builder& b, const Dims& shape) {
-  return b.constant(
-      LazyTensor({DType::f32, shape}, []() -> Tensor { throw InternalError("read"); }));
-}
-
-NodeId same_conv(Builder& b, NodeId x, int64_t size, int64_t channels, int64_t groups = 1) {
-  const Dims shape = b.shape(x);
-  Conv op;
-  op.window.assign(2, {.size = size, .pad_before = size / 2});
-  op.groups = groups;
-  return b.conv(x, unread_weights(b, {size, size, shape[3] / groups, channels}),
-                unread_weights(b, {channels}), op, {shape[1], shape[2]});
-}
-
-NodeId relu(Builder& b, NodeId x) {
-  return b.map(max(Expr::input(0), Expr::constant(0)), {x});
-}
 
 Graph bottleneck() {
   Builder b;
@@ -54,19 +32,17 @@ Graph bottleneck() {
 TEST(Compile, FusesBiasResidualActivationAndRequantisationIntoOnePass) {
   const isa::Program program = compile_for_timing(bottleneck(), edge16());
   ASSERT_EQ(program.layers.size(), 4);
-  int64_t passes = 0;
-  int64_t stores = 0;
+  int64_t results = 0;
   for (size_t i = 0; i < program.instructions.size(); ++i) {
     if (program.instruction_layers[i] != 2) continue;
     const isa::InstructionSpec& spec = program.hardware.spec(program.instructions[i]);
-    stores += spec.engine == isa::Engine::store ? 1 : 0;
     if (spec.engine != isa::Engine::vector) continue;
-    ++passes;
+    const auto& pass = std::get<isa::Vector>(program.instructions[i].fields);
+    results += count_positions(pass.first) * pass.channels;
     EXPECT_EQ(spec.name, "scale_add_max");
-    EXPECT_TRUE(std::get<isa::Vector>(program.instructions[i].fields).has_bias);
+    EXPECT_TRUE(pass.has_bias);
   }
-  EXPECT_GT(passes, 1);
-  EXPECT_EQ(passes, stores);
+  EXPECT_EQ(results, 28 * 28 * 512);
 }
 
 TEST(Compile, KeepsTheArrayBusyOnTensorsLargerThanTheScratchpad) {
@@ -91,7 +67,7 @@ TEST(Compile, KeepsTensorsOnChipWhenTheyFitAndDramIsTheLimit) {
     return layers;
   };
   EXPECT_THAT(stores("scratchpad.kib=2048"), ElementsAre(3));
-  EXPECT_THAT(stores("scratchpad.kib=64"), ElementsAre(0, 1, 2, 3));
+  EXPECT_THAT(stores("scratchpad.kib=16"), ElementsAre(0, 1, 2, 3));
 }
 
 TEST(Compile, MapsAFewChannelsAcrossTheArrayByRowsOfTaps) {
@@ -105,8 +81,8 @@ TEST(Compile, RunsDepthwiseLayersWithOrWithoutTheirInstruction) {
   Builder b;
   b.output("y", same_conv(b, b.input("x", {DType::f32, {1, 32, 32, 64}}), 3, 64, 64));
   const Graph graph = b.finish();
-  const isa::Program with = compile_for_timing(graph, edge16());
-  const isa::Program without = compile_for_timing(graph, edge16({"disable=depthwise"}));
+  const isa::Program with = compile_for_timing(graph, edge16({"disable=depthwise2d"}));
+  const isa::Program without = compile_for_timing(graph, edge16({"disable=depthwise,depthwise2d"}));
   EXPECT_GT(count_instructions(with, "depthwise"), 0);
   EXPECT_EQ(count_instructions(with, "matmul"), 0);
   EXPECT_GT(count_instructions(without, "matmul"), 0);
@@ -225,8 +201,8 @@ TEST(Compile, TakesAChosenTileOrSaysWhyNot) {
     return npu::compile(graph, edge16(), {.tiles = {{layer, tile}}});
   };
   EXPECT_EQ(count_instructions(with("conv", {6, 12, 999, 8}), "matmul"), 4 * 2 * 1 * 4);
-  EXPECT_THAT([&] { with("conv", {24, 24, 16}); },
-              ThrowsMessage<InputError>(HasSubstr("576 accumulator rows")));
+  EXPECT_THAT([&] { with("conv", {24, 24, 32}); },
+              ThrowsMessage<InputError>(HasSubstr("1152 accumulator rows")));
   EXPECT_THAT([&] { with("cnov", {}); },
               ThrowsMessage<InputError>(HasSubstr("did you mean 'conv'")));
 }

@@ -101,6 +101,40 @@ TEST(Flatten, ReordersWeightsInsteadOfData) {
   EXPECT_TRUE(graph[result_of(graph).inputs[0]].as<View>()->layout.is_dense());
 }
 
+TEST(Shuffles, BeforeAConvLeaveOnlyWholeRunsToCopy) {
+  Network n;
+  const NodeId groups = n.reshape(n.relu(n.conv_nchw(n.in({1, 2, 3, 4}), 12)), {1, 2, 6, 3, 4});
+  const NodeId shuffled = n.reshape(n.transpose(groups, {0, 2, 1, 3, 4}), {1, 12, 3, 4});
+  const Graph graph = optimized(n.ending_in(n.conv_nchw(n.slice(shuffled, 1, 6, 6), 5)));
+  ASSERT_EQ(outline(graph), "View Conv Map View View Conv View");
+  const Node& conv = graph[result_of(graph).inputs[0]];
+  const Layout& runs = graph[graph[conv.inputs[0]].inputs[0]].as<View>()->layout;
+  EXPECT_EQ(runs.shape.back(), 3);
+  EXPECT_EQ(runs.strides.back(), 1);
+}
+
+TEST(Shuffles, AfterAConvGoIntoItsWeightsAndItsActivations) {
+  Network n;
+  const NodeId scaled = n.binary(mul, n.relu(n.conv_nchw(n.in({1, 2, 3, 4}), 12)), n.weights({12, 1, 1}));
+  const NodeId pixels = n.transpose(n.reshape(scaled, {1, 3, 2, 2, 3, 4}), {0, 1, 4, 2, 5, 3});
+  const Graph graph = optimized(n.ending_in(n.conv_nchw(n.reshape(pixels, {1, 3, 6, 8}), 5)));
+  ASSERT_EQ(outline(graph), "View Conv Map View View Conv View");
+  const Node& conv = graph[result_of(graph).inputs[0]];
+  EXPECT_EQ(graph[graph[conv.inputs[0]].inputs[0]].as<View>()->layout.strides.back(), 1);
+}
+
+TEST(ConcatMaps, AreSplitOnlyWhereAPartMustBeCopied) {
+  for (const bool shared : {false, true}) {
+    Network n;
+    const NodeId first = n.unary(abs, n.in({2, 3}));
+    if (shared) n.output("first", first);
+    const NodeId joined = n.concat({first, n.unary(neg, n.in({2, 5}))}, 1);
+    const Graph after =
+        checked(passes::split_concat_maps, n.ending_in(n.binary(mul, joined, n.weights({1, 8}))));
+    EXPECT_EQ(outline(after), shared ? "Map Map Map Map Concat" : "Map Map Concat Map");
+  }
+}
+
 TEST(SinkFactors, MovesScalarsPastAProductUnlessTheScaledTensorIsNeeded) {
   for (const bool needed : {false, true}) {
     Network n;
