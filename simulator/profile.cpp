@@ -64,7 +64,8 @@ class Attribution {
       const auto e = static_cast<int>(engine);
       const std::optional<size_t> i = first_after(e, issuing_[e], &InstructionTimes::issued, now);
       if (!i) continue;
-      if (times_[*i].start <= now) return {now, std::min(end, times_[*i].issued), *layer_of(program_, *i)};
+      if (times_[*i].start <= now)
+        return {now, std::min(end, times_[*i].issued), *layer_of(program_, *i)};
       end = std::min(end, times_[*i].start);
     }
     std::pair<int64_t, size_t> first{INT64_MAX, layer};

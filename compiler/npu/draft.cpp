@@ -42,8 +42,9 @@ std::string tilings_text(const KernelList& list, const std::vector<LayerTiling>&
   std::string text;
   for (size_t l = 0; l < tilings.size(); ++l) {
     const auto& [first, kernels] = tilings[l];
-    text += fmt::format("{}: {} [{}]\n    {}{}\n", l, list.layers[l].kind, join(list.layers[l].nodes),
-                        kernels > 1 ? fmt::format("{} parts, the first ", kernels) : "", first);
+    text +=
+        fmt::format("{}: {} [{}]\n    {}{}\n", l, list.layers[l].kind, join(list.layers[l].nodes),
+                    kernels > 1 ? fmt::format("{} parts, the first ", kernels) : "", first);
   }
   return text;
 }
@@ -90,8 +91,7 @@ tuning::Knobs Plan::knobs() const {
 std::optional<Plan> Plan::with(const tuning::Knobs& knobs) {
   if (!knobs.contains("resident_sixteenths") || !knobs.contains("most_positions")) return {};
   const Plan plan{std::clamp<int64_t>(knobs.at("resident_sixteenths"), 0, 15),
-                  std::max<int64_t>(knobs.at("most_positions"), 1),
-                  knobs.contains("pipelined")};
+                  std::max<int64_t>(knobs.at("most_positions"), 1), knobs.contains("pipelined")};
   return plan.knobs() == knobs ? std::optional(plan) : std::nullopt;
 }
 

@@ -65,7 +65,11 @@ std::string program_key(const Draft& first) {
 
 Drafter::Drafter(const graph::Graph& graph, const isa::Hardware& hardware,
                  const CompileOptions& options, const Linkage& linkage)
-    : graph_(graph), options_(options), linkage_(linkage), target_(hardware), writer_(target_, options, linkage.linked) {
+    : graph_(graph),
+      options_(options),
+      linkage_(linkage),
+      target_(hardware),
+      writer_(target_, options, linkage.linked) {
   target_.shares_weights = linkage.entry != nullptr;
 }
 
@@ -184,8 +188,8 @@ Draft Drafter::with_pipeline(Draft plain, const tuning::Guide& guide) {
   return plain;
 }
 
-// A tiling's own estimate sees neither its neighbours nor the order of its loads. In a short program
-// there is time to schedule the runners-up among theirs.
+// A tiling's own estimate sees neither its neighbours nor the order of its loads. In a short
+// program there is time to schedule the runners-up among theirs.
 Draft Drafter::refined(Draft best, const tuning::Guide& guide) {
   if (best.program.instructions.size() > 2 * kShortProgram || is_nearly_ideal(best)) return best;
   const KernelList& list = *kernels(best.plan);
@@ -201,7 +205,8 @@ Draft Drafter::refined(Draft best, const tuning::Guide& guide) {
   }
   for (Shortlist* shortlist : order) {
     std::vector<double> costs;
-    for (shortlist->chosen = 0; shortlist->chosen < shortlist->tilings.size(); ++shortlist->chosen) {
+    for (shortlist->chosen = 0; shortlist->chosen < shortlist->tilings.size();
+         ++shortlist->chosen) {
       const std::optional<Draft> trial = writer_.excerpt(list, best.plan, {}, ranges[shortlist]);
       costs.push_back(trial ? trial->estimate.cost() : HUGE_VAL);
     }
@@ -219,7 +224,8 @@ Draft Drafter::best(const tuning::Guide& guide) {
   if (const tuning::Knobs* knobs = guide.find(key_)) {
     const std::optional<Plan> plan = Plan::with(*knobs);
     if (plan == first.plan) return first;
-    if (plan && plan->is_pipelined && !pipelined_) with_pipeline(best_plan(first_draft({}), {}), {});
+    if (plan && plan->is_pipelined && !pipelined_)
+      with_pipeline(best_plan(first_draft({}), {}), {});
     std::optional<Draft> planned = plan ? draft(*plan, guide) : std::nullopt;
     if (planned) return std::move(*planned);
     if (guide.report) guide.report({key_, "the whole program", tuning::Outcome::unfit});

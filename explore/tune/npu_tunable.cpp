@@ -145,7 +145,8 @@ class NpuTunable : public Tunable {
     std::vector<npu::Plan> all;
     for (const int64_t positions : caps) {
       for (const int64_t sixteenths : {12, 7, 0, 10, 14, 4}) {
-        for (const bool pipelined : {true, false}) all.push_back({sixteenths, positions, pipelined});
+        for (const bool pipelined : {true, false})
+          all.push_back({sixteenths, positions, pipelined});
       }
     }
     return all;

@@ -13,9 +13,10 @@ module systola_line_buffers
 );
   /* verilator no_inline_module */
 
-  pixel_t unused_pixel;
+  // The last row of taps passes nothing on, and it may be the only one.
+  logic unused_last;
 
-  assign unused_pixel = pixels_i[DepthwiseTapsY-1];
+  assign unused_last  = ^{clk_i, pixels_i[DepthwiseTapsY-1]};
   assign streams_o[0] = data_i;
 
   for (genvar g = 1; g < DepthwiseTapsY; g++) begin : g_line

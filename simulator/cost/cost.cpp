@@ -52,8 +52,8 @@ Cost estimate_cost(const isa::Program& program, const Profile& profile, int64_t 
   const auto from_profile = [&](const LayerProfile& layer) -> Energy {
     const double dram_bits =
         8 * static_cast<double>(layer.dram_read_bytes + layer.dram_write_bytes);
-    return {.array_mj =
-                kMillijoulesPerPicojoule * static_cast<double>(layer.array_cycles()) * array_cycle_pj,
+    return {.array_mj = kMillijoulesPerPicojoule * static_cast<double>(layer.array_cycles()) *
+                        array_cycle_pj,
             .control_mj =
                 kMillijoulesPerPicojoule * static_cast<double>(layer.cycles) * control_cycle_pj,
             .dram_mj = kMillijoulesPerPicojoule * dram_bits * table.dram_bit_pj,

@@ -133,12 +133,13 @@ INSTANTIATE_TEST_SUITE_P(
 
 TEST_F(Reports, AnUnfilledArrayIsToldFromAFullOne) {
   save_convolution("depthwise.onnx", 32, 32, 3, 32);
-  const Json depthwise = report("depthwise.onnx");
+  const Json depthwise = report("depthwise.onnx --set disable=depthwise2d");
   EXPECT_THAT(depthwise["finding"].get<std::string>(), HasSubstr("An unfilled array"));
   EXPECT_THAT(depthwise["finding"].get<std::string>(), HasSubstr("The depthwise layers"));
   // A quarter of the cells take far less than four times as long.
-  EXPECT_LT(cycles("depthwise.onnx --set array.rows=8 --set array.cols=8"),
-            depthwise["total"]["cycles"].get<int64_t>() * 5 / 2);
+  EXPECT_LT(
+      cycles("depthwise.onnx --set disable=depthwise2d --set array.rows=8 --set array.cols=8"),
+      depthwise["total"]["cycles"].get<int64_t>() * 5 / 2);
 
   save_convolution("thin.onnx", 4, 64, 5);
   const Json thin = report("thin.onnx --config mid32");

@@ -103,6 +103,11 @@ TEST(Checker, RefusesFieldsThatContradictEachOther) {
   expect_verdicts({
       {"matmul weight_address=16383", "share bank 0"},
       {"depthwise weight_address=16384 depth=2", "depth is 2"},
+      {"depthwise2d weight_address=16384 data.taps_y=4", "the most are 3 by 5"},
+      {"depthwise2d weight_address=16384 data.taps_y=2 data.out_width=17", "buffers hold 16"},
+      {"depthwise2d weight_address=16384 data.taps_x=2 data.out_width=2 data.x_step=1",
+       "as far apart as its positions"},
+      {"depthwise2d weight_address=16384 depth=256", "the most is 255"},
       {"matmul weight_address=16384 data_zero_point=-1", "uint8 takes 0 to 255"},
       {"matmul weight_address=16384 weight_signed weight_zero_point=128", "int8 takes -128 to 127"},
       {"add(a=first, b=second) second.address=64 result.address=128", "not serial"},

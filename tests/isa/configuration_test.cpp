@@ -73,7 +73,7 @@ TEST(Configuration, EveryKeyWorksAtBothEndsOfItsRange) {
       const std::string setting = parameter.key + "=" + parameter.text_of(value);
       const bool conflicts = setting == "vector.lanes=256" || setting == "vector.table_lanes=256" ||
                              setting == "dram.burst_beats=1" || setting == "array.dataflow=input" ||
-                             setting == "array.sparsity=1:4";
+                             setting == "array.sparsity=1:4" || setting == "depthwise.taps_y=7";
       EXPECT_EQ(option_problem({setting}) == "accepted", !conflicts) << setting;
     }
   }

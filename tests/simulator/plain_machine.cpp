@@ -107,8 +107,8 @@ uint32_t dot(const PlainMachine& m, Semantics semantics, const isa::Matrix& x, i
       const int64_t line = semantics == Semantics::depthwise2d
                                ? tap / x.data.taps_x * x.depth + tap % x.data.taps_x
                                : tap * x.depth + k;
-      const int64_t weight =
-          semantics == Semantics::matmul_t ? n * x.weight_stride + line : line * x.weight_stride + n;
+      const int64_t weight = semantics == Semantics::matmul_t ? n * x.weight_stride + line
+                                                              : line * x.weight_stride + n;
       sum += (code(*data + batch * x.data_batch_stride, x.data_signed) - x.data_zero_point) *
              (code(x.weight_address + batch * x.weight_batch_stride + weight, x.weight_signed) -
               x.weight_zero_point);

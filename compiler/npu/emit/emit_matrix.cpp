@@ -53,8 +53,8 @@ class MatrixLoops {
 
   void run(const std::string& name) {
     emitter_.expect(least_instructions());
-    std::vector<RingRequest> rings = 
- tiling_.epilogue_rings(emitter_.target.config, epilogue_, tiling_.epilogue_slots);
+    std::vector<RingRequest> rings =
+        tiling_.epilogue_rings(emitter_.target.config, epilogue_, tiling_.epilogue_slots);
     data_ring_ = static_cast<int>(rings.size());
     rings.insert(rings.end(), {tiling_.data, tiling_.weights});
     emitter_.scratchpad.allocate(std::move(rings));
@@ -232,8 +232,7 @@ std::string emit_matrix(Emitter& emitter, MatrixTiler& tiler, Steering& steering
   std::string outputs = shape_text(tiling.outputs.dims(3));
   if (tiling.part) outputs += " summed as " + shape_text(tiling.part->dims(3));
   return fmt::format("{} in tiles of {}, chunks of {}, {} outermost, {} data and {} weight slots",
-                     shape_text(problem.nest.shape()), outputs,
-                     shape_text(tiling.chunk.dims(3)),
+                     shape_text(problem.nest.shape()), outputs, shape_text(tiling.chunk.dims(3)),
                      tiling.positions_outer ? "positions" : "channels", tiling.data.slots,
                      tiling.weights.slots);
 }

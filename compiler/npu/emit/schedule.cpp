@@ -46,13 +46,14 @@ double transfer_cycles(const Target& target, const isa::Dma& dma) {
                            address_bits % target.config.bus_bytes == 0);
 }
 
-// When instructions reach their engines' queues. A request waits behind the data that DRAM has taken.
+// When instructions reach their engines' queues. A request waits behind the data that DRAM has
+// taken.
 class FetchModel {
  public:
   explicit FetchModel(const Target& target)
       : target_(target),
-        longest_wait_(target.run_cycles(target.config.dram_max_bursts, target.config.burst_bytes,
-                                        true)) {}
+        longest_wait_(
+            target.run_cycles(target.config.dram_max_bursts, target.config.burst_bytes, true)) {}
 
   double dispatch(const EngineState& engine) {
     const isa::Config& config = target_.config;
@@ -69,7 +70,9 @@ class FetchModel {
         std::max({arrived, earlier(dispatches_, 1), earlier(engine.starts, config.queue_depth)}));
   }
 
-  void add_transfer(double start, double memory_free) { transfers_.emplace_back(start, memory_free); }
+  void add_transfer(double start, double memory_free) {
+    transfers_.emplace_back(start, memory_free);
+  }
 
  private:
   const Target& target_;
@@ -147,7 +150,8 @@ class Scheduler {
       return HUGE_VAL;
     const int64_t wait = implied_wait(target_.config, static_cast<isa::Engine>(engine_of(number)),
                                       engine.last_opcode, program_.instructions[queue.next()]);
-    return wait > 0 && wait <= engine.scheduled() ? std::max(start, engine.ends.end()[-wait]) : start;
+    return wait > 0 && wait <= engine.scheduled() ? std::max(start, engine.ends.end()[-wait])
+                                                  : start;
   }
 
   // A distance too long for its field is cut short, which only waits for more.
@@ -175,7 +179,8 @@ class Scheduler {
       const double latency = target_.dma_latency_cycles;
       const double cycles = transfer_cycles(target_, *dma);
       layer.transfer_cycles += cycles;
-      products_lead_ = std::clamp(products_lead_ + (of_product ? cycles : -cycles), -most_lead_, most_lead_);
+      products_lead_ =
+          std::clamp(products_lead_ + (of_product ? cycles : -cycles), -most_lead_, most_lead_);
       // LOAD and STORE take turns on the bus, so neither waits for a whole transfer of the other.
       memory_free_ = std::max(memory_free_, start + latency) + cycles;
       fetch_.add_transfer(start, memory_free_);

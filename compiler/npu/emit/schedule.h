@@ -17,7 +17,9 @@ struct ScheduleEstimate {
   double transfer_cycles = 0;  // for which fetch, LOAD and STORE occupy the memory
 
   // Of two programs that are nearly as quick, the one with less traffic takes less energy.
-  double cost(double traffic_share = 0.03) const { return cycles + traffic_share * transfer_cycles; }
+  double cost(double traffic_share = 0.03) const {
+    return cycles + traffic_share * transfer_cycles;
+  }
 };
 
 struct ScheduleEstimates : ScheduleEstimate {

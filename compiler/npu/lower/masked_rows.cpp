@@ -94,9 +94,9 @@ class ScoreBounds {
   }
 
   bool is_fixed(const Expr& expr, const Node& node) const {
-    return expr.is_constant() ||
-           (expr.op() == ScalarOp::input && graph_[node.inputs[expr.input_index()]].is<Constant>() &&
-            node.inputs[expr.input_index()] != mask());
+    return expr.is_constant() || (expr.op() == ScalarOp::input &&
+                                  graph_[node.inputs[expr.input_index()]].is<Constant>() &&
+                                  node.inputs[expr.input_index()] != mask());
   }
 
   Bounds of_expr(const Expr& expr, const Node& node, int depth) const {

@@ -83,7 +83,8 @@ void RunTimeAxes::mark_copy(NodeId id, CopyKernel& copy) const {
         if (shape[found.at.axis] == found.length) arguments[found.at.axis] = Cutoff{found.argument};
       }
     }
-    if (std::ranges::any_of(arguments, &std::optional<Cutoff>::has_value)) piece.arguments = arguments;
+    if (std::ranges::any_of(arguments, &std::optional<Cutoff>::has_value))
+      piece.arguments = arguments;
   }
 }
 

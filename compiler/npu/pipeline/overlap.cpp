@@ -9,7 +9,8 @@
 namespace systola::npu {
 namespace {
 
-// Cutting a product's channels is not worth it if its weights take less than this share of its time.
+// Cutting a product's channels is not worth it if its weights take less than this share of its
+// time.
 constexpr double kCheapWeights = 0.15;
 
 struct Halves {
@@ -21,7 +22,8 @@ struct Halves {
 std::optional<Halves> halves_of(const Kernel& kernel) {
   if (kernel.nest() == nullptr || kernel.is_fixed) return std::nullopt;
   const Dims& shape = kernel.nest()->shape();
-  const auto axis = std::ranges::find_if(shape, [](int64_t size) { return size > 1; }) - shape.begin();
+  const auto axis =
+      std::ranges::find_if(shape, [](int64_t size) { return size > 1; }) - shape.begin();
   if (axis + 1 >= std::ssize(shape)) return std::nullopt;
   Dims half = shape;
   half[axis] = ceil_div(shape[axis], 2);
@@ -46,14 +48,14 @@ class Overlapper {
   Edit run() {
     edit_.replaced = plan_.range;
     const Kernel& leader = list_.kernels[plan_.run.first];
-    const int workspace = edit_.add_buffer(list_, {.name = list_.layers[leader.layer].name + " tiles",
-                             .lifetime = {plan_.workspace_banks * target_.config.bank_bytes},
-                             .home = Buffer::Home::chip});
+    const int workspace =
+        edit_.add_buffer(list_, {.name = list_.layers[leader.layer].name + " tiles",
+                                 .lifetime = {plan_.workspace_banks * target_.config.bank_bytes},
+                                 .home = Buffer::Home::chip});
     halve_run();
     if (edit_.replaced.first < plan_.run.first) add_before(list_.kernels[edit_.replaced.first]);
     for (const std::vector<Kernel>* half : {&early_, &late_}) {
-      for (const Kernel& kernel : *half)
-        edit_.kernels.emplace_back(kernel).workspace = workspace;
+      for (const Kernel& kernel : *half) edit_.kernels.emplace_back(kernel).workspace = workspace;
     }
     edit_.overlapped.last = std::ssize(edit_.kernels);
     const auto after =
@@ -82,10 +84,10 @@ class Overlapper {
     if (weight_cycles < kCheapWeights * array_cycles(target_, std::get<MatrixKernel>(product.work)))
       return all;
     Box box = box_of(nest.shape());
-    box.extent.back() = std::min(
-        round_up(std::llround(std::ceil(std::min(share, 1.0) * static_cast<double>(all))),
-                 target_.config.cols),
-        all);
+    box.extent.back() =
+        std::min(round_up(std::llround(std::ceil(std::min(share, 1.0) * static_cast<double>(all))),
+                          target_.config.cols),
+                 all);
     return widened(target_, list_, product, box).extent.back();
   }
 

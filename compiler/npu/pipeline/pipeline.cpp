@@ -135,7 +135,8 @@ ScheduleEstimate Pipeliner::without_strips(const Sample& sample, const Chain& ch
 }
 
 std::optional<StripPlan> Pipeliner::best_strips(const Sample& sample, const Chain& chain) const {
-  const std::vector<StripPlan> plans = strip_plans(target_, sample.list, chain, sample.plain.layers);
+  const std::vector<StripPlan> plans =
+      strip_plans(target_, sample.list, chain, sample.plain.layers);
   if (plans.empty()) return std::nullopt;
   std::optional<StripPlan> best;
   ScheduleEstimate least = without_strips(sample, chain);

@@ -68,7 +68,8 @@ std::pair<int64_t, int64_t> byte_range(const Operand& operand) {
   return {first * size_bytes(operand.type), (last + 1) * size_bytes(operand.type)};
 }
 
-bool any_overlap(const std::vector<const Operand*>& some, const std::vector<const Operand*>& others) {
+bool any_overlap(const std::vector<const Operand*>& some,
+                 const std::vector<const Operand*>& others) {
   return std::ranges::any_of(some, [&](const Operand* a) {
     return std::ranges::any_of(others, [&](const Operand* b) {
       return a->buffer == b->buffer && byte_range(*a).first < byte_range(*b).second &&
@@ -183,7 +184,8 @@ bool are_independent(const Kernel& a, const Kernel& b) {
 double volume(const Kernel& kernel) {
   const Nest& nest = *kernel.nest();
   const auto results = static_cast<double>(element_count(nest.shape()));
-  return nest.weights ? results * static_cast<double>(nest.weights->layout.shape.end()[-2]) : results;
+  return nest.weights ? results * static_cast<double>(nest.weights->layout.shape.end()[-2])
+                      : results;
 }
 
 double array_cycles(const Target& target, const MatrixKernel& kernel) {

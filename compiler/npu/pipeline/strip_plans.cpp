@@ -174,8 +174,8 @@ class PlanRanker {
     for (const int64_t member : plan.members) {
       const Kernel& kernel = list_.kernels[member];
       wholes[kernel.layer] = &kernel;
-      before += layers_[kernel.layer].cycles +
-                kFusedTrafficShare * layers_[kernel.layer].transfer_cycles;
+      before +=
+          layers_[kernel.layer].cycles + kFusedTrafficShare * layers_[kernel.layer].transfer_cycles;
     }
     ScheduleEstimate sum;
     for (const Kernel& kernel : edit->kernels) {
@@ -224,7 +224,7 @@ Chain chain_to(const KernelList& list, const BufferUsers& users, int64_t sink) {
     for (const int64_t k : private_producers(list, users, members)) {
       const int64_t bytes = largest_bytes(list.kernels[k].outputs());
       const bool is_waist = list.kernels[*members.begin()].is_product() && bytes < next &&
- bytes <= largest_bytes(list.kernels[k].inputs());
+                            bytes <= largest_bytes(list.kernels[k].inputs());
       // A softmax narrows its rows, and only passes them on.
       const int64_t width = list.kernels[k].nest()->row_reductions.empty()
                                 ? bytes
@@ -236,9 +236,9 @@ Chain chain_to(const KernelList& list, const BufferUsers& users, int64_t sink) {
     members.insert(*widest);
   }
   Chain chain{{members.begin(), members.end()}};
-  const std::set<int64_t> wider =
-      are_products(list, members) ? with_input_maps(list, users, members)
-                                  : with_projections(list, users, members);
+  const std::set<int64_t> wider = are_products(list, members)
+                                      ? with_input_maps(list, users, members)
+                                      : with_projections(list, users, members);
   if (wider.size() > members.size()) chain.extended = {wider.begin(), wider.end()};
   return chain;
 }
@@ -257,7 +257,8 @@ std::vector<StripPlan> strip_plans(const Target& target, const KernelList& list,
     add_chain({core.begin() + 1, core.end()});
     const BufferUsers users(list);
     std::set<int64_t> front{core.end()[-2]};
-    for (size_t i = core.size() - 2; i-- > 0 && private_producers(list, users, front).contains(core[i]);)
+    for (size_t i = core.size() - 2;
+         i-- > 0 && private_producers(list, users, front).contains(core[i]);)
       front.insert(core[i]);
     add_chain({front.begin(), front.end()});
   }

@@ -158,13 +158,13 @@ class StripCutter {
         Box box = widened(target_, list_, kernel, reading->box);
         // A masked softmax needs only the scores whose probabilities are read.
         if (has_mask(list_.kernels[strip[reader].member]) &&
- kernel.nest()->row_reductions.size() == 2)
+            kernel.nest()->row_reductions.size() == 2)
           box.extent.back() = reading->box.extent.back();
         auto part = std::ranges::find_if(parts, [&](auto& p) { return boxes_meet(p.box, box); });
         if (part == parts.end()) part = parts.insert(part, {member, box});
         part->box = box_around(part->box, box);
-        part->links.push_back({reader, input, static_cast<size_t>(result - results.begin()),
-                               std::move(*reading)});
+        part->links.push_back(
+            {reader, input, static_cast<size_t>(result - results.begin()), std::move(*reading)});
       }
     }
     std::ranges::sort(parts, std::greater{}, [](const Part& part) { return part.box.origin; });
@@ -261,7 +261,8 @@ class StripCutter {
     Operand slot = *list_.kernels[part.member].outputs()[result];
     slot.buffer = buffers_[static_cast<size_t>(ring.port)];
     slot.layout = dense_like(slot.layout, part.box.extent);
-    slot.layout.offset = (ring.address + turn % ring.slots * ring.slot_bytes) / size_bytes(slot.type);
+    slot.layout.offset =
+        (ring.address + turn % ring.slots * ring.slot_bytes) / size_bytes(slot.type);
     return slot;
   }
 
@@ -289,7 +290,8 @@ class StripCutter {
       if (!part.carried) continue;
       const Part& before = strips_[s - 1][p];
       const Operand last = slot_of(before, result, ring->second, turn - 1);
-      carries_[{s, p}].push_back(carry(part.kernel.layer, box_within(last, before.box, *part.carried),
+      carries_[{s, p}].push_back(carry(part.kernel.layer,
+                                       box_within(last, before.box, *part.carried),
                                        box_within(slot, part.box, *part.carried)));
     }
   }
@@ -326,8 +328,8 @@ class StripCutter {
         if (!kernel.is_product()) kernel.workspace = workspace_;
       }
     }
-    const auto first = std::ranges::find_if(edit_.kernels, &std::optional<int>::has_value,
-                                            &Kernel::workspace);
+    const auto first =
+        std::ranges::find_if(edit_.kernels, &std::optional<int>::has_value, &Kernel::workspace);
     edit_.overlapped = {std::max<int64_t>(first - edit_.kernels.begin() - 1, 0),
                         std::ssize(edit_.kernels)};
   }
@@ -338,7 +340,7 @@ class StripCutter {
   const Kernel& sink_;
   std::vector<Strip> strips_;
   std::map<std::pair<size_t, size_t>, std::vector<Kernel>> carries_;  // by strip and part
-  Dims leads_;                                  // by part: the strips that it runs ahead
+  Dims leads_;                                       // by part: the strips that it runs ahead
   std::map<std::pair<size_t, size_t>, Ring> rings_;  // by part and result
   std::array<int, kPortCount> buffers_{};
   std::optional<int> workspace_;

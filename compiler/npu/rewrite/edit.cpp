@@ -51,6 +51,11 @@ void apply(Edit edit, KernelList& list) {
     buffer.lifetime.first_step = buffer.lifetime.last_step = first;
     list.buffers.push_back(std::move(buffer));
   }
+  // A kernel in another form uses the same buffers, and perhaps new constants.
+  if (count == 1 && last == first + 1 && !edit.kernels.front().workspace) {
+    list.kernels[first] = std::move(edit.kernels.front());
+    return;
+  }
   const auto uses = uses_in(edit);
   for (int b = 0; b < std::ssize(list.buffers); ++b) {
     auto& [size_bytes, from, to] = list.buffers[b].lifetime;
@@ -74,8 +79,8 @@ void apply(Edit edit, KernelList& list) {
 }
 
 KernelList excerpt_of(const KernelList& list, KernelRange range) {
-  KernelList excerpt{.kernels = {list.kernels.begin() + range.first,
-                                 list.kernels.begin() + range.last}};
+  KernelList excerpt{
+      .kernels = {list.kernels.begin() + range.first, list.kernels.begin() + range.last}};
   std::map<int, int> buffers;
   const auto take = [&](int& number) {
     const auto [entry, is_new] = buffers.try_emplace(number, excerpt.buffers.size());

@@ -42,7 +42,8 @@ double folded_cycles(const Target& target, const Nest& nest, int64_t pixels) {
   const int64_t passes = tap_rows * ceil_div(depth, config.rows) * ceil_div(channels, config.cols);
   const int64_t banks =
       ceil_div(positions * ceil_div(channels, config.cols), config.accumulator_bank_rows);
-  return static_cast<double>(banks * (config.rows + config.cols)) + static_cast<double>(std::max(passes, ceil_div(channels, config.lanes))) *
+  return static_cast<double>(banks * (config.rows + config.cols)) +
+         static_cast<double>(std::max(passes, ceil_div(channels, config.lanes))) *
              static_cast<double>(std::max(positions, config.rows)) +
          target.run_cycles(tap_rows, depth * channels, true);
 }
@@ -108,7 +109,8 @@ std::optional<Edit> fold_pixels(const Target& target, KernelList& list, int64_t 
   const Nest& old = product->nest;
   const Buffer& weights = list.buffers[old.weights->buffer];
   const auto can_fold = [&](const Operand& side) {
-    return joins_pixels(side.layout) || is_scalar(side.layout) || is_constant_by_channel(list, side);
+    return joins_pixels(side.layout) || is_scalar(side.layout) ||
+           is_constant_by_channel(list, side);
   };
   for (int d = 0; d + 1 < old.rank(); ++d) {
     if (varies_weights(old, d) && old.weights->layout.shape[d] > 1) return std::nullopt;

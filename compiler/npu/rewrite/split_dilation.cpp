@@ -1,5 +1,5 @@
-// With a dilation of 2, even outputs read only even pixels, and odd ones only odd. Each such grid is
-// a layer without dilation, whose taps `depthwise2d` takes at once.
+// With a dilation of 2, even outputs read only even pixels, and odd ones only odd. Each such grid
+// is a layer without dilation, whose taps `depthwise2d` takes at once.
 #include <numeric>
 
 #include "compiler/npu/rewrite/rewrites.h"

@@ -26,10 +26,9 @@ bool stacking_pays(const Target& target, const Nest& nest) {
     return static_cast<double>(passes * ceil_div(nest.shape().back(), config.cols)) *
            static_cast<double>(std::max(results / nest.shape().back(), config.rows));
   };
-  const double loads =
-      target.run_cycles(source[0] * nest.shape()[kDown] * source[kAcross], down * source.back(),
-                        false) +
-      target.run_cycles(1, results, true);
+  const double loads = target.run_cycles(source[0] * nest.shape()[kDown] * source[kAcross],
+                                         down * source.back(), false) +
+                       target.run_cycles(1, results, true);
   return std::max(cycles(ceil_div(down * across * source.back(), config.rows)), loads) <
          0.9 * cycles(down * ceil_div(across * source.back(), config.rows));
 }
@@ -86,8 +85,8 @@ void stack_weights(Operand& weights, const KernelList& list, Edit& edit) {
   const int64_t batch = std::exchange(taps.shape[0], 1);
   taps = taps.permuted({0, kAcross, kDown, 3, 4});
   const Dims shape{1, 1, taps.shape[1], taps.shape[2] * taps.shape[3], taps.shape[4]};
-  weights.buffer = edit.add_packed(list, weights.buffer,
-                                   {shape, 0, {{taps, Layout::dense(taps.shape)}}});
+  weights.buffer =
+      edit.add_packed(list, weights.buffer, {shape, 0, {{taps, Layout::dense(taps.shape)}}});
   weights.layout = Layout::dense(shape);
   weights.layout.shape[0] = batch;
   weights.layout.strides[0] = weights.layout.strides[kDown] = 0;
@@ -109,8 +108,8 @@ std::optional<Edit> stack_taps(const Target& target, KernelList& list, int64_t k
   const int64_t channels = shape.back();
   const int64_t height =
       std::max(down.pad_before + shape[kDown], reach(down, old.shape()[kDown], down.size));
-  const Layout padded = Layout::dense({shape[0], shape[kAcross], height, channels})
-                            .permuted({0, kAcross, kDown, 3});
+  const Layout padded =
+      Layout::dense({shape[0], shape[kAcross], height, channels}).permuted({0, kAcross, kDown, 3});
   PortPlace* port = own_input(list, *old.source);
   if (port == nullptr) return std::nullopt;
   const std::optional<Dims> strides = binding_strides(port->binding, old.source->layout, padded);
@@ -120,7 +119,8 @@ std::optional<Edit> stack_taps(const Target& target, KernelList& list, int64_t k
   list.buffers[port->buffer].lifetime.size_bytes = element_count(padded.shape);
 
   Edit edit{{k, k + 1}};
-  if (height > shape[kDown]) edit.kernels.push_back(padding_of(list.kernels[k], padded, list, edit));
+  if (height > shape[kDown])
+    edit.kernels.push_back(padding_of(list.kernels[k], padded, list, edit));
   Nest& nest = *edit.kernels.emplace_back(list.kernels[k]).nest();
   nest.source->layout = {{shape[0], nest.shape()[kDown], shape[kAcross], down.size * channels},
                          {padded.strides[0], down.stride * channels, padded.strides[kAcross], 1}};

@@ -63,8 +63,8 @@ Operand in_bytes(const Operand& operand) {
 
 // With other axes in place of its last two.
 Operand with_last_axes(Operand operand, const Dims& shape, const Dims& strides) {
-  for (auto [dims, last] : {std::pair(&operand.layout.shape, &shape),
-                            std::pair(&operand.layout.strides, &strides)}) {
+  for (auto [dims, last] :
+       {std::pair(&operand.layout.shape, &shape), std::pair(&operand.layout.strides, &strides)}) {
     dims->resize(dims->size() - 2);
     dims->insert(dims->end(), last->begin(), last->end());
   }
@@ -74,7 +74,11 @@ Operand with_last_axes(Operand operand, const Dims& shape, const Dims& strides) 
 class Transposer {
  public:
   Transposer(const Target& target, const KernelList& list, int64_t k)
-      : edit{{k, k + 1}}, target_(target), config_(target.config), list_(list), kernel_(list.kernels[k]) {}
+      : edit{{k, k + 1}},
+        target_(target),
+        config_(target.config),
+        list_(list),
+        kernel_(list.kernels[k]) {}
 
   Edit edit;
 
@@ -118,11 +122,10 @@ class Transposer {
     if (target_.hardware.find(isa::Semantics::matmul_t) == nullptr) return HUGE_VAL;
     const int64_t block = std::min(turning_block(), t.across() * size);
     const int64_t tiles = ceil_div(t.along(), config_.cols) * ceil_div(block, config_.rows);
-    const double each =
-        std::max({static_cast<double>(tiles * std::max(block, config_.cols)),
-                  target_.run_cycles(t.along(), block, false) +
-                      target_.run_cycles(block, t.along(), false),
-                  tile_overhead_cycles()});
+    const double each = std::max(
+        {static_cast<double>(tiles * std::max(block, config_.cols)),
+         target_.run_cycles(t.along(), block, false) + target_.run_cycles(block, t.along(), false),
+         tile_overhead_cycles()});
     return t.matrices() * static_cast<double>(ceil_div(t.across() * size, block)) * each;
   }
 
@@ -164,7 +167,8 @@ class Transposer {
     Tensor value(DType::u8, shape);
     const std::byte one{1};
     copy_elements(&one, {ones.shape, Dims(ones.shape.size(), 0)}, value.data(), ones, 1);
-    Operand operand{edit.add_constant(list_, "selection", std::move(value)), DType::u8, like.layout};
+    Operand operand{edit.add_constant(list_, "selection", std::move(value)), DType::u8,
+                    like.layout};
     operand.layout.offset = 0;
     std::ranges::fill(operand.layout.strides, 0);
     return with_last_axes(operand, shape, dense_strides(shape));
@@ -219,8 +223,9 @@ class Transposer {
     turn({with_last_axes(t.from, {t.across() * size, t.along()}, {1, t.from.layout.strides.back()}),
           planes});
     const Dims elements{t.across(), t.along(), size};
-    const Transposition rest{with_last_axes(planes, elements, {size * pitch, 1, pitch}),
-                             with_last_axes(t.to, elements, {t.to.layout.strides.end()[-2], size, 1})};
+    const Transposition rest{
+        with_last_axes(planes, elements, {size * pitch, 1, pitch}),
+        with_last_axes(t.to, elements, {t.to.layout.strides.end()[-2], size, 1})};
     const int64_t whole = t.along() / block * block;
     if (whole > 0) interleave(rest.part(2, 0, whole), block);
     if (whole < t.along()) interleave(rest.part(2, whole, t.along() - whole), 1);

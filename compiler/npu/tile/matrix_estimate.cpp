@@ -17,7 +17,8 @@ constexpr double kHiddenTrafficShare = 0.03;
 
 double position_parts(const MatrixTiling& tiling) {
   if (!tiling.part) return 1;
-  return real(ceil_div(tiling.outputs.y, tiling.part->y) * ceil_div(tiling.outputs.x, tiling.part->x));
+  return real(ceil_div(tiling.outputs.y, tiling.part->y) *
+              ceil_div(tiling.outputs.x, tiling.part->x));
 }
 
 }  // namespace
@@ -84,7 +85,9 @@ std::optional<TileSize> MatrixEstimator::part_of(const TileSize& outputs) const 
   if (problem.panels || !nest_.arguments.empty()) return std::nullopt;
   const int64_t width = *problem.anchor.tile_channels;
   const int64_t tiles = ceil_div(outputs.channels, width);
-  const auto balanced = [](int64_t size, int64_t most) { return ceil_div(size, ceil_div(size, most)); };
+  const auto balanced = [](int64_t size, int64_t most) {
+    return ceil_div(size, ceil_div(size, most));
+  };
   const TileSize taps = all_taps();
   const int64_t passes = taps.y * ceil_div(taps.x * taps.channels, config_.rows);
   std::optional<TileSize> best;
@@ -94,9 +97,9 @@ std::optional<TileSize> MatrixEstimator::part_of(const TileSize& outputs) const 
     if (outputs.y > 1 && positions < outputs.x) break;
     TileSize part{1, balanced(outputs.x, positions), std::min(own * width, outputs.channels)};
     part.y = balanced(outputs.y, positions / part.x);
-    const double cycles = real(count_parts(outputs, part)) *
-                          (real(passes * own * std::max(part.rows(), config_.rows)) +
-                           4 * target.fetch_cycles());
+    const double cycles =
+        real(count_parts(outputs, part)) *
+        (real(passes * own * std::max(part.rows(), config_.rows)) + 4 * target.fetch_cycles());
     if (cycles < least) std::tie(best, least) = std::pair(part, cycles);
   }
   return best;
@@ -143,8 +146,9 @@ double MatrixEstimator::sliding_cycles(MatrixEstimate& e, int64_t channels) cons
       tap_blocks(target, nest_, matrix_instruction(target, problem, window, 1, channels));
   e.chunk_instructions = std::ssize(blocks);
   const double parts = position_parts(e.tiling);
-  const double missing = (1 - e.position_fill * real(e.tiling.outputs.rows()) / parts / real(tile.rows())) *
-                         real(accumulator_rows({tile.y, tile.x, channels}));
+  const double missing =
+      (1 - e.position_fill * real(e.tiling.outputs.rows()) / parts / real(tile.rows())) *
+      real(accumulator_rows({tile.y, tile.x, channels}));
   double cycles = 0;
   for (const isa::Instruction& block : blocks) {
     const isa::Timing timing = target.hardware.timing(block);
@@ -273,7 +277,8 @@ double MatrixEstimator::tile_cycles(const MatrixEstimate& e, bool loads_data,
   const double latency = target.dma_latency_cycles;
   const double chunks = real(e.chunks);
   const double instructions =
-      real(cost.instructions) + chunks * real(e.parts * e.chunk_instructions + (loads_data ? 1 : 0) + (loads_weights ? 1 : 0));
+      real(cost.instructions) + chunks * real(e.parts * e.chunk_instructions +
+                                              (loads_data ? 1 : 0) + (loads_weights ? 1 : 0));
   const double loads = (loads_data ? e.data_cycles : 0) + (loads_weights ? e.weight_cycles : 0);
   const double fetch = instructions * target.fetch_cycles();
   const double memory = loads + cost.load_cycles + cost.store_cycles + fetch;
@@ -282,12 +287,13 @@ double MatrixEstimator::tile_cycles(const MatrixEstimate& e, bool loads_data,
   const auto in_turn = [&](double round_trip, int64_t buffers) {
     return e.tiles() * real(e.parts) > real(buffers) ? round_trip / real(buffers) : 0;
   };
-  double cycles =
-      std::max({e.matrix_cycles, cost.vector_cycles, memory,
-                instructions * latency / real(config_.fetch_depth),
-                in_turn(e.matrix_cycles + real(e.parts) * e.matrix_latency + drain,
- config_.accumulator_banks / e.tiling.accumulator_banks),
-                in_turn((e.parts > 1 ? std::max(drain, e.matrix_cycles) : drain) + latency + cost.store_cycles, e.tiling.epilogue_slots)});
+  double cycles = std::max({e.matrix_cycles, cost.vector_cycles, memory,
+                            instructions * latency / real(config_.fetch_depth),
+                            in_turn(e.matrix_cycles + real(e.parts) * e.matrix_latency + drain,
+                                    config_.accumulator_banks / e.tiling.accumulator_banks),
+                            in_turn((e.parts > 1 ? std::max(drain, e.matrix_cycles) : drain) +
+                                        latency + cost.store_cycles,
+                                    e.tiling.epilogue_slots)});
   for (const auto& [loaded, ring] :
        {std::pair(loads_data, e.tiling.data), std::pair(loads_weights, e.tiling.weights)}) {
     if (!loaded || !ring.deepens) continue;  // it holds all that is ever loaded

@@ -30,7 +30,7 @@ struct MatrixTiling : Buffering {
   TileSize outputs;  // whose operands are loaded, and which are stored, at once
   // What an accumulator bank holds of them. Without parts, a tile takes as many banks as it needs.
   std::optional<TileSize> part;
-  TileSize chunk;    // the taps and data channels of one instruction
+  TileSize chunk;  // the taps and data channels of one instruction
   // An operand is reused for as long as its ring holds it.
   RingRequest data{Pool::data};
   RingRequest weights{Pool::weights};
@@ -73,7 +73,9 @@ struct MatrixEstimate {
   double tiles() const;
   // Before the first tile can start, and after the last has been multiplied.
   double head_cycles() const;
-  double tail_cycles() const { return epilogue.vector_cycles / real(parts) + epilogue.store_cycles; }
+  double tail_cycles() const {
+    return epilogue.vector_cycles / real(parts) + epilogue.store_cycles;
+  }
 };
 
 // An estimate is made in steps, so that a search shares the early ones between many tilings. A
@@ -97,7 +99,7 @@ class MatrixEstimator {
   int64_t accumulator_rows(const TileSize& outputs) const;
 
   std::optional<MatrixEstimate> start(const TileSize& outputs, int64_t slots,
- bool in_parts = false) const;
+                                      bool in_parts = false) const;
   // A chunk is `taps_y` whole rows of taps, of `depth` data channels.
   bool add_chunk(MatrixEstimate& e, int64_t taps_y, int64_t depth, int64_t slots) const;
   void add_traffic(MatrixEstimate& e) const;

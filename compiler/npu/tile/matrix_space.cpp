@@ -22,16 +22,16 @@ int64_t depth_of(const MatrixEstimator& estimator, const MatrixTiling& tiling) {
 
 tuning::Knobs knobs_of(const MatrixEstimator& estimator, const MatrixTiling& tiling) {
   tuning::Knobs knobs{{"y", tiling.outputs.y},
-          {"x", tiling.outputs.x},
-          {"channels", tiling.outputs.channels},
-          {"taps_y", tiling.chunk.y},
-          {"depth", depth_of(estimator, tiling)},
-          {"positions_outer", tiling.positions_outer},
-          {"keeps_data", tiling.keeps_data},
-          {"keeps_weights", tiling.keeps_weights},
-          {"data_ahead", tiling.data_ahead},
-          {"weights_ahead", tiling.weights_ahead},
-          {"epilogue_slots", tiling.epilogue_slots}};
+                      {"x", tiling.outputs.x},
+                      {"channels", tiling.outputs.channels},
+                      {"taps_y", tiling.chunk.y},
+                      {"depth", depth_of(estimator, tiling)},
+                      {"positions_outer", tiling.positions_outer},
+                      {"keeps_data", tiling.keeps_data},
+                      {"keeps_weights", tiling.keeps_weights},
+                      {"data_ahead", tiling.data_ahead},
+                      {"weights_ahead", tiling.weights_ahead},
+                      {"epilogue_slots", tiling.epilogue_slots}};
   if (tiling.part) knobs["in_parts"] = 1;
   return knobs;
 }
@@ -90,7 +90,7 @@ std::vector<float> features_of(const MatrixEstimator& estimator, const MatrixEst
 
 // The least estimate first.
 std::vector<RankedTiling> tilings_within(const MatrixEstimator& estimator, double most_cycles,
-                                   bool cramped) {
+                                         bool cramped) {
   const MatrixSizes sizes{estimator.target.config.accumulator_bank_rows, cramped, true};
   const std::vector<int64_t> depths = depth_sizes(estimator, sizes);
   const std::set<int64_t> tap_rows{1, estimator.all_taps().y};

@@ -33,7 +33,8 @@ class Search {
       if (!cramped && ranked_.front().cycles > kFarFromIdeal * ideal_cycles_) search_widely();
       Shortlist shortlist;
       for (const RankedTiling& one : ranked_) {
-        if (one.cycles <= kContender * ranked_.front().cycles) shortlist.tilings.push_back(one.tiling);
+        if (one.cycles <= kContender * ranked_.front().cycles)
+          shortlist.tilings.push_back(one.tiling);
       }
       return shortlist;
     }
@@ -95,7 +96,8 @@ class Search {
       if (in_parts && chunks > 2) continue;
       if (estimator_.least_cycles(*e, chunks) >= most_cycles()) continue;
       const bool fits = try_chunk(*e, taps_y, depth);
-      if (taps_y > 1 && !in_parts && (!fits || sizes_.wide || e->tiles() <= kFewTiles)) try_chunk(*e, 1, depth);
+      if (taps_y > 1 && !in_parts && (!fits || sizes_.wide || e->tiles() <= kFewTiles))
+        try_chunk(*e, 1, depth);
     }
   }
 
@@ -135,7 +137,9 @@ class Search {
   }
 
   // Of a tiling that would still be listed.
-  double most_cycles() const { return ranked_.size() < kShortlisted ? HUGE_VAL : ranked_.back().cycles; }
+  double most_cycles() const {
+    return ranked_.size() < kShortlisted ? HUGE_VAL : ranked_.back().cycles;
+  }
 
   const MatrixEstimator& estimator_;
   const Target& target_;
@@ -163,8 +167,10 @@ std::vector<int64_t> axis_sizes(int64_t size, SizeSearch search, const MatrixSiz
 std::vector<TileSize> output_sizes(const MatrixEstimator& estimator, const MatrixSizes& sizes) {
   const isa::Config& config = estimator.target.config;
   const int64_t limit = estimator.target.limits.count;
-  const int64_t room = sizes.wide ? kMostParts * config.accumulator_bank_rows : config.accumulator_bank_rows;
-  const int64_t most = sizes.most_positions < config.accumulator_bank_rows ? sizes.most_positions : room;
+  const int64_t room =
+      sizes.wide ? kMostParts * config.accumulator_bank_rows : config.accumulator_bank_rows;
+  const int64_t most =
+      sizes.most_positions < config.accumulator_bank_rows ? sizes.most_positions : room;
   const int64_t width = *estimator.problem.anchor.tile_channels;
   const TileSize all = estimator.all_outputs();
   const double growth = sizes.fine ? 1.3 : 1.4;

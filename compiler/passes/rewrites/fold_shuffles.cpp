@@ -31,10 +31,13 @@ NodeId shuffled(Rewriter& out, NodeId constant, int axis, const Layout& order) {
   return add_reshape(out, add_view(out, constant, layout), shape);
 }
 
+bool has_one_varying_input(const Graph& graph, const Node& node) {
+  return std::all_of(node.inputs.begin() + 1, node.inputs.end(),
+                     [&](NodeId id) { return graph[under_views(graph, id)].is<Constant>(); });
+}
+
 bool has_own_weights(const Graph& graph, const Node& node) {
-  return node.is<Conv>() && node.as<Conv>()->groups == 1 &&
-         std::all_of(node.inputs.begin() + 1, node.inputs.end(),
-                     [&](NodeId id) { return graph[id].is<Constant>(); });
+  return node.is<Conv>() && node.as<Conv>()->groups == 1 && has_one_varying_input(graph, node);
 }
 
 std::optional<NodeId> fold_before(Rewriter& out, NodeId old) {
@@ -84,10 +87,7 @@ std::optional<NodeId> fold_after(Rewriter& out, NodeId old, const std::vector<Us
   }
   if (element_count(order.shape) != count || order.is_dense() || layout.strides.back() != 1)
     return std::nullopt;
-  if (map != nullptr && !std::all_of(map->inputs.begin() + 1, map->inputs.end(),
-                                     [&](NodeId id) { return graph[id].is<Constant>(); })) {
-    return std::nullopt;
-  }
+  if (map != nullptr && !has_one_varying_input(graph, *map)) return std::nullopt;
 
   const auto add_shuffled = [&](NodeId id, NodeId first) {
     out.set_origins(graph[id].origins);

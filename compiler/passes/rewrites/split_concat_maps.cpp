@@ -1,5 +1,5 @@
-// The parts of a Concat that others read too must be copied into it. A Map of the whole, such as the
-// batch norm of a dense block, can do that copying: it becomes a Map of each part.
+// The parts of a Concat that others read too must be copied into it. A Map of the whole, such as
+// the batch norm of a dense block, can do that copying: it becomes a Map of each part.
 #include <algorithm>
 
 #include "compiler/passes/analysis/queries.h"

@@ -72,13 +72,16 @@ class Blocks : public graph::Builder {
     return shape(y) == shape(x) ? map(Expr::input(0) + Expr::input(1), {y, x}) : y;
   }
 
-  NodeId dense(NodeId x, int64_t channels) { return matmul(x, weights({shape(x).back(), channels})); }
+  NodeId dense(NodeId x, int64_t channels) {
+    return matmul(x, weights({shape(x).back(), channels}));
+  }
 
   NodeId norm(NodeId x) {
     const Expr share = Expr::constant(1.0 / static_cast<double>(shape(x).back()));
     const NodeId centred = map(Expr::input(0) - Expr::input(1) * share, {x, row_sums(x)});
     const NodeId squares = row_sums(map(Expr::input(0) * Expr::input(0), {centred}));
-    const Expr scale = Expr::apply(ScalarOp::rsqrt, {Expr::input(0) * share + Expr::constant(1e-5)});
+    const Expr scale =
+        Expr::apply(ScalarOp::rsqrt, {Expr::input(0) * share + Expr::constant(1e-5)});
     return map(Expr::input(0) * Expr::input(1), {centred, map(scale, {squares})});
   }
 
@@ -102,7 +105,8 @@ class Blocks : public graph::Builder {
   NodeId add_causal_mask(NodeId scores, float hidden = -INFINITY) {
     const int64_t tokens = shape(scores).back();
     std::vector<float> mask;
-    for (int64_t i = 0; i < tokens * tokens; ++i) mask.push_back(i % tokens > i / tokens ? hidden : 0);
+    for (int64_t i = 0; i < tokens * tokens; ++i)
+      mask.push_back(i % tokens > i / tokens ? hidden : 0);
     return map(Expr::input(0) + Expr::input(1),
                {scores, constant(Tensor::of<float>({1, tokens, tokens}, mask))});
   }

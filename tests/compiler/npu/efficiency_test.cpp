@@ -47,8 +47,14 @@ Checked checked_run(const Graph& model, const std::vector<std::string>& settings
 
 TEST(Depthwise2d, TakesABlockOfTapsInACycle) {
   // With the passes over each output that a block of 3 by 5 taps needs.
-  for (const auto& [window, passes] : {std::pair(WindowAxis{3}, 1), {{5}, 2}, {{7}, 6}, {{3, 2}, 4},
-                                       {{5, 2}, 4}, {{3, 1, 2}, 1}, {{5, 1, 4}, 2}, {{3, 2, 2}, 1}}) {
+  for (const auto& [window, passes] : {std::pair(WindowAxis{3}, 1),
+                                       {{5}, 2},
+                                       {{7}, 6},
+                                       {{3, 2}, 4},
+                                       {{5, 2}, 4},
+                                       {{3, 1, 2}, 1},
+                                       {{5, 1, 4}, 2},
+                                       {{3, 2, 2}, 1}}) {
     SCOPED_TRACE(fmt::format("{} taps, stride {}, dilation {}", window.size, window.stride,
                              window.dilation));
     Blocks b;
@@ -61,7 +67,8 @@ TEST(Depthwise2d, TakesABlockOfTapsInACycle) {
 
 TEST(Strips, KeepAnInvertedResidualsWideTensorsOnChipAndComputeNothingTwice) {
   Blocks b;
-  const Checked run = checked_run(b.finish_with(b.inverted_residual(b.floats({1, 64, 56, 16}), 96, {3})));
+  const Checked run =
+      checked_run(b.finish_with(b.inverted_residual(b.floats({1, 64, 56, 16}), 96, {3})));
   EXPECT_EQ(run.spilled_bytes(), 0);
   EXPECT_EQ(run.profile.layers[0].array_cycles(), 64 * 56 * 6);
 }
@@ -113,7 +120,8 @@ TEST(Overlap, HidesANormAndAPoolBehindTheProductsAroundThem) {
   Blocks image;
   const NodeId wide = relu(image, image.layer(image.floats({1, 48, 48, 16}), {3}, {3}, 64));
   const WindowAxis window{.size = 3, .pad_before = 1};
-  const NodeId pooled = image.pool(wide, graph::ReduceOp::max, {{}, window, window, {}}, image.shape(wide));
+  const NodeId pooled =
+      image.pool(wide, graph::ReduceOp::max, {{}, window, window, {}}, image.shape(wide));
   EXPECT_GT(checked_run(image.finish_with(image.layer(pooled, {3}, {3}, 16))).busy_share(), 0.96);
 }
 
@@ -167,7 +175,9 @@ TEST(Tiling, ALargerArrayWithAsManyAccumulatorRowsIsNoSlower) {
 }
 
 Graph random_blocks(Blocks& b) {
-  const auto pick = [&](std::initializer_list<int64_t> all) { return all.begin()[b.random() % all.size()]; };
+  const auto pick = [&](std::initializer_list<int64_t> all) {
+    return all.begin()[b.random() % all.size()];
+  };
   const auto between = [&](int64_t low, int64_t high) {
     return low + static_cast<int64_t>(b.random() % (high - low + 1));
   };
@@ -177,12 +187,16 @@ Graph random_blocks(Blocks& b) {
     NodeId x = b.dense(b.floats({between(17, 150), 16}), width);
     const bool is_causal = pick({0, 1}) == 0;
     const auto mask = [&](NodeId scores) { return is_causal ? b.add_causal_mask(scores) : scores; };
-    x = b.map(Expr::input(0) + Expr::input(1), {x, b.dense(b.attention(b.norm(x), heads, mask), width)});
+    x = b.map(Expr::input(0) + Expr::input(1),
+              {x, b.dense(b.attention(b.norm(x), heads, mask), width)});
     return b.finish_with(b.dense(relu(b, b.dense(b.norm(x), 4 * width)), width));
   }
-  const auto window = [&] { return WindowAxis{pick({1, 2, 3, 3, 5, 7}), pick({1, 1, 2, 3}), pick({1, 1, 1, 2})}; };
+  const auto window = [&] {
+    return WindowAxis{pick({1, 2, 3, 3, 5, 7}), pick({1, 1, 2, 3}), pick({1, 1, 1, 2})};
+  };
   NodeId x = b.floats({between(1, 2), between(20, 44), pick({24, 32, 37}), pick({1, 3})});
-  x = relu(b, b.layer(x, {pick({3, 7}), pick({1, 2})}, {pick({3, 7}), pick({1, 2})}, pick({4, 8, 24})));
+  x = relu(
+      b, b.layer(x, {pick({3, 7}), pick({1, 2})}, {pick({3, 7}), pick({1, 2})}, pick({4, 8, 24})));
   x = b.inverted_residual(x, pick({20, 48}), {pick({3, 5}), pick({1, 1, 2})});
   const int64_t wide = pick({12, 40});
   x = relu(b, b.layer(relu(b, b.pointwise(x, wide)), window(), window(), wide, wide));
@@ -199,11 +213,12 @@ TEST(SameBits, RandomBlocksOnSmallMemories) {
       return fmt::format("{}={}", key, all.begin()[b.random() % all.size()]);
     };
     const Checked run = checked_run(
-        graph, {pick("array.rows", {"4", "12", "16", "32"}), pick("array.cols", {"8", "12", "16"}),
-                pick("scratchpad.kib", {"24", "32", "64"}), "scratchpad.banks=16",
-                pick("accumulator.kib", {"2", "8"}), pick("accumulator.banks", {"1", "2", "2", "3"}),
-                pick("dram.bytes_per_cycle", {"4", "16"}),
-                pick("disable", {"matmul4", "matmul4", "matmul_t", "unaligned_reads"})});
+        graph,
+        {pick("array.rows", {"4", "12", "16", "32"}), pick("array.cols", {"8", "12", "16"}),
+         pick("scratchpad.kib", {"24", "32", "64"}), "scratchpad.banks=16",
+         pick("accumulator.kib", {"2", "8"}), pick("accumulator.banks", {"1", "2", "2", "3"}),
+         pick("dram.bytes_per_cycle", {"4", "16"}),
+         pick("disable", {"matmul4", "matmul4", "matmul_t", "unaligned_reads"})});
     fused += std::ssize(run.profile.stretches) > 3 * std::ssize(run.profile.layers) ? 1 : 0;
   }
   EXPECT_GT(fused, 15);

@@ -115,7 +115,8 @@ TEST(Shuffles, BeforeAConvLeaveOnlyWholeRunsToCopy) {
 
 TEST(Shuffles, AfterAConvGoIntoItsWeightsAndItsActivations) {
   Network n;
-  const NodeId scaled = n.binary(mul, n.relu(n.conv_nchw(n.in({1, 2, 3, 4}), 12)), n.weights({12, 1, 1}));
+  const NodeId scaled =
+      n.binary(mul, n.relu(n.conv_nchw(n.in({1, 2, 3, 4}), 12)), n.weights({12, 1, 1}));
   const NodeId pixels = n.transpose(n.reshape(scaled, {1, 3, 2, 2, 3, 4}), {0, 1, 4, 2, 5, 3});
   const Graph graph = optimized(n.ending_in(n.conv_nchw(n.reshape(pixels, {1, 3, 6, 8}), 5)));
   ASSERT_EQ(outline(graph), "View Conv Map View View Conv View");
