@@ -11,6 +11,7 @@ parameters:
     - [matmul_t]
     - [matmul4]
     - [depthwise2d]
+    - [depthwise, depthwise2d]
     - [mul_add]
     - [clamp]
     - [scale_max]

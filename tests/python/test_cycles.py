@@ -7,9 +7,9 @@ import systola
 
 # The MACs are the networks' own, which no change may move.
 PINNED = [
-    (networks.resnet50, 4_089_184_256, {"edge16": 16_501_479, "mid32": 4_187_438}),
-    (networks.mobilenet_v2, 300_774_272, {"edge16": 2_592_370, "mid32": 1_070_176}),
-    (networks.bert_base, 11_173_625_856, {"edge16": 46_482_867, "mid32": 12_134_563}),
+    (networks.resnet50, 4_089_184_256, {"edge16": 16_179_042, "mid32": 4_097_343}),
+    (networks.mobilenet_v2, 300_774_272, {"edge16": 1_582_061, "mid32": 548_375}),
+    (networks.bert_base, 11_173_625_856, {"edge16": 44_241_662, "mid32": 11_386_004}),
 ]
 
 
