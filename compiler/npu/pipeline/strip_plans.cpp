@@ -257,9 +257,10 @@ std::vector<StripPlan> strip_plans(const Target& target, const KernelList& list,
     add_chain({core.begin() + 1, core.end()});
     const BufferUsers users(list);
     std::set<int64_t> front{core.end()[-2]};
-    for (size_t i = core.size() - 2;
-         i-- > 0 && private_producers(list, users, front).contains(core[i]);)
-      front.insert(core[i]);
+    for (auto earlier = core.rbegin() + 2; earlier != core.rend(); ++earlier) {
+      if (!private_producers(list, users, front).contains(*earlier)) break;
+      front.insert(*earlier);
+    }
     add_chain({front.begin(), front.end()});
   }
   return ranker.best();

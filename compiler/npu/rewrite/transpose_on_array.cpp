@@ -28,7 +28,8 @@ struct Transposition {
   int64_t across() const { return to.layout.shape.end()[-2]; }
   int64_t along() const { return to.layout.shape.back(); }
   double matrices() const {
-    return static_cast<double>(element_count(to.layout.shape) / across() / along());
+    const int64_t count = element_count(to.layout.shape) / across() / along();
+    return static_cast<double>(count);
   }
   Transposition part(int from_end, int64_t first, int64_t count) const {
     Box box = box_of(to.layout.shape);
@@ -131,7 +132,8 @@ class Transposer {
 
   // To interleave runs of this length.
   double run_cycles(int64_t runs, int64_t length, int64_t block) const {
-    return static_cast<double>(length / block * runs * ceil_div(block, config_.rows) *
+    const int64_t blocks = length / block * runs;
+    return static_cast<double>(blocks * ceil_div(block, config_.rows) *
                                ceil_div(block * runs, config_.cols));
   }
 
