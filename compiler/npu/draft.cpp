@@ -34,17 +34,18 @@ std::vector<isa::Binding> bindings(const std::vector<PortPlace>& ports, DramMap&
 }
 
 struct LayerTiling {
-  std::string first;
+  std::string first;  // its first product's, or else its first kernel's
   int kernels = 0;
+  bool has_product = false;
 };
 
 std::string tilings_text(const KernelList& list, const std::vector<LayerTiling>& tilings) {
   std::string text;
   for (size_t l = 0; l < tilings.size(); ++l) {
-    const auto& [first, kernels] = tilings[l];
+    const auto& [first, kernels, has_product] = tilings[l];
     text +=
         fmt::format("{}: {} [{}]\n    {}{}\n", l, list.layers[l].kind, join(list.layers[l].nodes),
-                    kernels > 1 ? fmt::format("{} parts, the first ", kernels) : "", first);
+                    kernels > 1 ? fmt::format("{} parts, one of them ", kernels) : "", first);
   }
   return text;
 }
@@ -115,7 +116,10 @@ Draft DraftWriter::emit(const KernelList& list, const Plan& plan, const tuning::
     std::string tiling =
         within(fmt::format("layer '{}' does not fit {}", name, target_.hardware.name()),
                [&] { return emit_kernel(emitter, tiler, steering, kernel, name); });
-    if (tilings[kernel.layer].kernels++ == 0) tilings[kernel.layer].first = std::move(tiling);
+    LayerTiling& own = tilings[kernel.layer];
+    if (own.kernels++ == 0 || (kernel.is_product() && !own.has_product))
+      own.first = std::move(tiling);
+    own.has_product |= kernel.is_product();
     draft.uses.push_back(steering.take_use());
     draft.shortlists.push_back(tiler.take_shortlist());
     program.instruction_layers.resize(emitter.instructions.size(), kernel.layer);

@@ -27,7 +27,9 @@ void check_block(const Config& config, const Matrix& matrix) {
 
 const MatrixSemantics kDepthwise2d{
     .suits =
-        [](const ProductFacts& product) { return is_depthwise(product) && product.shares_pixels; },
+        [](const ProductFacts& product) {
+          return is_depthwise(product) && product.gains_from_tap_blocks;
+        },
     .per_channel = true,
     .slides = true,
     .check = check_block,

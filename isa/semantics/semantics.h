@@ -52,8 +52,8 @@ struct ProductFacts {
   // As one block-diagonal product, it would take several taps in each pass.
   bool fills_rows_with_taps = false;
   bool nibble_weights = false;  // 4-bit codes, in groups that the hardware has
-  // Its taps fall into blocks whose pixels neighbouring positions share.
-  bool shares_pixels = false;
+  // Blocks of taps, whose pixels neighbouring positions share, are its fewest passes.
+  bool gains_from_tap_blocks = false;
 };
 
 struct MatrixSemantics {

@@ -70,6 +70,8 @@ isa::Stream dense_stream(int64_t address, const TileSize& tile, DType type, int3
 isa::Stream stream_of(const Operand& operand, const TileSize& tile) {
   isa::Stream stream = dense_stream(0, tile, operand.type, operand.zero_point);
   if (!operand.chip_address) return stream;
+  if (tile.channels > 1 && operand.layout.shape.back() > 1 && operand.layout.strides.back() != 1)
+    throw InternalError("a tensor on chip has its channels apart");
   if (tile.y > 1) stream.y_stride = operand.layout.strides.end()[-3] * size_bytes(operand.type);
   if (tile.x > 1) stream.x_stride = operand.layout.strides.end()[-2] * size_bytes(operand.type);
   return stream;

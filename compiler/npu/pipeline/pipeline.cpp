@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <cmath>
 
+#include "compiler/npu/lower/residency.h"
 #include "compiler/npu/pipeline/slices.h"
 
 namespace systola::npu {
@@ -47,6 +48,18 @@ bool is_alone(const Kernel& kernel) {
   return !kernel.is_product() && !kernel.workspace && !kernel.is_fixed;
 }
 
+// A part of a kernel may need DMA where the whole did not: one channel of several is no longer
+// dense.
+void apply_with_homes(const Target& target, Edit edit, KernelList& list) {
+  const int64_t first = edit.replaced.first;
+  const size_t count = edit.kernels.size();
+  apply(std::move(edit), list);
+  for (const Kernel& kernel : std::span(list.kernels).subspan(first, count)) {
+    for (const int b : unaddressable_buffers(target, kernel))
+      list.buffers[b].home = Buffer::Home::dram;
+  }
+}
+
 }  // namespace
 
 Pipeliner::Pipeliner(const Target& target, KernelList list, ScheduleEstimates plain, Trial trial)
@@ -82,7 +95,7 @@ bool Pipeliner::give_up(int layer) {
 
 void Pipeliner::change(Edit edit, const Dims& key) {
   for (const Kernel& kernel : edit.kernels) last_changes_[kernel.layer] = key;
-  apply(std::move(edit), list_);
+  apply_with_homes(target_, std::move(edit), list_);
 }
 
 void Pipeliner::hide_all() {
@@ -107,7 +120,7 @@ Pipeliner::Sample Pipeliner::sample(KernelRange range) const {
 }
 
 ScheduleEstimate Pipeliner::tried(KernelList list, std::optional<Edit> edit) const {
-  if (edit) apply(std::move(*edit), list);
+  if (edit) apply_with_homes(target_, std::move(*edit), list);
   return trial_(std::move(list)).value_or(ScheduleEstimate{HUGE_VAL});
 }
 

@@ -111,16 +111,18 @@ isa::ProductFacts facts_of(const Target& target, const MatrixProblem& problem, i
   const Nest& nest = problem.nest;
   const Dims& strides = nest.weights->layout.strides;
   const int64_t taps_x = nest.window.end()[-2].size;
+  const bool joins_taps = problem.constant_weights && joined == problem.groups &&
+                          can_join_taps(target, nest, taps_x, joined);
+  const int64_t passes_x = joins_taps ? ceil_div(taps_x * joined, target.config.rows) : taps_x;
   return {.groups = problem.groups,
           .group_depth = problem.group_depth,
           .group_channels = problem.group_channels,
           .one_tap = has_one_tap(nest),
           .constant_weights = problem.constant_weights,
           .weights_run_along_depth = strides.end()[-2] == 1 && strides.back() != 1,
-          .fills_rows_with_taps = problem.constant_weights && joined == problem.groups &&
-                                  can_join_taps(target, nest, taps_x, joined) &&
-                                  ceil_div(taps_x * joined, target.config.rows) != taps_x,
-          .shares_pixels = shares_pixels(nest)};
+          .fills_rows_with_taps = passes_x != taps_x,
+          .gains_from_tap_blocks =
+              count_tap_blocks(target, nest) < nest.window.end()[-3].size * passes_x};
 }
 
 }  // namespace

@@ -32,9 +32,12 @@ std::vector<TapRun> tap_runs(int64_t taps, int64_t spacing, int64_t most) {
 
 }  // namespace
 
-bool shares_pixels(const Nest& nest) {
-  const auto shares = [&](int axis) { return tap_spacing(nest, axis) < nest.window[axis].size; };
-  return shares(nest.rank() - 3) || shares(nest.rank() - 2);
+int64_t count_tap_blocks(const Target& target, const Nest& nest) {
+  const auto runs = [&](int axis, int64_t most) {
+    return std::ssize(tap_runs(nest.window[axis].size, tap_spacing(nest, axis), most));
+  };
+  return runs(nest.rank() - 3, target.config.depthwise_taps_y) *
+         runs(nest.rank() - 2, target.config.depthwise_taps_x);
 }
 
 std::vector<isa::Instruction> tap_blocks(const Target& target, const Nest& nest,

@@ -8,8 +8,8 @@
 
 namespace systola::npu {
 
-// Whether some block of the nest's window would have more than one tap.
-bool shares_pixels(const Nest& nest);
+// The fewest that the nest's window takes.
+int64_t count_tap_blocks(const Target& target, const Nest& nest);
 
 // `whole` has all its taps, with their weights side by side. The blocks after the first accumulate.
 std::vector<isa::Instruction> tap_blocks(const Target& target, const Nest& nest,

@@ -29,13 +29,14 @@ struct Checked {
   }
 };
 
-Checked checked_run(const Graph& model, const std::vector<std::string>& settings = {}) {
+Checked checked_run(const Graph& model, const std::vector<std::string>& settings = {},
+                    const test::PickFormat& pick = {}) {
   const Graph graph = passes::for_lanes(passes::optimize(model));
   std::mt19937 random(2);
   std::vector<Tensor> inputs;
   for (const graph::Port& port : graph.inputs)
     inputs.push_back(random_floats(random, graph[port.node].type.shape));
-  const Graph quantized = calibrated(graph, inputs);
+  const Graph quantized = calibrated(graph, inputs, pick);
   Checked run{npu::compile(quantized, edge16(settings))};
   const runtime::Inference found = simulate(run.program, inputs);
   EXPECT_TRUE(found.outputs == runtime::open_reference(quantized)->run(inputs, {}).outputs)
@@ -62,6 +63,26 @@ TEST(Depthwise2d, TakesABlockOfTapsInACycle) {
     const int64_t vectors = 56 * 56 * 2 / window.stride / window.stride;
     EXPECT_GT(run.array_cycles(), vectors * passes);
     EXPECT_LT(run.array_cycles(), vectors * passes * 16 / 10);
+  }
+}
+
+TEST(Depthwise2d, IsNotUsedWhereItIsSlower) {
+  struct Layer {
+    Dims shape;
+    WindowAxis down;
+    WindowAxis across;
+  };
+  for (const auto& [shape, down, across] : {Layer{{1, 1, 256, 64}, {}, {3, 1, 64}},
+                                            {{1, 1, 2048, 16}, {}, {3, 1, 512}},
+                                            {{1, 129, 129, 16}, {3, 1, 36}, {3, 1, 36}},
+                                            {{1, 48, 48, 3}, {3, 2}, {3, 2}},
+                                            {{1, 48, 48, 3}, {5, 3}, {5, 3}}}) {
+    Blocks b;
+    const Graph graph = passes::for_lanes(passes::optimize(
+        b.finish_with(b.layer(b.floats(shape), down, across, shape[3], shape[3]))));
+    const int64_t without = cycles(compile_for_timing(graph, edge16({"disable=depthwise2d"})));
+    EXPECT_LE(cycles(compile_for_timing(graph, edge16())), without + without / 20)
+        << graph::to_text(graph);
   }
 }
 
@@ -123,6 +144,18 @@ TEST(Overlap, HidesANormAndAPoolBehindTheProductsAroundThem) {
   const NodeId pooled =
       image.pool(wide, graph::ReduceOp::max, {{}, window, window, {}}, image.shape(wide));
   EXPECT_GT(checked_run(image.finish_with(image.layer(pooled, {3}, {3}, 16))).busy_share(), 0.96);
+}
+
+// Half of the kernel that splits the input into bytes is one channel of three, which was once
+// written densely.
+TEST(Overlap, AWidenedImageKeepsItsChannelsApart) {
+  for (const int64_t channels : {2, 3}) {
+    for (const auto& [side, window] : {std::pair(67, WindowAxis{4, 4}), {96, {3, 2}}}) {
+      Blocks b;
+      const NodeId image = b.transpose(b.floats({1, channels, side, side}), {0, 2, 3, 1});
+      checked_run(b.finish_with(b.layer(image, window, window, 32)), {}, test::widest);
+    }
+  }
 }
 
 TEST(Rewrites, AFirstLayerFillsTheRowsWithAllItsTaps) {
@@ -218,7 +251,8 @@ TEST(SameBits, RandomBlocksOnSmallMemories) {
          pick("scratchpad.kib", {"24", "32", "64"}), "scratchpad.banks=16",
          pick("accumulator.kib", {"2", "8"}), pick("accumulator.banks", {"1", "2", "2", "3"}),
          pick("dram.bytes_per_cycle", {"4", "16"}),
-         pick("disable", {"matmul4", "matmul4", "matmul_t", "unaligned_reads"})});
+         pick("disable", {"matmul4", "matmul4", "matmul_t", "unaligned_reads"})},
+        seed % 4 == 3 ? test::widest : test::PickFormat());
     fused += std::ssize(run.profile.stretches) > 3 * std::ssize(run.profile.layers) ? 1 : 0;
   }
   EXPECT_GT(fused, 15);
