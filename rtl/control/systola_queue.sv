@@ -39,11 +39,12 @@ module systola_queue
   always_ff @(posedge clk_i) skipped_o <= rst_ni && taken_o && skips;
 
   // Every place counts its own needs down, so that the next can start right behind the head.
+  // The next free place takes whatever is offered, since `push_i` comes late in the cycle.
   pending_t [Engines-1:0] needs_q[QueueDepth];
 
   for (genvar i = 0; i < QueueDepth; i++) begin : g_place
     always_ff @(posedge clk_i) begin
-      if (push_i && tail_q[i]) begin
+      if (!full_o && tail_q[i]) begin
         needs_q[i] <= needs_i;
         met_q[i]   <= met_i;
       end else if (done_i != '0 && !met_q[i]) begin : count_down

@@ -50,9 +50,11 @@ TEST(Layout, ASplitAndAShuffleKeepChannelsLast) {
   const NodeId kept = n.relu(n.slice(x, 1, 0, 4));
   const NodeId joined = n.concat({kept, n.conv_nchw(n.slice(x, 1, 4, 4), 4)}, 1);
   const NodeId shuffled = n.transpose(n.reshape(joined, {1, 2, 4, 3, 5}), {0, 2, 1, 3, 4});
-  const Graph graph = optimized(n.ending_in(n.max_pool_nchw(n.reshape(shuffled, {1, 8, 3, 5}))));
-  ASSERT_EQ(outline(graph), "View Conv View Map View Conv Concat View View Reduce View");
-  const Node& reshape = graph[graph[result_of(graph).inputs[0]].inputs[0]];
+  const NodeId pooled = n.max_pool_nchw(n.reshape(shuffled, {1, 8, 3, 5}));
+  const Graph graph = optimized(n.ending_in(n.conv_nchw(pooled, 2)));
+  ASSERT_EQ(outline(graph), "View Conv View Map View Conv Concat View View Reduce Conv View");
+  const Node& pool = graph[graph[result_of(graph).inputs[0]].inputs[0]];
+  const Node& reshape = graph[pool.inputs[0]];
   EXPECT_TRUE(reshape.as<View>()->layout.is_dense());
   EXPECT_EQ(graph[reshape.inputs[0]].type.shape, (Dims{1, 3, 5, 4, 2}));
 }
