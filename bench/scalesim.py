@@ -31,19 +31,26 @@ print(version("scalesim"))
 """
 
 
-def run_peer(python: Path, topology: Path, config: Path, folder: Path) -> Cost:
-    layout, log = folder / "layout.csv", folder / "peer.log"
+def simulate_peer(
+    python: Path, topology: Path, config: Path, folder: Path
+) -> tuple[Cost, list[dict[str, str]]]:
+    """Its cost, and its report's row for each layer."""
+    layout = folder / "layout.csv"
     layout.write_text("Layer name,\n")  # it must exist, though only custom layouts read it
     command = (python, "-c", PEER_SCRIPT, topology, config, layout, folder)
-    with log.open("w") as output:
+    with (folder / "peer.log").open("w") as output:
         cost = call(*command, stdout=output, cwd=folder)
     with next(folder.glob("*/COMPUTE_REPORT.csv")).open() as report:
-        layers = list(csv.DictReader(report, skipinitialspace=True))
+        return cost, list(csv.DictReader(report, skipinitialspace=True))
+
+
+def run_peer(python: Path, topology: Path, config: Path, folder: Path) -> Cost:
+    cost, layers = simulate_peer(python, topology, config, folder)
     cycles, with_prefetch = (
         sum(int(float(layer[column])) for layer in layers)
         for column in ("Total Cycles", "Total Cycles (incl. prefetch)")
     )
-    print(f"SCALE-Sim {log.read_text().split()[-1]}: {cost}")
+    print(f"SCALE-Sim {(folder / 'peer.log').read_text().split()[-1]}: {cost}")
     print(f"  {cycles:,} cycles, or {with_prefetch:,} with each layer's prefetch", flush=True)
     return cost
 

@@ -50,18 +50,26 @@ store:
       loops: [[count0, scratchpad_stride0], [count1, scratchpad_stride1], [count2, scratchpad_stride2]]
       reads: run_bytes * count0 * count1 * count2
 
+await:
+  operands: {}
+
 matmul:
   terms:
     tile: array.cols
     tiles: ceil_div(channels, tile)
     positions: data.out_height * data.out_width
     taps: data.taps_y * data.taps_x
-    bytes_per_tap: tiles * depth
+    # Cells that hold the data read it once, and any but those that hold the weights read them again
+    # for each block of positions.
+    bytes_per_tap: select(array.dataflow == 2, 1, tiles) * depth
+    weight_reads: >-
+      select(array.dataflow,
+      ceil_div(positions, select(array.dataflow == 1, array.rows, array.cols)), 1)
     weight_lines: taps * depth
     weight_line_bytes: channels
     sum_rows: batches * tiles * positions
-    # Each tile of weights passes over its rows once.
-    passes: taps * ceil_div(depth, array.rows)
+    # Each tile of weights passes over its rows once, unless the cells hold the sums.
+    passes: select(array.dataflow == 1, 1, taps * ceil_div(depth, array.rows))
   operands:
     data:
       space: scratchpad
@@ -74,7 +82,7 @@ matmul:
       at: weight_address
       size: weight_line_bytes
       loops: [[weight_lines, weight_stride], [batches, weight_batch_stride]]
-      reads: batches * taps * depth * channels
+      reads: weight_reads * batches * taps * depth * channels
     sums:
       space: accumulator
       at: accumulator_row
@@ -128,3 +136,16 @@ matmul4:
       size: array.cols
       loops: [[weight_lines, weight_stride]]
       reads: weight_lines * array.cols
+
+matmul_sparse:
+  like: matmul
+  terms:
+    weight_lines: taps * depth / sparse_factor
+    passes: taps * ceil_div(depth, sparse_factor * array.rows)
+  operands:
+    weights:
+      space: scratchpad
+      at: weight_address
+      size: sparse_line_bytes
+      loops: [[weight_lines, weight_stride], [batches, weight_batch_stride]]
+      reads: batches * weight_lines * sparse_line_bytes

@@ -129,10 +129,18 @@ Operation make_operation(const Hardware::State& state, const InstructionSpec& sp
   return operation;
 }
 
+int64_t value_in(const Hardware::State& state, const ParsedExpression& formula) {
+  return Formula::compile(formula, std::bind_front(&Parameters::lookup, &state.parameters))
+      .evaluate();
+}
+
 void add_instructions(Hardware::State& state) {
   std::vector<InstructionEntry> entries = number_instructions(state);
   state.choices.added.assign(entries.end() - std::ssize(state.choices.added), entries.end());
   remove_disabled(state, entries);
+  std::erase_if(entries, [&](const InstructionEntry& entry) {
+    return entry.when && value_in(state, *entry.when) == 0;
+  });
   state.instructions.reserve(entries.size());
   for (const InstructionEntry& entry : entries) {
     const InstructionSpec& spec = state.instructions.emplace_back(entry.spec);
@@ -158,14 +166,13 @@ void check_run_setting(const Hardware::State& state, const std::string& key,
               parameter.text_of(present));
   }
   if (!parameter.run_time_max) return;
-  const int64_t limit = Formula::compile(*parameter.run_time_max,
-                                         std::bind_front(&Parameters::lookup, &state.parameters))
-                            .evaluate();
+  const int64_t limit = value_in(state, *parameter.run_time_max);
   if (setting.value > static_cast<double>(limit)) {
-    refuse_at(setting.place,
-              "{} cannot exceed the {} of {} that the program was compiled for; compile the model "
-              "again",
-              key, parameter.run_time_max->text, limit);
+    refuse_at(
+        setting.place,
+        "{} cannot exceed {}, which is all that the program's dram.bus_bytes carries; compile "
+        "the model again",
+        key, limit);
   }
 }
 
@@ -258,6 +265,7 @@ Hardware Hardware::with_run_settings(std::span<const std::string> settings) cons
     check_run_setting(*state_, key, setting);
     if (description.parameter(key)->run_time) choices.settings[key] = setting;
   }
+  choices.refuse_overridden();
   return make_hardware(name_with(name(), settings), state_->description, std::move(choices));
 }
 

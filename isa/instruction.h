@@ -60,6 +60,8 @@ struct Instruction {
   std::array<Affine, 2> affines;
   // Not encoded: `specialize` sets it when the arguments leave the instruction nothing to do.
   bool is_skipped = false;
+  // Not encoded either: each core fetches its own instructions, and its waits count only those.
+  uint8_t core = 0;
 
   bool has_affines() const {
     return affines[0].sets != AffineField::none || affines[1].sets != AffineField::none;
@@ -67,6 +69,12 @@ struct Instruction {
 
   bool operator==(const Instruction&) const = default;
 };
+
+// Null unless it is an `await`.
+inline const Dma* awaited_by(const Instruction& instruction) {
+  const auto* dma = std::get_if<Dma>(&instruction.fields);
+  return dma != nullptr && (dma->loads > 0 || dma->stores > 0) ? dma : nullptr;
+}
 
 // The alternatives of `Instruction::fields`, in their order.
 enum class Format : uint8_t { dma, matrix, vector };

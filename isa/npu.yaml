@@ -23,6 +23,10 @@ parameters:
     real: true
     run_time: true
     description: Turns cycles into time.
+  cores:
+    range: [1, 16]
+    default: 1
+    description: Whole NPUs that share the DRAM. Every key but DRAM's own is that of one core.
   array.rows:
     range: [2, 256]
     description: Rows of the systolic array, which span the depth of a product.
@@ -32,11 +36,17 @@ parameters:
   array.dataflow:
     words: [weight, output, input]
     default: 0
-    description: Which operand the cells hold. Only `weight` is built.
+    description: Which operand the cells hold.
   array.sparsity:
     words: [none, "2:4", "1:4"]
     default: 0
-    description: The pattern of zero weights that the array skips. Only `none` is built.
+    description: The pattern of zero weights that the array skips.
+  sparse_factor:
+    value: select(array.sparsity == 2, 4, array.sparsity + 1)
+    description: Depth that a row of the array covers in `matmul_sparse`.
+  sparse_line_bytes:
+    value: array.cols + select(array.sparsity, ceil_div(array.cols, 4), 0)
+    description: A line of its weights, with their places.
   array.weight_group:
     range: [2, 4096]
     default: >-
@@ -106,25 +116,49 @@ parameters:
     range: [1, 16]
     default: 8
     description: Width of a wait. The compiler shortens one that reaches further back.
+  dram.device:
+    words: [flat]
+    or_device: true
+    default: 0
+    run_time: true
+    description: >-
+      A `flat` memory gives its bandwidth for any addresses. A device has banks and rows, and sets
+      the bandwidth and the latency.
+  # After this key come `device_bandwidth`, the peak bytes in a cycle of all channels, and
+  # `device_latency`, the cycles of a read that opens a row. Both are 0 for a flat memory.
+  dram.channels:
+    range: [1, 64]
+    default: 1
+    run_time: true
+    description: Channels of DRAM, each with the whole bandwidth of one.
   dram.bytes_per_cycle:
     range: [1, 65536]
     run_time: true
-    run_time_max: dram.bus_bytes
-    description: Bandwidth of DRAM, for reads and writes together.
+    run_time_max: cores * dram.bus_bytes / dram.channels
+    description: Bandwidth of a flat channel, for reads and writes together.
   dram.latency:
     range: [0, 1000000]
     run_time: true
-    description: Cycles from a request to its first beat.
+    description: Cycles from a request to its first beat, in a flat memory.
+  latency_cycles:
+    value: select(dram.device, device_latency, dram.latency)
+    description: The same in any memory.
+  peak_bandwidth:
+    value: select(dram.device, device_bandwidth, dram.channels * dram.bytes_per_cycle)
+    description: Bytes that all channels could move in a cycle.
   dram.bus_bytes:
     range: [4, 1024]
     power_of_two: true
-    default: min(max(ceil_pow2(dram.bytes_per_cycle), 4), 1024)
-    description: Bytes in a beat of the AXI bus.
+    default: >-
+      min(max(ceil_pow2(max(ceil_div(peak_bandwidth, cores), min(peak_bandwidth, 16))), 4), 1024)
+    description: Bytes in a beat of a core's AXI bus.
   bandwidth:
-    value: min(dram.bytes_per_cycle, dram.bus_bytes)
-    description: Bytes that DRAM moves in a cycle, which the bus caps.
+    value: min(peak_bandwidth, cores * dram.bus_bytes)
+    description: Bytes that DRAM moves in a cycle, which the buses cap.
   line_bytes:
-    value: ceil_pow2(max(max(array.rows, array.cols), max(4 * vector.lanes, dram.bus_bytes)))
+    value: >-
+      ceil_pow2(max(max(sparse_factor * array.rows, sparse_line_bytes),
+      max(4 * vector.lanes, dram.bus_bytes)))
     description: What a scratchpad port can move in a cycle.
   bank_bytes:
     value: scratchpad.kib * 1024 / scratchpad.banks / (2 * line_bytes) * (2 * line_bytes)
@@ -144,8 +178,9 @@ parameters:
   dram.max_bursts:
     range: [1, 1048576]
     run_time: true
-    default: max(8, ceil_div(2 * bandwidth * dram.latency, 4 * dram.bus_bytes))
-    description: Bursts that DRAM holds in flight.
+    default: >-
+      max(8, ceil_div(2 * min(bandwidth, dram.bus_bytes) * latency_cycles, 4 * dram.bus_bytes))
+    description: Bursts of a core that DRAM holds in flight.
   fetch.depth:
     range: [1, 1024]
     default: 8
@@ -194,12 +229,16 @@ parameters:
 
 # A message may quote any parameter in braces.
 requirements:
-  - holds: array.dataflow == 0
+  - holds: array.dataflow * array.sparsity == 0
     message: >-
-      only the weight-stationary dataflow is simulated; --set array.dataflow=weight times the
-      design as that
-  - holds: array.sparsity == 0
-    message: sparsity is not simulated; --set array.sparsity=none times the design as dense
+      array.sparsity needs array.dataflow=weight, since it is a cell's own weight that picks the
+      cell's data
+  - holds: select(array.dataflow, shadow_weights, 1)
+    message: >-
+      only a weight-stationary array can do without shadow_weights; the other dataflows load while
+      they compute
+  - holds: mod(select(array.sparsity, sparse_factor * array.rows, 0), 4) == 0
+    message: at 2:4, two rows share four of depth, so array.rows must be even, and not {array.rows}
   - holds: mod(max(array.rows, array.weight_group), min(array.rows, array.weight_group)) == 0
     message: >-
       array.weight_group is {array.weight_group}, but must divide the array's {array.rows} rows or
@@ -248,6 +287,8 @@ types:
   word: {bits: 32, holds: "max(4294967295, scratchpad_bytes)"}
   element: {bits: 3, values: [float32, float16, int32, int8, uint8]}
   source: {bits: 3, values: [immediate, first, second, channel, row]}
+  core_number: {bits: 4, holds: cores - 1}
+  completions: {bits: 24}
   argument: {bits: 2}
   argument_value: {bits: 20}
   argument_scale: {bits: 16, min: 1}
@@ -357,6 +398,12 @@ layouts:
     fields:
       index_address: [bytes, The int32 indices in the scratchpad.]
       index_limit: [index_count, Entries in the table.]
+  peer:
+    description: How far another core must have got. At least one of the counts is not 0.
+    fields:
+      core: [core_number, The other core.]
+      loads: [completions, "Instructions that its LOAD has completed, from the start of the run."]
+      stores: [completions, The same of its STORE.]
   matrix:
     description: |-
       Multiplies windows of 8-bit data by 8-bit weights into the accumulator. Zero points are
@@ -387,7 +434,14 @@ layouts:
       passes: batches * data.taps_y * data.taps_x * ceil_div(depth, array.rows)
       # Without shadow weights, a tile's last data must cross the array before the next tile loads.
       streaming: positions + select(shadow_weights, 0, array.cols - 1)
-      fill_and_drain: array.rows + array.cols + 10
+      # The sums of the other dataflows leave by a bus, which takes a cycle more.
+      fill_and_drain: array.rows + array.cols + 10 + min(array.dataflow, 1)
+      # The other dataflows take the positions in blocks: one to a row, or one to a column.
+      blocks: ceil_div(positions, select(array.dataflow == 1, array.rows, array.cols))
+      long_side: max(array.rows, array.cols)
+      tile_cycles: >-
+        select(array.dataflow, blocks * select(array.dataflow == 1, array.rows, long_side),
+        max(streaming, array.rows))
   vector:
     description: |-
       Evaluates the instruction's expression in float32 for every output position and channel. A
@@ -447,7 +501,7 @@ semantics:
   matmul:
     engine: matrix
     layout: matrix
-    issue: passes * ceil_div(channels, array.cols) * max(streaming, array.rows)
+    issue: passes * ceil_div(channels, array.cols) * tile_cycles
     latency: fill_and_drain
   matmul_t:
     engine: matrix
@@ -455,13 +509,14 @@ semantics:
     # Its weights enter a column a cycle, where the others' enter a row a cycle.
     # A column is free once its lowest cell is, which on a tall array takes longer than a row.
     issue: >-
-      passes * ceil_div(channels, array.cols) * (max(streaming, array.cols)
-      + select(shadow_weights, 0, max(array.rows - array.cols, 0)))
+      passes * ceil_div(channels, array.cols) * select(array.dataflow,
+      blocks * select(array.dataflow == 1, long_side, array.cols),
+      max(streaming, array.cols) + select(shadow_weights, 0, max(array.rows - array.cols, 0)))
     latency: fill_and_drain
   depthwise:
     engine: matrix
     layout: matrix
-    issue: passes * ceil_div(channels, min(array.rows, array.cols)) * max(streaming, array.rows)
+    issue: passes * ceil_div(channels, min(array.rows, array.cols)) * tile_cycles
     latency: fill_and_drain
   matmul4:
     engine: matrix
@@ -481,6 +536,15 @@ semantics:
       * max((data.out_height + data.taps_y - 1) * (data.out_width + data.taps_x - 1)
       + streaming - positions, array.rows)
     latency: fill_and_drain
+  matmul_sparse:
+    engine: matrix
+    layout: matrix
+    issue: >-
+      batches * data.taps_y * data.taps_x * ceil_div(depth, sparse_factor * array.rows)
+      * tile_cycles
+    latency: fill_and_drain
+  # It ends `issue` cycles after its start, or `latency` after what it awaits, whichever is later.
+  await: {engine: load, layout: peer, issue: 4, latency: 3}
   vector:
     engine: vector
     layout: vector
@@ -497,6 +561,7 @@ operators:
    less: 2, less_equal: 2, equal: 2, select: 2}
 
 # An entry without `semantics` is a vector instruction, just like one that a configuration adds.
+# One with `when` exists only where that holds.
 instructions:
   - name: load
     opcode: 0x01
@@ -510,6 +575,13 @@ instructions:
     opcode: 0x03
     semantics: store
     description: Copies from the scratchpad to DRAM.
+  - name: await
+    opcode: 0x04
+    semantics: await
+    when: cores > 1
+    description: >-
+      Starts once LOAD's earlier instructions have completed, and holds LOAD until another core has
+      completed so many of its own.
 
   - name: matmul
     opcode: 0x08
@@ -535,6 +607,7 @@ instructions:
     opcode: 0x0b
     semantics: matmul4
     optional: true
+    when: array.dataflow == 0
     description: >-
       As `matmul` with 4-bit weights, for one tap, one batch and whole tiles of channels. They are
       lines of `array.cols` bytes, `weight_stride` apart. For each tile of channels and then each
@@ -547,11 +620,21 @@ instructions:
     opcode: 0x0c
     semantics: depthwise2d
     optional: true
+    when: array.dataflow == 0
     description: >-
       As `depthwise`, but it takes all its taps at once: at most `depthwise.taps_y` by
       `depthwise.taps_x`, as far apart as its positions. With several taps down, it has at most
       `depthwise.width` positions across. The weight is at
       `weight_address + (ky * depth + kx) * weight_stride + n`, and `depth` is at most 255.
+  - name: matmul_sparse
+    opcode: 0x0d
+    semantics: matmul_sparse
+    when: array.sparsity > 0
+    description: >-
+      As `matmul` for `array.cols` channels, with only the weights that the pattern keeps. `depth`
+      is a multiple of 4. A tap has `depth / sparse_factor` lines, `weight_stride` apart, and those
+      of each 4 of depth follow one another. A line is a weight for each channel, and then 2 bits
+      for each, from the lowest of a byte up, which say which of the 4 it multiplies.
 
   - {name: move, opcode: 0x10, operands: [x], expr: x, description: Copies and converts.}
   - {name: add, opcode: 0x11, operands: [a, b], expr: a + b, description: Adds.}

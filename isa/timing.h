@@ -4,8 +4,7 @@
 
 #include <algorithm>
 
-#include "isa/config/config.h"
-#include "isa/instruction.h"
+#include "isa/hardware.h"
 
 namespace systola::isa {
 
@@ -13,13 +12,20 @@ namespace systola::isa {
 constexpr int64_t kSkipCycles = 2;
 
 // The wait on its own engine that the hardware adds to an instruction's, or 0. An engine drains
-// before it skips, the lanes drain before their opcode changes, and a DMA engine has only so many
-// instructions in flight.
+// before it skips or awaits, the lanes drain before their opcode changes, and a DMA engine has only
+// so many instructions in flight.
 inline int64_t implied_wait(const Config& config, Engine engine, int previous_opcode,
                             const Instruction& instruction) {
-  if (instruction.is_skipped) return 1;
+  if (instruction.is_skipped || awaited_by(instruction) != nullptr) return 1;
   if (engine == Engine::vector) return instruction.opcode != previous_opcode ? 1 : 0;
   return engine == Engine::matrix ? 0 : config.dma_depth;
+}
+
+// Of an `await`, whose `issued` is the same. `awaited` is the end of what it awaits.
+template <class Cycle>
+Cycle await_end(Cycle start, Cycle awaited, const Timing& timing) {
+  return std::max(start + static_cast<Cycle>(timing.issue_cycles),
+                  awaited + static_cast<Cycle>(timing.latency_cycles));
 }
 
 // An engine's instructions end in order, one a cycle at most.

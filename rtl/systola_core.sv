@@ -1,5 +1,4 @@
-// The four engines with their queues and the on-chip memories: all of the NPU but fetch and the
-// control registers.
+// The four engines with their queues and the on-chip memories: all of a core but its fetch.
 module systola_core
   import systola_isa_pkg::*;
   import systola_pkg::*;
@@ -17,6 +16,7 @@ module systola_core
     input  instruction_t instruction_i,
     input  engine_mask_t target_i,
     input  logic         uses_arguments_i,
+    input  logic         awaits_i,
     input  arguments_t   arguments_i,
     output logic         take_o,
 
@@ -25,6 +25,9 @@ module systola_core
     output engine_mask_t issued_o,  // for LOAD and STORE, a cycle early
     output engine_mask_t done_o,
     output engine_mask_t busy_o,
+
+    output progress_t             progress_o,
+    input  progress_t [Cores-1:0] progress_i,
 
     input  logic [63:0]        base_i,
     output axi_read_request_t  load_axi_o,
@@ -81,7 +84,7 @@ module systola_core
   systola_dispatch #(.pending_t(pending_t)) u_dispatch (
       .clk_i, .rst_ni(alive), .clear_i, .halt_i, .idle_o,
       .valid_i    (valid),
-      .skips_i    (skips),
+      .drains_i   (skips | engine_mask_t'(awaits_i) << EngineLoad),
       .waits_i    (header.waits),
       .target_i,
       .take_o,
@@ -132,12 +135,13 @@ module systola_core
 
   typedef struct packed {
     logic [31:0]       index;
+    logic              awaits;
     logic              gather;
     indexed_transfer_t fields;
   } load_entry_t;
 
   load_entry_t load;
-  logic load_ready, bad_index, load_error;
+  logic load_ready, load_issued, load_done, bad_index, load_error, awaits, awaiting, awaited;
   logic [31:0] load_index_q;
   logic [8*BusBytes-1:0] loaded;
 
@@ -146,10 +150,10 @@ module systola_core
       .push_i     (dispatch_o[EngineLoad]),
       .needs_i    (needs),
       .full_o     (full[EngineLoad]),
-      .fields_i   ({index, semantics == SemanticsGather, transfer_fields}),
+      .fields_i   ({index, awaits_i, semantics == SemanticsGather, transfer_fields}),
       .met_i      (met),
       .done_i     (done_o),
-      .ready_i    (load_ready),
+      .ready_i    (load_ready && !awaiting),
       .skips_i    (skips[EngineLoad]),
       .start_o    (start[EngineLoad]),
       .taken_o    (start_o[EngineLoad]),
@@ -160,11 +164,11 @@ module systola_core
   systola_load u_load (
       .clk_i, .rst_ni(alive),
       .ready_o     (load_ready),
-      .start_i     (start[EngineLoad]),
+      .start_i     (start[EngineLoad] && !awaits),
       .gather_i    (load.gather),
       .fields_i    (load.fields),
-      .issued_o    (issued[EngineLoad]),
-      .done_o      (done[EngineLoad]),
+      .issued_o    (load_issued),
+      .done_o      (load_done),
       .busy_o      (busy_o[EngineLoad]),
       .bad_index_o (bad_index),
       .bus_error_o (load_error),
@@ -180,6 +184,24 @@ module systola_core
   );
 
   assign write_data[LoadPort] = line_t'(loaded);
+  assign awaits = HasAwait && load.awaits;
+  assign {issued[EngineLoad], done[EngineLoad]} = {load_issued || awaited, load_done || awaited};
+
+  if (HasAwait) begin : g_await
+    systola_await u_await (
+        .clk_i, .rst_ni(alive), .clear_i, .halt_i, .progress_o, .progress_i,
+        .start_i (start[EngineLoad] && awaits),
+        .fields_i($bits(peer_t)'(load.fields)),
+        .busy_o  (awaiting),
+        .done_o  (awaited),
+        .loaded_i(done_o[EngineLoad]),
+        .stored_i(done_o[EngineStore])
+    );
+  end else begin : g_alone
+    logic unused_progress;
+    assign unused_progress = ^progress_i;
+    assign {awaiting, awaited, progress_o} = '0;
+  end
 
   always_ff @(posedge clk_i) begin
     if (start[EngineLoad]) load_index_q <= load.index;
@@ -221,9 +243,9 @@ module systola_core
       .done_o       (done[EngineMatrix]),
       .busy_o       (busy_o[EngineMatrix]),
       .data_read_o  (reads[DataPort]),
-      .data_i       (read_data[DataPort][8*Rows-1:0]),
+      .data_i       (read_data[DataPort][8*DataBytes-1:0]),
       .weight_read_o(reads[WeightPort]),
-      .weights_i    (read_data[WeightPort][8*LongSide-1:0]),
+      .weights_i    (read_data[WeightPort][8*WeightBytes-1:0]),
       .update_o     (update),
       .accumulate_o (accumulate),
       .sums_o       (sums)

@@ -1,6 +1,6 @@
-// The Systola NPU. It has one clock and a synchronous reset, an AXI-Lite slave for control, a
-// read-only AXI4 master for instructions and an AXI4 master for data. Each master uses one ID,
-// and so gets its responses in order.
+// The Systola NPU. It has one clock and a synchronous reset, an AXI-Lite slave for control, and
+// for each core a read-only AXI4 master for instructions and an AXI4 master for data. Each master
+// uses one ID, and so gets its responses in order.
 module systola_npu
   import systola_isa_pkg::*;
   import systola_pkg::*;
@@ -31,64 +31,65 @@ module systola_npu
     output logic        control_rvalid_o,
     input  logic        control_rready_i,
 
-    output logic [    IdBits-1:0] fetch_arid_o,
-    output logic [          63:0] fetch_araddr_o,
-    output logic [           7:0] fetch_arlen_o,
-    output logic [           2:0] fetch_arsize_o,
-    output logic [           1:0] fetch_arburst_o,
-    output logic [           3:0] fetch_arcache_o,
-    output logic [           2:0] fetch_arprot_o,
-    output logic                  fetch_arvalid_o,
-    input  logic                  fetch_arready_i,
-    input  logic [    IdBits-1:0] fetch_rid_i,
-    input  logic [8*BusBytes-1:0] fetch_rdata_i,
-    input  logic [           1:0] fetch_rresp_i,
-    input  logic                  fetch_rlast_i,
-    input  logic                  fetch_rvalid_i,
-    output logic                  fetch_rready_o,
+    // Each has core 0's signal in its low bits, and the other cores' above it.
+    output logic [    Cores*IdBits-1:0] fetch_arid_o,
+    output logic [        Cores*64-1:0] fetch_araddr_o,
+    output logic [         Cores*8-1:0] fetch_arlen_o,
+    output logic [         Cores*3-1:0] fetch_arsize_o,
+    output logic [         Cores*2-1:0] fetch_arburst_o,
+    output logic [         Cores*4-1:0] fetch_arcache_o,
+    output logic [         Cores*3-1:0] fetch_arprot_o,
+    output logic [           Cores-1:0] fetch_arvalid_o,
+    input  logic [           Cores-1:0] fetch_arready_i,
+    input  logic [    Cores*IdBits-1:0] fetch_rid_i,
+    input  logic [Cores*8*BusBytes-1:0] fetch_rdata_i,
+    input  logic [         Cores*2-1:0] fetch_rresp_i,
+    input  logic [           Cores-1:0] fetch_rlast_i,
+    input  logic [           Cores-1:0] fetch_rvalid_i,
+    output logic [           Cores-1:0] fetch_rready_o,
 
-    output logic [    IdBits-1:0] data_arid_o,
-    output logic [          63:0] data_araddr_o,
-    output logic [           7:0] data_arlen_o,
-    output logic [           2:0] data_arsize_o,
-    output logic [           1:0] data_arburst_o,
-    output logic [           3:0] data_arcache_o,
-    output logic [           2:0] data_arprot_o,
-    output logic                  data_arvalid_o,
-    input  logic                  data_arready_i,
-    input  logic [    IdBits-1:0] data_rid_i,
-    input  logic [8*BusBytes-1:0] data_rdata_i,
-    input  logic [           1:0] data_rresp_i,
-    input  logic                  data_rlast_i,
-    input  logic                  data_rvalid_i,
-    output logic                  data_rready_o,
-    output logic [    IdBits-1:0] data_awid_o,
-    output logic [          63:0] data_awaddr_o,
-    output logic [           7:0] data_awlen_o,
-    output logic [           2:0] data_awsize_o,
-    output logic [           1:0] data_awburst_o,
-    output logic [           3:0] data_awcache_o,
-    output logic [           2:0] data_awprot_o,
-    output logic                  data_awvalid_o,
-    input  logic                  data_awready_i,
-    output logic [8*BusBytes-1:0] data_wdata_o,
-    output logic [  BusBytes-1:0] data_wstrb_o,
-    output logic                  data_wlast_o,
-    output logic                  data_wvalid_o,
-    input  logic                  data_wready_i,
-    input  logic [    IdBits-1:0] data_bid_i,
-    input  logic [           1:0] data_bresp_i,
-    input  logic                  data_bvalid_i,
-    output logic                  data_bready_o,
+    output logic [    Cores*IdBits-1:0] data_arid_o,
+    output logic [        Cores*64-1:0] data_araddr_o,
+    output logic [         Cores*8-1:0] data_arlen_o,
+    output logic [         Cores*3-1:0] data_arsize_o,
+    output logic [         Cores*2-1:0] data_arburst_o,
+    output logic [         Cores*4-1:0] data_arcache_o,
+    output logic [         Cores*3-1:0] data_arprot_o,
+    output logic [           Cores-1:0] data_arvalid_o,
+    input  logic [           Cores-1:0] data_arready_i,
+    input  logic [    Cores*IdBits-1:0] data_rid_i,
+    input  logic [Cores*8*BusBytes-1:0] data_rdata_i,
+    input  logic [         Cores*2-1:0] data_rresp_i,
+    input  logic [           Cores-1:0] data_rlast_i,
+    input  logic [           Cores-1:0] data_rvalid_i,
+    output logic [           Cores-1:0] data_rready_o,
+    output logic [    Cores*IdBits-1:0] data_awid_o,
+    output logic [        Cores*64-1:0] data_awaddr_o,
+    output logic [         Cores*8-1:0] data_awlen_o,
+    output logic [         Cores*3-1:0] data_awsize_o,
+    output logic [         Cores*2-1:0] data_awburst_o,
+    output logic [         Cores*4-1:0] data_awcache_o,
+    output logic [         Cores*3-1:0] data_awprot_o,
+    output logic [           Cores-1:0] data_awvalid_o,
+    input  logic [           Cores-1:0] data_awready_i,
+    output logic [Cores*8*BusBytes-1:0] data_wdata_o,
+    output logic [  Cores*BusBytes-1:0] data_wstrb_o,
+    output logic [           Cores-1:0] data_wlast_o,
+    output logic [           Cores-1:0] data_wvalid_o,
+    input  logic [           Cores-1:0] data_wready_i,
+    input  logic [    Cores*IdBits-1:0] data_bid_i,
+    input  logic [         Cores*2-1:0] data_bresp_i,
+    input  logic [           Cores-1:0] data_bvalid_i,
+    output logic [           Cores-1:0] data_bready_o,
 
     // For tracing; they may be left open. `trace_running_o` rises in a program's cycle 0. The
     // others have a bit per engine, which is set in the cycle of that name for its next
     // instruction.
-    output logic         trace_running_o,
-    output engine_mask_t trace_queued_o,
-    output engine_mask_t trace_start_o,
-    output engine_mask_t trace_issued_o,
-    output engine_mask_t trace_end_o
+    output logic                     trace_running_o,
+    output logic [Cores*Engines-1:0] trace_queued_o,
+    output logic [Cores*Engines-1:0] trace_start_o,
+    output logic [Cores*Engines-1:0] trace_issued_o,
+    output logic [Cores*Engines-1:0] trace_end_o
 );
   localparam logic [2:0] BeatSize = 3'($clog2(BusBytes));
 
@@ -96,37 +97,38 @@ module systola_npu
   logic [1:0] protection;
   logic unused_ids;
 
-  assign {fetch_arid_o, data_arid_o, data_awid_o} = {FetchId, DataId, DataId};
+  assign {fetch_arid_o, data_arid_o, data_awid_o} = {{Cores{FetchId}}, {2 * Cores{DataId}}};
   assign unused_ids = ^{fetch_rid_i, data_rid_i, data_bid_i};
-  assign {fetch_arcache_o, data_arcache_o, data_awcache_o} = {3{cache}};
-  assign {fetch_arprot_o, data_arprot_o, data_awprot_o} = {1'b1, protection, {2{1'b0, protection}}};
+  assign {fetch_arcache_o, data_arcache_o, data_awcache_o} = {3 * Cores{cache}};
+  assign fetch_arprot_o = {Cores{1'b1, protection}};
+  assign {data_arprot_o, data_awprot_o} = {2 * Cores{1'b0, protection}};
   assign {control_bresp_o, control_rresp_o} = {2{AxiOkay}};
-  assign {fetch_arsize_o, data_arsize_o, data_awsize_o} = {3{BeatSize}};
-  assign {fetch_arburst_o, data_arburst_o, data_awburst_o} = {3{AxiIncrementing}};
+  assign {fetch_arsize_o, data_arsize_o, data_awsize_o} = {3 * Cores{BeatSize}};
+  assign {fetch_arburst_o, data_arburst_o, data_awburst_o} = {3 * Cores{AxiIncrementing}};
   // Room for a response is reserved before it is asked for.
-  assign data_bready_o = 1'b1;
+  assign data_bready_o = '1;
 
-  axi_read_request_t fetch_request, load_request;
-  axi_read_reply_t fetch_reply, load_reply;
-  axi_write_request_t store_request;
-  axi_write_reply_t store_reply;
+  typedef struct packed {
+    fault_t      code;
+    logic [3:0]  core;
+    logic [31:0] instruction;
+  } failure_t;
 
-  assign {fetch_rready_o, fetch_arvalid_o, fetch_arlen_o, fetch_araddr_o} = fetch_request;
-  assign {data_rready_o, data_arvalid_o, data_arlen_o, data_araddr_o} = load_request;
-  assign {data_awvalid_o, data_awlen_o, data_awaddr_o, data_wvalid_o, data_wlast_o, data_wstrb_o,
-          data_wdata_o} = store_request;
-  assign fetch_reply =
-      {fetch_arready_i, fetch_rvalid_i, fetch_rlast_i, fetch_rresp_i, fetch_rdata_i};
-  assign load_reply = {data_arready_i, data_rvalid_i, data_rlast_i, data_rresp_i, data_rdata_i};
-  assign store_reply = {data_awready_i, data_wready_i, data_bvalid_i, data_bresp_i};
-
-  logic clear, halt, aborting, fetch_idle, fetch_error, core_idle, valid, take, uses_arguments;
+  logic clear, halt, aborting;
   arguments_t arguments;
   logic [63:0] base, code;
-  logic [31:0] count, fault_instruction;
-  fault_t core_fault;
-  instruction_t instruction;
-  engine_mask_t target, dispatch, issued, issued_q, done, busy;
+  logic [Cores:0][31:0] starts;  // the last is the number of instructions
+  logic [Cores-1:0] idle;
+  engine_mask_t [Cores-1:0] busy;
+  progress_t [Cores-1:0] progress;
+  failure_t failures[Cores], failure;
+
+  always_comb begin
+    failure = failures[Cores-1];
+    for (int c = Cores - 2; c >= 0; c--) begin
+      if (failures[c].code != FaultNone) failure = failures[c];
+    end
+  end
 
   systola_registers u_registers (
       .clk_i, .rst_ni, .irq_o,
@@ -153,59 +155,106 @@ module systola_npu
       .protection_o       (protection),
       .base_o             (base),
       .code_o             (code),
-      .count_o            (count),
+      .count_o            (starts[Cores]),
       .arguments_o        (arguments),
-      .idle_i             (fetch_idle && core_idle),
-      .fault_i            (fetch_error ? FaultFetch : core_fault),
-      .fault_instruction_i(fault_instruction),
+      .core_starts_o      (starts[Cores-1:0]),
+      .idle_i             (&idle),
+      .fault_i            (failure.code),
+      .fault_core_i       (failure.core),
+      .fault_instruction_i(failure.instruction),
       .busy_i             (busy)
   );
 
-  systola_fetch u_fetch (
-      .clk_i, .rst_ni,
-      .clear_i      (clear),
-      .enable_i     (trace_running_o && !halt),
-      .address_i    (base + code),
-      .count_i      (count),
-      .idle_o       (fetch_idle),
-      .error_o      (fetch_error),
-      .axi_o        (fetch_request),
-      .axi_i        (fetch_reply),
-      .valid_o      (valid),
-      .instruction_o(instruction),
-      .target_o     (target),
-      .uses_arguments_o(uses_arguments),
-      .take_i       (take)
-  );
+  for (genvar c = 0; c < Cores; c++) begin : g_core
+    axi_read_request_t fetch_request, load_request;
+    axi_read_reply_t fetch_reply, load_reply;
+    axi_write_request_t store_request;
+    axi_write_reply_t store_reply;
 
-  systola_core u_core (
-      .clk_i, .rst_ni,
-      .clear_i            (clear),
-      .halt_i             (halt),
-      .abort_i            (aborting),
-      .idle_o             (core_idle),
-      .fault_o            (core_fault),
-      .fault_instruction_o(fault_instruction),
-      .valid_i            (valid),
-      .instruction_i      (instruction),
-      .target_i           (target),
-      .uses_arguments_i   (uses_arguments),
-      .arguments_i        (arguments),
-      .take_o             (take),
-      .dispatch_o         (dispatch),
-      .start_o            (trace_start_o),
-      .issued_o           (issued),
-      .done_o             (done),
-      .busy_o             (busy),
-      .base_i             (base),
-      .load_axi_o         (load_request),
-      .load_axi_i         (load_reply),
-      .store_axi_o        (store_request),
-      .store_axi_i        (store_reply)
-  );
+    assign {fetch_rready_o[c], fetch_arvalid_o[c], fetch_arlen_o[8*c+:8], fetch_araddr_o[64*c+:64]} =
+        fetch_request;
+    assign {data_rready_o[c], data_arvalid_o[c], data_arlen_o[8*c+:8], data_araddr_o[64*c+:64]} =
+        load_request;
+    assign {data_awvalid_o[c], data_awlen_o[8*c+:8], data_awaddr_o[64*c+:64], data_wvalid_o[c],
+            data_wlast_o[c], data_wstrb_o[BusBytes*c+:BusBytes],
+            data_wdata_o[8*BusBytes*c+:8*BusBytes]} = store_request;
+    assign fetch_reply = {fetch_arready_i[c], fetch_rvalid_i[c], fetch_rlast_i[c],
+                          fetch_rresp_i[2*c+:2], fetch_rdata_i[8*BusBytes*c+:8*BusBytes]};
+    assign load_reply = {data_arready_i[c], data_rvalid_i[c], data_rlast_i[c],
+                         data_rresp_i[2*c+:2], data_rdata_i[8*BusBytes*c+:8*BusBytes]};
+    assign store_reply =
+        {data_awready_i[c], data_wready_i[c], data_bvalid_i[c], data_bresp_i[2*c+:2]};
 
-  always_ff @(posedge clk_i) begin
-    {trace_queued_o, issued_q, trace_end_o} <= rst_ni ? {dispatch, issued, done} : '0;
+    logic fetch_idle, fetch_error, core_idle, fetched, take, uses_arguments, awaits;
+    logic [63:0] address;
+    logic [31:0] count, fault_instruction;
+    fault_t core_fault;
+    instruction_t instruction;
+    engine_mask_t target, dispatch, dispatch_q, issued, issued_q, done, done_q;
+
+    // The host takes longer than a cycle from one register to the next, so a start finds these
+    // settled.
+    systola_delay #(.Bits(96), .Cycles(c == 0 ? 0 : 1)) u_code (
+        .clk_i,
+        .data_i({base + code + 64'(starts[c]) * 64'(InstructionBytes), starts[c+1] - starts[c]}),
+        .data_o({address, count})
+    );
+
+    systola_fetch u_fetch (
+        .clk_i, .rst_ni,
+        .clear_i         (clear),
+        .enable_i        (trace_running_o && !halt),
+        .address_i       (address),
+        .count_i         (count),
+        .idle_o          (fetch_idle),
+        .error_o         (fetch_error),
+        .axi_o           (fetch_request),
+        .axi_i           (fetch_reply),
+        .valid_o         (fetched),
+        .instruction_o   (instruction),
+        .target_o        (target),
+        .uses_arguments_o(uses_arguments),
+        .awaits_o        (awaits),
+        .take_i          (take)
+    );
+
+    systola_core u_core (
+        .clk_i, .rst_ni,
+        .clear_i            (clear),
+        .halt_i             (halt),
+        .abort_i            (aborting),
+        .idle_o             (core_idle),
+        .fault_o            (core_fault),
+        .fault_instruction_o(fault_instruction),
+        .valid_i            (fetched),
+        .instruction_i      (instruction),
+        .target_i           (target),
+        .uses_arguments_i   (uses_arguments),
+        .awaits_i           (awaits),
+        .arguments_i        (arguments),
+        .take_o             (take),
+        .dispatch_o         (dispatch),
+        .start_o            (trace_start_o[Engines*c+:Engines]),
+        .issued_o           (issued),
+        .done_o             (done),
+        .busy_o             (busy[c]),
+        .progress_o         (progress[c]),
+        .progress_i         (progress),
+        .base_i             (base),
+        .load_axi_o         (load_request),
+        .load_axi_i         (load_reply),
+        .store_axi_o        (store_request),
+        .store_axi_i        (store_reply)
+    );
+
+    assign idle[c] = fetch_idle && core_idle;
+    assign failures[c] = '{fetch_error ? FaultFetch : core_fault, 4'(c), fault_instruction};
+
+    always_ff @(posedge clk_i) begin
+      {dispatch_q, issued_q, done_q} <= rst_ni ? {dispatch, issued, done} : '0;
+    end
+    assign trace_queued_o[Engines*c+:Engines] = dispatch_q;
+    assign trace_issued_o[Engines*c+:Engines] = issued_q & DmaEngines | issued & ~DmaEngines;
+    assign trace_end_o[Engines*c+:Engines] = done_q;
   end
-  assign trace_issued_o = issued_q & DmaEngines | issued & ~DmaEngines;
 endmodule

@@ -6,8 +6,16 @@ package systola_pkg;
   localparam int LineBits = $clog2(LineBytes);
   localparam int LongSide = Rows > Cols ? Rows : Cols;
   localparam int ShortSide = Rows < Cols ? Rows : Cols;
+  // Cells that hold no weights take the positions in blocks, one to a row or one to a column.
+  localparam bit TakesBlocks = HoldsOutputs || HoldsInputs;
+  localparam int BlockPositions = HoldsOutputs ? Rows : Cols;
+  // `matmul_sparse` reads more data than the array has rows, and its weights' places after them.
+  localparam int DataBytes = SparseFactor * Rows;
+  localparam int SparseLineBytes = HasMatmulSparse ? Cols + (Cols + 3) / 4 : Cols;
+  localparam int WeightBytes = Rows > SparseLineBytes ? Rows : SparseLineBytes;
+  localparam int OperandBytes = DataBytes > WeightBytes ? DataBytes : WeightBytes;
   // What the scratchpad's ports move, but for VECTOR's.
-  localparam int NarrowBytes = 1 << $clog2(LongSide > BusBytes ? LongSide : BusBytes);
+  localparam int NarrowBytes = 1 << $clog2(OperandBytes > BusBytes ? OperandBytes : BusBytes);
   // `matmul4` loads the array's upper and lower rows side by side, after the words of their groups.
   localparam int HalfRows = Rows > 4 ? (Rows + 1) / 2 : 2;
   localparam int SpanTiles = WeightGroup > Rows ? WeightGroup / Rows : 1;
@@ -110,6 +118,15 @@ package systola_pkg;
     logic [$clog2(LinePixels+1)-1:0] column;
   } pixel_t;
 
+  // What the array does with the operands that come beside it.
+  typedef struct packed {
+    logic load;        // a tile begins
+    logic fresh;       // and the cells take new sums or new data, if they hold those
+    logic finishes;    // and it ends the sums that they hold
+    logic transposed;
+    logic sparse;
+  } array_control_t;
+
   typedef struct packed {
     access_t         data;
     pixel_t          pixel;
@@ -118,12 +135,17 @@ package systola_pkg;
     operand_format_t weight_format;
     logic            words;  // the weights' line is of `matmul4`, and holds these
     logic            codes;
-    logic            load;  // a tile begins
-    logic            transposed;
+    array_control_t  control;
     row_access_t     sums;
     logic            accumulate;
     logic            last;
   } matrix_step_t;
+
+  // The instructions that a core has completed.
+  typedef struct packed {
+    completions_t stores;
+    completions_t loads;
+  } progress_t;
 
   // What the vector datapath does in one cycle with the data that arrives beside it.
   typedef struct packed {

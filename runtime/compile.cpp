@@ -16,6 +16,7 @@
 #include "runtime/inputs/calibration.h"
 #include "runtime/npu/added_instructions.h"
 #include "runtime/npu/backend.h"
+#include "runtime/npu/sparsity.h"
 
 namespace systola::runtime {
 namespace {
@@ -52,7 +53,7 @@ class FrontEnd {
   Compilation& made_;
   Resize resize_;  // until the model is calibrated
   bool has_random_weights_ = false;
-  std::string sparse_layer_;
+  scalesim::SparseLayer sparse_layer_;
   std::vector<LaneExpression> lane_expressions_;
 };
 
@@ -179,7 +180,8 @@ void FrontEnd::emit(std::string_view stage, const graph::Graph& graph) {
 
 }  // namespace
 
-std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options& options) {
+std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options& options,
+                                                                   std::string* timed_model) {
   require_device(options);
   if (const auto* gpu = std::get_if<GpuTarget>(&options.target)) {
     return [&, arch = find_gpu_arch(*gpu, options.compile_only)](PlacedGraph model) {
@@ -192,7 +194,14 @@ std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options
     };
   }
   if (options.npu() == nullptr) return reference_backend;
-  return [&, hardware = load_hardware(options.npu()->hardware, options.notify)](PlacedGraph model) {
+  return [&, timed_model,
+          hardware = load_hardware(options.npu()->hardware, options.notify)](PlacedGraph model) {
+    if (timed_model != nullptr) {
+      find_sparsity(model, hardware, *options.npu());
+      ByteWriter out;
+      write_timed_model(out, model);
+      *timed_model = std::move(out.bytes());
+    }
     return compile_for_npu(std::move(model), hardware, options);
   };
 }
@@ -212,18 +221,13 @@ void check_target(const Options& options) {
 
 Compilation compile_model(const std::function<Source()>& model, const Options& options) {
   const Stopwatch stopwatch;
-  const auto compiler = find_compiler(options);
   Compilation made;
+  const auto compiler =
+      find_compiler(options, counts_cycles(options.device()) ? &made.timed_model : nullptr);
   FrontEnd front(options, made);
   // Each step takes the only copy of the graph, so that no weight outlives its last use.
   graph::Graph imported = front.import_model(model());
-  PlacedGraph placed = front.prepare(std::move(imported));
-  if (counts_cycles(options.device())) {
-    ByteWriter out;
-    write_timed_model(out, placed);
-    made.timed_model = std::move(out.bytes());
-  }
-  made.backend = compiler(std::move(placed));
+  made.backend = compiler(front.prepare(std::move(imported)));
   made.seconds += stopwatch.seconds();
   if (const isa::Program* program = made.backend->npu_program()) {
     for (const auto& [spec, count] : added_instruction_uses(*program)) {

@@ -27,8 +27,9 @@ struct Compilation {
 // Why this machine lacks the device, or nothing if it has it.
 std::optional<std::string> why_absent(DeviceKind kind);
 // The hardware or the processor is settled at once, so that a slip in it costs no wait. The options
-// must outlive what this gives.
-std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options& options);
+// must outlive what this gives. An NPU compile leaves `Compilation::timed_model` in `timed_model`.
+std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(
+    const Options& options, std::string* timed_model = nullptr);
 // Refuses now what `compile_model` would refuse before it reads the model.
 void check_target(const Options& options);
 

@@ -21,7 +21,8 @@ class Dealer {
                        take(&Given::tiles),
                        take(&Given::no_fusion),
                        take(&Given::tuning),
-                       given_.run};
+                       given_.run,
+                       take(&Given::assume_sparse)};
     }
     if (device == DeviceKind::cpu) {
       return CpuTarget{.arithmetic = arithmetic(),
@@ -86,6 +87,7 @@ std::vector<OptionUse> uses_of(const GivenOptions& given) {
           {"--set", !given.hardware.settings.empty(), "the NPU", false},
           {"--tile", !given.tiles.empty(), "the NPU", true},
           {"--no-fusion", given.no_fusion, "the NPU", true},
+          {"--assume-sparse", given.assume_sparse, "the NPU", true},
           {"--summaries", given.summaries, "the NPU", true},
           {"--calibrate", calibrate || calibration, nullptr, true},
           {"--precision", precision.has_value(), nullptr, true},
@@ -128,6 +130,8 @@ void check_values(const GivenOptions& given, DeviceKind device) {
     refuse("--threads does nothing to a compile without --tuning: a program runs on any number");
   }
   if (given.run.timing_only) require_cycles(device, "--timing-only");
+  if (given.assume_sparse && !given.run.timing_only)
+    refuse("--assume-sparse needs --timing-only: values come from the weights as they are");
   if (given.run.technology) require_cycles(device, "--technology");
   const std::optional<double>& max_error = given.quantization.max_error;
   if (max_error) check_max_error(*max_error);

@@ -27,6 +27,7 @@ struct GivenOptions : Messages {
   std::optional<int> threads;
   bool float16 = false;
   bool no_fusion = false;
+  bool assume_sparse = false;
   bool quantized = false;
   bool summaries = false;
   bool compile_only = false;

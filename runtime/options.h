@@ -81,6 +81,7 @@ struct NpuTarget {
   bool no_fusion = false;
   std::optional<std::filesystem::path> tuning;
   RunOptions run;
+  bool assume_sparse = false;
 };
 
 // Those of `cpu::CompileOptions` and `ExecutorOptions`, for hand-written kernels.

@@ -91,9 +91,23 @@ Accuracy top1_accuracy(const Tensor& scores, const Dims& labels) {
   return accuracy;
 }
 
+DramFigures dram_figures(const isa::Config& config, const sim::Profile& profile) {
+  const auto ratio = [](int64_t part, int64_t whole) {
+    return whole == 0 ? 0 : static_cast<double>(part) / static_cast<double>(whole);
+  };
+  const sim::LayerProfile& total = profile.total;
+  const double ghz = config.clock_mhz / 1000;
+  DramFigures figures{config.peak_bytes_per_cycle() * ghz,
+                      ratio(total.dram_read_bytes + total.dram_write_bytes, total.cycles) * ghz};
+  const auto [accesses, activations] = profile.dram;
+  if (config.dram_device) figures.row_hit_rate = ratio(accesses - activations, accesses);
+  return figures;
+}
+
 double utilization(const isa::Config& config, const sim::LayerProfile& profile) {
   if (profile.cycles == 0) return 0;
-  return static_cast<double>(profile.macs) / static_cast<double>(config.rows * config.cols) /
+  return static_cast<double>(profile.macs) /
+         static_cast<double>(config.cores * config.rows * config.cols) /
          static_cast<double>(profile.cycles);
 }
 

@@ -46,6 +46,14 @@ Accuracy top1_accuracy(const Tensor& scores, const Dims& labels);
 // The share of the array's cells that did the model's work. A layer that held the array for longer
 // than its own cycles is measured over that time, so that no share is above 1.
 double utilization(const isa::Config& config, const sim::LayerProfile& profile);
+
+// Over the NPU's cycles.
+struct DramFigures {
+  double peak_gb_per_s = 0;
+  double gb_per_s = 0;
+  std::optional<double> row_hit_rate;  // of a device
+};
+DramFigures dram_figures(const isa::Config& config, const sim::Profile& profile);
 // With the host's stages.
 sim::Cost cost_of(const Backend& backend, const sim::Profile& profile,
                   const sim::Technology& technology);

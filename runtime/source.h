@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <variant>
 
+#include "compiler/scalesim/topology.h"
 #include "runtime/cpu/program_file.h"
 #include "runtime/device.h"
 #include "runtime/gpu/program_file.h"
@@ -17,8 +18,8 @@ struct Source {
   std::string name;  // for messages
   std::variant<onnx_import::OnnxModel, StagedProgram, CpuProgram, GpuProgram> contents;
   bool is_topology = false;
-  std::vector<std::string> notices;  // for the user: how a topology was read
-  std::string sparse_layer;          // as a topology has it
+  std::vector<std::string> notices;    // for the user: how a topology was read
+  scalesim::SparseLayer sparse_layer;  // as a topology has it
 
   static Source load(const std::filesystem::path& file);
   static Source parse(std::string_view bytes, const std::string& name);

@@ -20,11 +20,13 @@ enum class Stall : uint8_t {
   fetch,  // its next instruction had not reached its queue
   drain,  // its own pipeline was emptying
   idle,   // it had finished all its instructions
+  core,   // LOAD awaited another core
 };
-constexpr int kStallCount = 7;
+constexpr int kStallCount = 8;
 std::string_view name_of(Stall stall);
 
-// `busy_cycles` and the stalls add up to the cycles of the layer, or of the run.
+// `busy_cycles` and the stalls add up to the cycles of the layer, or of the run, times the cores
+// over which they are summed.
 struct EngineProfile {
   int64_t busy_cycles = 0;
   std::array<int64_t, kStallCount> stall_cycles{};
@@ -49,7 +51,7 @@ struct LayerProfile {
 };
 
 // Layers overlap, and each cycle goes to one: to the array's, or else the lanes', or else the
-// earliest under way.
+// earliest under way. Of several cores, the first that works decides.
 struct Stretch {
   int64_t start = 0;
   int64_t end = 0;
@@ -60,6 +62,9 @@ struct Profile {
   LayerProfile total;
   std::vector<LayerProfile> layers;  // as in the program
   std::vector<Stretch> stretches;    // without a gap, if the program has layers
+  // Each core's part of `total.engines`.
+  std::vector<std::array<EngineProfile, isa::kEngineCount>> cores;
+  DramCounts dram;
 };
 
 // The layer of instruction `index`. A hand-written program need not name any.

@@ -4,6 +4,8 @@
 #include <cstdint>
 #include <vector>
 
+#include "simulator/memory/dram_channel.h"
+
 namespace systola::sim {
 
 struct InstructionTimes {
@@ -21,6 +23,7 @@ struct Timeline {
   std::vector<InstructionTimes> instructions;
   int64_t cycles = 0;            // the latest `end`
   int64_t fetch_bytes_each = 0;  // what the bus carries to fetch one instruction
+  DramCounts dram;               // of a device
 };
 
 // A run that starts when `whole` has ended.
@@ -33,6 +36,7 @@ inline void append(Timeline& whole, const Timeline& later) {
   }
   whole.cycles += later.cycles;
   whole.fetch_bytes_each = later.fetch_bytes_each;
+  whole.dram += later.dram;
 }
 
 }  // namespace systola::sim

@@ -37,7 +37,7 @@ class TraceWriter {
     const auto row =
         std::ranges::find_if(rows, [&](int64_t free) { return free <= start; }) - rows.begin();
     // Thread numbers are global, and one that equals its process's is taken for a main thread.
-    const int64_t thread = (row + 1) * 10 + track;
+    const int64_t thread = (row + 1) * 100 + track;
     if (row == std::ssize(rows)) {
       rows.emplace_back();
       add({{"ph", "M"},
@@ -64,7 +64,7 @@ class TraceWriter {
 
  private:
   struct Track {
-    std::string_view name;
+    std::string name;
     std::vector<int64_t> rows_free_from;
   };
 
@@ -79,7 +79,7 @@ class TraceWriter {
   }
 
   double clock_mhz_;
-  std::array<Track, kFirstEngineTrack + isa::kEngineCount> tracks_;
+  std::array<Track, kFirstEngineTrack + isa::kMostCores * isa::kEngineCount> tracks_;
   std::string events_;
 };
 
@@ -103,7 +103,9 @@ void add_instructions(const isa::Program& program, const Timeline& timeline, Tra
                  {"issued", times.issued},
                  {"text", isa::instruction_text(program.hardware, program.instructions[i])}};
     if (const auto layer = layer_of(program, i)) args["layer"] = program.layers[*layer].name;
-    writer.add_slice(kFirstEngineTrack + static_cast<int>(spec.engine), times.start, times.end,
+    if (program.hardware.config().cores > 1) args["core"] = program.instructions[i].core;
+    writer.add_slice(kFirstEngineTrack + static_cast<int>(engine_number(program, i)), times.start,
+                     times.end,
                      {{"cat", "instruction"}, {"name", spec.name}, {"args", std::move(args)}});
   }
 }
@@ -113,8 +115,12 @@ void add_instructions(const isa::Program& program, const Timeline& timeline, Tra
 std::string chrome_trace(const isa::Program& program, const Timeline& timeline) {
   TraceWriter writer(program.hardware.config().clock_mhz);
   writer.name_track(kLayerTrack, "layers");
-  for (int e = 0; e < isa::kEngineCount; ++e) {
-    writer.name_track(kFirstEngineTrack + e, name_of(static_cast<isa::Engine>(e)));
+  const int64_t cores = program.hardware.config().cores;
+  for (int e = 0; e < cores * isa::kEngineCount; ++e) {
+    const std::string engine(name_of(static_cast<isa::Engine>(e % isa::kEngineCount)));
+    writer.name_track(
+        kFirstEngineTrack + e,
+        cores == 1 ? engine : fmt::format("core {} {}", e / isa::kEngineCount, engine));
   }
   add_layers(program, timeline, writer);
   add_instructions(program, timeline, writer);

@@ -8,13 +8,14 @@
 namespace systola::sim {
 
 WriteLog::WriteLog(const isa::Program& program, int64_t kept_index)
-    : program_(program), kept_index_(kept_index) {
+    : program_(program),
+      kept_index_(kept_index),
+      engines_(program.hardware.config().cores * isa::kEngineCount) {
   writes_.digests.resize(program.instructions.size());
 }
 
 void WriteLog::record(int64_t index, int64_t address, std::span<const std::byte> bytes) {
-  const isa::Engine engine = program_.hardware.spec(program_.instructions.at(index)).engine;
-  Open& open = engines_[static_cast<size_t>(engine)];
+  Open& open = engines_[engine_number(program_, index)];
   if (open.index != index) close(open);
   open.index = index;
   while (!bytes.empty()) {

@@ -44,7 +44,7 @@ class WriteLog {
 
   const isa::Program& program_;
   int64_t kept_index_;
-  std::array<Open, isa::kEngineCount> engines_;
+  std::vector<Open> engines_;  // of core after core
   Writes writes_;
 };
 

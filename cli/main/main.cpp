@@ -161,6 +161,8 @@ void add_compiler_options(CLI::App& command, runtime::GivenOptions& options) {
   command.add_flag("--no-host", options.quantization.no_host,
                    "Refuse rather than place an operator on the host");
   command.add_flag("--no-fusion", options.no_fusion, "Fuse nothing into products and reductions");
+  command.add_flag("--assume-sparse", options.assume_sparse,
+                   "With --timing-only, take all weights to have the array's pattern");
   add_list(command, "--tile", "LAYER=YxXxC[xDEPTH]",
            "Choose the tile of a convolution or matrix product", [&](const std::string& text) {
              const auto [name, sizes] = parse_sizes(text, "--tile", "conv1=8x14x32");

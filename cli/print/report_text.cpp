@@ -4,6 +4,7 @@
 #include "cli/print/report.h"
 #include "cli/print/terminal.h"
 #include "core/text.h"
+#include "runtime/npu/sparsity.h"
 #include "simulator/functional/functional.h"
 
 namespace systola::cli {
@@ -28,26 +29,43 @@ void print_layers(const isa::Program& program, const sim::Profile& profile) {
             with_commas(layer.cycles),
             layer.macs == 0 ? "-" : percent(runtime::utilization(config, layer))});
     for (const sim::EngineProfile& engine : layer.engines)
-      row.push_back(percent(engine.busy_cycles, layer.cycles));
+      row.push_back(percent(engine.busy_cycles, config.cores * layer.cycles));
     row.push_back(bytes_text(layer.dram_read_bytes + layer.dram_write_bytes));
   }
   print_table(rows, 2);
 }
 
-void print_engines(const sim::LayerProfile& total) {
+void print_engines(const sim::Profile& profile) {
+  const bool has_cores = profile.cores.size() > 1;
+  const int stalls = sim::kStallCount - (has_cores ? 0 : 1);
   Rows rows{{"engine", "instructions", "busy"}};
-  for (int s = 0; s < sim::kStallCount; ++s) {
-    rows[0].push_back(fmt::format("{}{}", s < isa::kEngineCount ? "on " : "",
-                                  name_of(static_cast<sim::Stall>(s))));
+  for (int s = 0; s < stalls; ++s) {
+    const auto stall = static_cast<sim::Stall>(s);
+    const bool is_wait = s < isa::kEngineCount || stall == sim::Stall::core;
+    rows[0].push_back(fmt::format("{}{}", is_wait ? "on " : "", name_of(stall)));
   }
-  for (int e = 0; e < isa::kEngineCount; ++e) {
-    const sim::EngineProfile& engine = total.engines[e];
-    auto& row = rows.emplace_back(Row{std::string(name_of(static_cast<isa::Engine>(e))),
-                                      with_commas(engine.instructions),
-                                      percent(engine.busy_cycles, total.cycles)});
-    for (const int64_t cycles : engine.stall_cycles) row.push_back(percent(cycles, total.cycles));
+  const int64_t cycles = profile.total.cycles;
+  for (size_t core = 0; core < profile.cores.size(); ++core) {
+    for (int e = 0; e < isa::kEngineCount; ++e) {
+      const sim::EngineProfile& engine = profile.cores[core][e];
+      const std::string name(name_of(static_cast<isa::Engine>(e)));
+      auto& row = rows.emplace_back(Row{has_cores ? fmt::format("core {} {}", core, name) : name,
+                                        with_commas(engine.instructions),
+                                        percent(engine.busy_cycles, cycles)});
+      for (int s = 0; s < stalls; ++s) row.push_back(percent(engine.stall_cycles[s], cycles));
+    }
   }
   print_table(rows);
+}
+
+std::string traffic_text(const isa::Config& config, const sim::Profile& profile) {
+  const std::string bytes =
+      fmt::format("{} read, {} written", bytes_text(profile.total.dram_read_bytes),
+                  bytes_text(profile.total.dram_write_bytes));
+  const runtime::DramFigures dram = runtime::dram_figures(config, profile);
+  if (!dram.row_hit_rate) return bytes;
+  return fmt::format("{}; {:.3g} of {:.3g} GB/s, {} row hits", bytes, dram.gb_per_s,
+                     dram.peak_gb_per_s, percent(*dram.row_hit_rate));
 }
 
 std::string output_text(const std::string& name, const Tensor& value) {
@@ -142,10 +160,13 @@ void add_placement(Rows& summary, const runtime::Workload& workload,
 
 std::string hardware_text(const isa::Hardware& hardware) {
   const isa::Config& config = hardware.config();
-  return fmt::format("{}: {}x{} array, {} lanes, {} KiB scratchpad, DRAM {} B/cycle, latency {}",
-                     hardware.name(), config.rows, config.cols, config.lanes,
-                     config.scratchpad_bytes >> 10, config.dram_bytes_per_cycle,
-                     config.dram_latency_cycles);
+  const bool holds_weights = config.dataflow == isa::Dataflow::weight;
+  return fmt::format(
+      "{}: {}{}x{} {}array, {} lanes, {} KiB scratchpad, DRAM {:.5g} B/cycle, latency {}",
+      hardware.name(), config.cores > 1 ? fmt::format("{} cores, each with a ", config.cores) : "",
+      config.rows, config.cols,
+      holds_weights ? "" : fmt::format("{}-stationary ", name_of(config.dataflow)), config.lanes,
+      config.scratchpad_bytes >> 10, config.peak_bytes_per_cycle(), config.dram_latency_cycles);
 }
 
 std::string arithmetic_text(bool quantized, bool float16) {
@@ -195,6 +216,8 @@ void print_report(const Report& report) {
   }
   if (program != nullptr) {
     summary.push_back({"hardware", hardware_text(program->hardware)});
+    if (program->hardware.config().sparse_factor > 1)
+      summary.push_back({"sparsity", runtime::sparsity_text(*program)});
     if (const auto uses = runtime::added_instruction_uses(*program); !uses.empty()) {
       summary.push_back({"added", runtime::uses_text(uses)});
     }
@@ -211,7 +234,7 @@ void print_report(const Report& report) {
     print_layers(*program, *result.profile);
     fmt::print("\n");
     const sim::LayerProfile& total = result.profile->total;
-    print_engines(total);
+    print_engines(*result.profile);
     fmt::print("\n");
     const isa::Config& config = program->hardware.config();
     const int64_t host_cycles = result.cost->host_cycles;
@@ -229,8 +252,7 @@ void print_report(const Report& report) {
       summary.push_back({"latency", latency + ", with that estimate"});
     }
     summary.push_back({"utilisation", percent(runtime::utilization(config, total))});
-    summary.push_back({"DRAM", fmt::format("{} read, {} written", bytes_text(total.dram_read_bytes),
-                                           bytes_text(total.dram_write_bytes))});
+    summary.push_back({"DRAM", traffic_text(config, *result.profile)});
     add_cost(summary, result.cost.value());
   }
   if (!host.stages.empty()) {

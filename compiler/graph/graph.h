@@ -98,6 +98,8 @@ struct Product {
   int32_t data_zero_point = 0;
   int32_t weight_zero_point = 0;
   int64_t model_macs = 0;  // the model's own work here, without any that a rewrite added
+  // The most weights that are not zero among each 4 along the depth, or 0 while nobody has looked.
+  int32_t kept_weights = 0;
 };
 
 // [batch..., M, K] x [batch..., K, N], of one rank. Batch axes of size 1 broadcast.

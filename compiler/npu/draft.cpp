@@ -133,12 +133,12 @@ Draft DraftWriter::emit(const KernelList& list, const Plan& plan, const tuning::
   program.constants = emitter.dram.segments();
   program.state = emitter.dram.state();
   if (linked_ != nullptr) program.arguments = linked_->arguments;
-  place_code(program, emitter.dram.end());
   if (options_.observer && !excerpt) {
     draft.tilings = tilings_text(list, tilings);
     draft.memory_map = emitter.dram.text();
   }
   draft.estimate = schedule(target_, program, queues);
+  place_code(program, emitter.dram.end());
   return draft;
 }
 

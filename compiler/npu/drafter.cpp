@@ -1,8 +1,10 @@
 #include "compiler/npu/drafter.h"
 
 #include <algorithm>
+#include <bit>
 #include <cmath>
 
+#include "compiler/npu/cores/split.h"
 #include "compiler/npu/emit/emit_kernels.h"
 #include "compiler/npu/lower/lower.h"
 #include "compiler/npu/lower/residency.h"
@@ -21,6 +23,8 @@ constexpr size_t kShortProgram = 1000;
 // of its time to move are not worth that.
 constexpr size_t kLongProgram = 750'000;
 constexpr double kNegligibleShare = 1e-5;
+// Parts of a split layer fill the array less well, and their borders are computed twice.
+constexpr double kSplitWorkFactor = 1.1;
 constexpr int kPipelineAttempts = 8;
 // A tiling that repeats is tried on as many of its kernels as lie this close together.
 constexpr int64_t kRefinedKernels = 6;
@@ -55,6 +59,12 @@ int64_t resident_banks(const Target& target, const Plan& plan) {
   return target.config.scratchpad_banks * plan.resident_sixteenths / 16;
 }
 
+int working_cores(const isa::Program& program) {
+  uint32_t cores = 0;
+  for (const isa::Instruction& instruction : program.instructions) cores |= 1U << instruction.core;
+  return std::popcount(cores);
+}
+
 std::string program_key(const Draft& first) {
   std::string keys;
   for (const std::optional<tuning::Use>& use : first.uses) keys += use ? use->key + "\n" : "\n";
@@ -64,11 +74,12 @@ std::string program_key(const Draft& first) {
 }  // namespace
 
 Drafter::Drafter(const graph::Graph& graph, const isa::Hardware& hardware,
-                 const CompileOptions& options, const Linkage& linkage)
+                 const CompileOptions& options, const Linkage& linkage,
+                 std::optional<int64_t> cores)
     : graph_(graph),
       options_(options),
       linkage_(linkage),
-      target_(hardware),
+      target_(hardware, cores),
       writer_(target_, options, linkage.linked) {
   target_.shares_weights = linkage.entry != nullptr;
 }
@@ -108,6 +119,7 @@ Draft Drafter::first_draft(const tuning::Guide& guide) {
     plain_ = lower(graph_, lowering);
     fix_chosen_tiles(plain_, options_);
     rewrite_kernels(target_, plain_);
+    if (target_.cores > 1) split_among_cores(target_, plain_);
     mark_dram_buffers(target_, plain_);
     try {
       return writer_.write(plain_, {0, target_.config.accumulator_bank_rows}, guide);
@@ -231,6 +243,31 @@ Draft Drafter::best(const tuning::Guide& guide) {
     if (guide.report) guide.report({key_, "the whole program", tuning::Outcome::unfit});
   }
   return refined(with_pipeline(best_plan(std::move(first), guide), guide), guide);
+}
+
+BestDraft best_draft(const graph::Graph& graph, const isa::Hardware& hardware,
+                     const CompileOptions& options, const tuning::Guide& guide) {
+  const auto draft_on = [&](int64_t cores) {
+    auto drafter = std::make_unique<Drafter>(graph, hardware, options, Linkage{}, cores);
+    Draft draft = drafter->best(guide);
+    return BestDraft{std::move(drafter), std::move(draft)};
+  };
+  const int64_t used = hardware.config().cores;
+  BestDraft best = draft_on(used);
+  for (auto cores = static_cast<int64_t>(std::bit_floor(static_cast<uint64_t>(used - 1)));
+       cores > 0; cores /= 2) {
+    const ScheduleEstimate& estimate = best.draft.estimate;
+    const double busy_cycles = std::max(estimate.array_cycles, estimate.lane_cycles) *
+                               static_cast<double>(working_cores(best.draft.program));
+    if (busy_cycles / static_cast<double>(cores) > kSplitWorkFactor * estimate.cycles) break;
+    BestDraft other = draft_on(cores);
+    if (other.draft.estimate.cycles < estimate.cycles) {
+      best = std::move(other);
+    } else if (std::cmp_greater(other.draft.program.instructions.size(), 4 * kShortProgram)) {
+      break;
+    }
+  }
+  return best;
 }
 
 }  // namespace systola::npu

@@ -3,6 +3,7 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <optional>
 #include <string>
 #include <vector>
@@ -22,7 +23,7 @@ class Drafter {
  public:
   // All must outlive it. `options.tuning` is not read.
   Drafter(const graph::Graph& graph, const isa::Hardware& hardware, const CompileOptions& options,
-          const Linkage& linkage = {});
+          const Linkage& linkage = {}, std::optional<int64_t> cores = {});
   Drafter(const Drafter&) = delete;
   Drafter& operator=(const Drafter&) = delete;
 
@@ -60,5 +61,14 @@ class Drafter {
   // By `is_pipelined` and `resident_sixteenths`. Nothing for a share in which no tensor fits.
   std::map<std::pair<bool, int64_t>, std::optional<KernelList>> lists_;
 };
+
+struct BestDraft {
+  std::unique_ptr<Drafter> drafter;
+  Draft draft;
+};
+
+// On as many of the cores as pay: short layers lose more to hand-overs than they gain.
+BestDraft best_draft(const graph::Graph& graph, const isa::Hardware& hardware,
+                     const CompileOptions& options, const tuning::Guide& guide);
 
 }  // namespace systola::npu

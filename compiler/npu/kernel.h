@@ -22,6 +22,7 @@ struct Buffer {
   bool is_state = false;
   // Where it must lie, if the memory plan may not choose.
   enum class Home : uint8_t { any, dram, chip } home = Home::any;
+  std::optional<int> core = 0;  // the only one that uses it, if that is known
 };
 
 // A constant that one more step makes of another.
@@ -100,6 +101,7 @@ struct MatrixKernel {
   std::shared_ptr<const Dims> row_depths;
   // It finishes the first half of its rows before it starts the second.
   bool by_halves = false;
+  bool is_sparse = false;  // its weights have the array's pattern
 };
 
 struct Reduction {
@@ -145,6 +147,7 @@ struct Kernel {
   // A buffer on chip for its tiles, so that it can run beside the products around it.
   std::optional<int> workspace;
   bool is_fixed = false;  // it is not cut or moved, as when a user has chosen its tile
+  int core = 0;
 
   bool is_product() const { return std::holds_alternative<MatrixKernel>(work); }
   // Null for a copy or a gather.
@@ -169,6 +172,7 @@ struct KernelList {
   std::vector<Kernel> kernels;
   std::vector<PortPlace> inputs;
   std::vector<PortPlace> outputs;
+  bool has_several_cores = false;
 };
 
 }  // namespace systola::npu

@@ -20,10 +20,12 @@ struct Limits {
 };
 
 struct Target {
-  explicit Target(const isa::Hardware& hardware);
+  // With all of its cores, unless given fewer.
+  explicit Target(const isa::Hardware& hardware, std::optional<int64_t> used_cores = {});
 
   const isa::Hardware& hardware;
   const isa::Config& config;
+  int64_t cores = 1;  // that the program may use
   Limits limits;
   bool can_stop = false;             // its vector instructions have the flags for that
   bool shares_weights = false;       // with other entry points, which may tile them otherwise
@@ -35,8 +37,9 @@ struct Target {
 
   // The estimates below guide choices. Reported cycles never come from them.
 
-  // How long equal runs of bytes occupy the memory.
-  double run_cycles(int64_t runs, int64_t run_bytes, bool aligned) const;
+  // How long equal runs of bytes occupy a core's share of the memory. In a DRAM device, runs that
+  // are far apart each open a row.
+  double run_cycles(int64_t runs, int64_t run_bytes, bool aligned, int64_t stride_bytes = 0) const;
   // The same for a box whose axes are the last of `strides`, and which is dense on chip.
   double box_cycles(std::initializer_list<int64_t> extent, const Dims& strides, DType type) const;
   double fetch_cycles() const { return fetch_cycles_; }
@@ -44,6 +47,9 @@ struct Target {
   double dma_latency_cycles = 0;
 
  private:
+  double device_cycles(int64_t run_bytes, bool aligned, int64_t stride_bytes) const;
+
+  double bytes_per_cycle_ = 0;
   double fetch_cycles_ = 0;
 };
 

@@ -223,6 +223,26 @@ std::optional<Dims> Context::arg_or_attribute(int i, std::string_view name) {
   return std::nullopt;
 }
 
+namespace {
+
+LazyTensor thinned(const LazyTensor& dense, const SeededData& pattern) {
+  return {dense.type(), [=] {
+            const Tensor& all = dense.get();
+            Tensor thin(all.dtype(), all.shape());
+            const int64_t stride = dense_strides(all.shape())[pattern.axis];
+            const int64_t size = all.shape()[pattern.axis];
+            const int64_t bytes = size_bytes(all.dtype());
+            // Neighbours keep other places.
+            for (int64_t i = 0; i < all.count(); ++i) {
+              if ((i / stride % size + i % stride + i / stride / size) % 4 < pattern.kept)
+                std::copy_n(all.data() + i * bytes, bytes, thin.data() + i * bytes);
+            }
+            return thin;
+          }};
+}
+
+}  // namespace
+
 NodeId Context::stored(const StoredTensor& tensor, const std::string& name) {
   const std::optional<DType> nibbles = tensor.nibble_type();
   const TensorType type{nibbles ? *nibbles : element_type(tensor.onnx_type), tensor.shape};
@@ -233,6 +253,8 @@ NodeId Context::stored(const StoredTensor& tensor, const std::string& name) {
   if (seeded && !random_weights_) random_weights_.emplace(file_);
   LazyTensor data =
       seeded ? random_weights_->value(name, type, nibbles.has_value()) : stored_value(tensor);
+  if (const auto* own = std::get_if<SeededData>(&tensor.data); own != nullptr && own->kept < 4)
+    data = thinned(data, *own);
   if (type.dtype == DType::f16) {
     data = {{DType::f32, type.shape}, [halves = data] { return halves.get().cast(DType::f32); }};
   }

@@ -35,7 +35,7 @@ Product matrix_product(const Layer& layer) {
 }
 
 Product convolution(const Layer& layer) {
-  const auto& [name, height, width, channels, filters, depthwise, batch] = layer;
+  const auto& [name, height, width, channels, filters, depthwise, batch, kept] = layer;
   const int64_t groups = depthwise ? channels : 1;
   return {{.op = "QLinearConv",
            .attributes = {{"group", groups},
@@ -65,7 +65,9 @@ void add_layer(OnnxModel::File& file, const Layer& layer) {
   const std::string output = layer.name + ".output";
   file.inputs.push_back(onnx_import::ValueInfo::of(input, {DType::i8, product.input}));
   file.outputs.push_back(onnx_import::ValueInfo::of(output, {DType::i8, product.output}));
-  file.initializers[weights] = {weights, kOnnxInt8, product.weights, onnx_import::SeededData{}};
+  file.initializers[weights] = {
+      weights, kOnnxInt8, product.weights,
+      onnx_import::SeededData{layer.kept, is_matrix_product(layer) ? 0 : 1}};
   add_scale(file, scale, output_scale(layer));
   product.node.name = layer.name;
   product.node.inputs = {input, "one", "zero", weights, "one", "zero", scale, "zero"};

@@ -48,8 +48,15 @@ std::optional<std::pair<int64_t, int64_t>> ratio_of(std::string_view cell) {
   return kept && all ? std::optional(std::pair(*kept, *all)) : std::nullopt;
 }
 
+// The most of any aligned 4 that such a ratio may keep.
+int64_t kept_of_four(std::string_view cell) {
+  const auto [kept, all] = ratio_of(cell).value_or(std::pair(4, 4));
+  if (kept < 1 || all < 1 || (all != 2 && all % 4 != 0)) return 4;
+  return std::min<int64_t>(all == 2 ? 2 * std::min(kept, all) : kept, 4);
+}
+
 void check_sizes(const Layer& layer) {
-  const auto& [name, height, width, channels, filters, depthwise, batch] = layer;
+  const auto& [name, height, width, channels, filters, depthwise, batch, kept] = layer;
   if (height.filter > height.input || width.filter > width.input) {
     refuse("the filter of {} x {} is larger than the input of {} x {}", height.filter, width.filter,
            height.input, width.input);
@@ -104,9 +111,10 @@ class Reader {
         topology.layers.push_back(std::move(layer));
       });
       const std::string_view ratio = note_further_cells(row);
-      if (topology.sparse_layer.empty() && !ratio.empty()) {
-        topology.sparse_layer = fmt::format("{} is {} sparse", place, ratio);
-      }
+      if (ratio.empty()) continue;
+      const int64_t kept = topology.layers.back().kept = kept_of_four(ratio);
+      if (kept > topology.sparse_layer.kept)
+        topology.sparse_layer = {fmt::format("{} is {} sparse", place, ratio), kept};
     }
     topology.notices.push_back(fmt::format(
         "{} is SCALE-Sim's, and is read as {} independent {}{} of 8-bit tensors", file_name_,

@@ -29,12 +29,18 @@ struct Layer {
   int64_t filters = 1;  // of each channel, if depthwise
   bool depthwise = false;
   int64_t batch = 1;
+  int64_t kept = 4;  // the most weights that are not zero among each 4 of its channels
+};
+
+struct SparseLayer {
+  std::string text;  // as a message names it
+  int64_t kept = 0;
 };
 
 struct Topology {
   std::vector<Layer> layers;
   std::vector<std::string> notices;  // how the file was read, and what in it has no effect
-  std::string sparse_layer;          // the first, as a message names it; or empty
+  SparseLayer sparse_layer;          // the first of the densest; or empty
 };
 
 // Judges by the ending.

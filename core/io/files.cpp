@@ -77,6 +77,16 @@ fs::path cache_directory() {
   refuse("there is no folder to keep the RTL's builds in: set SYSTOLA_CACHE");
 }
 
+std::vector<std::string> yaml_names_in(const std::filesystem::path& folder) {
+  std::vector<std::string> names;
+  std::error_code error;
+  for (const auto& entry : std::filesystem::directory_iterator(folder, error)) {
+    if (entry.path().extension() == ".yaml") names.push_back(entry.path().stem().string());
+  }
+  std::ranges::sort(names);
+  return names;
+}
+
 fs::path data_directory() {
   if (const char* chosen = std::getenv("SYSTOLA_DATA")) return chosen;
   return installed_data();

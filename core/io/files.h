@@ -4,6 +4,7 @@
 #include <filesystem>
 #include <string>
 #include <string_view>
+#include <vector>
 
 namespace systola {
 
@@ -11,6 +12,8 @@ std::string read_file(const std::filesystem::path& path);
 // Writes beside `path` and renames, so that a failure leaves an earlier file whole.
 void write_file(const std::filesystem::path& path, std::string_view contents);
 void make_directory(const std::filesystem::path& path);
+// Of the folder's YAML files, without their endings and in alphabetical order.
+std::vector<std::string> yaml_names_in(const std::filesystem::path& folder);
 // The folder that holds `isa/` and `configs/`: `share/systola` beside the program's `bin`, unless
 // SYSTOLA_DATA names another.
 std::filesystem::path data_directory();

@@ -35,9 +35,9 @@ std::vector<Changes> cures_for(Bottleneck bottleneck, const isa::Hardware& hardw
       return cures;
     }
     case Bottleneck::bandwidth: {
-      Changes wider{{"dram.bytes_per_cycle"}};
+      Changes wider{{config.dram_device ? "dram.channels" : "dram.bytes_per_cycle"}};
       // A bus that nobody set widens with the bandwidth.
-      if (2 * config.dram_bytes_per_cycle > config.bus_bytes &&
+      if (2 * config.dram_bytes_per_cycle > config.cores * config.bus_bytes &&
           !hardware.state().choices.settings.at("dram.bus_bytes").followed) {
         wider.push_back({"dram.bus_bytes"});
       }
@@ -64,7 +64,8 @@ std::set<std::vector<std::string>> candidates(const isa::Hardware& hardware,
         const double value = hardware.state().choices.settings.at(key).value * factor;
         settings.push_back(fmt::format("{}={}", key, static_cast<int64_t>(value)));
       }
-      all.insert(std::move(settings));
+      if (!hardware.state().choices.is_overridden(changes.front().key))
+        all.insert(std::move(settings));
     }
   }
   return all;
@@ -77,7 +78,8 @@ std::unique_ptr<runtime::Backend> changed(const runtime::Workload& workload,
   const runtime::NpuTarget& given = *workload.options().npu();
   runtime::NpuTarget target{.tiles = given.tiles,
                             .no_fusion = given.no_fusion,
-                            .run = {.timing_only = true, .invocation = given.run.invocation}};
+                            .run = {.timing_only = true, .invocation = given.run.invocation},
+                            .assume_sparse = given.assume_sparse};
   if (model) {
     return compile_for_npu(*model, workload.program()->hardware.with(settings), {.target = target});
   }

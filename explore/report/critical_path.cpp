@@ -21,7 +21,7 @@ class Channel {
       if (times.dram_bytes > 0) transfers.emplace_back(times.end, times.dram_bytes);
     }
     std::ranges::sort(transfers, std::greater());
-    const auto rate = static_cast<double>(config.dram_bytes_per_cycle);
+    const double rate = config.peak_bytes_per_cycle();
     auto free_until = static_cast<double>(timeline.cycles);
     double busy_after = 0;
     for (const auto& [deadline, bytes] : transfers) {
@@ -75,12 +75,15 @@ class Walk {
         timeline_(timeline),
         profile_(profile),
         channel_(config_, timeline),
+        orders_(config_.cores * isa::kEngineCount),
+        streams_(config_.cores),
         now_(timeline.cycles),
         stretches_(profile.stretches) {
     path_.layers.resize(profile.layers.size());
     for (size_t i = 0; i < program.instructions.size(); ++i) {
       last_end_before_.push_back(std::max(last_end_before_.back(), timeline.instructions[i].end));
-      orders_[static_cast<size_t>(engine_of(i))].push_back(i);
+      orders_[engine_number(program, i)].push_back(i);
+      streams_[program.instructions[i].core].push_back(i);
     }
   }
 
@@ -117,16 +120,39 @@ class Walk {
     return {first + (std::ranges::max_element(stage, {}, kEnd) - stage.begin()), kEnd};
   }
 
-  // The instruction of `engine` that stands `distance` of that engine's before `index`.
+  const std::vector<size_t>& order_of(int64_t core, Engine engine) const {
+    return orders_[core * isa::kEngineCount + static_cast<int>(engine)];
+  }
+
+  // The instruction of its core's `engine` that stands `distance` of that engine's before `index`.
   std::optional<size_t> earlier(size_t index, Engine engine, int64_t distance) const {
-    const std::vector<size_t>& order = orders_[static_cast<size_t>(engine)];
+    return earlier(index, order_of(program_.instructions[index].core, engine), distance);
+  }
+
+  std::optional<size_t> earlier(size_t index, const std::vector<size_t>& order,
+                                int64_t distance) const {
     const auto place = std::ranges::lower_bound(order, index);
     if (distance <= 0 || distance > place - order.begin()) return std::nullopt;
     const size_t found = *(place - distance);
     return found >= first_ ? std::optional(found) : std::nullopt;
   }
 
+  Event before_awaited(size_t index, const isa::Dma& await) {
+    Event latest{index, kStart};
+    for (const auto& [engine, count] :
+         {std::pair(Engine::load, await.loads), std::pair(Engine::store, await.stores)}) {
+      if (count == 0) continue;
+      const Event end{std::ranges::lower_bound(order_of(await.core, engine), first_)[count - 1],
+                      kEnd};
+      if (cycle_of(end) > cycle_of(latest)) latest = end;
+    }
+    book_back_to(cycle_of(latest), Bottleneck::pipeline);
+    return latest;
+  }
+
   Event before_finish(const Event& event) {
+    if (const isa::Dma* await = awaited_by(program_.instructions[event.index]))
+      return before_awaited(event.index, *await);
     const Event start{event.index, kStart};
     if (is_dma(event.index)) {
       wait_for_dram(cycle_of(start), Bottleneck::latency);
@@ -176,12 +202,14 @@ class Walk {
     if (holder && cycle_of({*holder, kStart}) + kRefillCycles >= now_) {
       return dispatched_after({*holder, kStart});
     }
-    if (index > first_ && cycle_of({index - 1, kQueued}) + 1 >= now_) {
-      return dispatched_after({index - 1, kQueued});
+    const std::vector<size_t>& stream = streams_[program_.instructions[index].core];
+    if (const auto last = earlier(index, stream, 1);
+        last && cycle_of({*last, kQueued}) + 1 >= now_) {
+      return dispatched_after({*last, kQueued});
     }
-    const auto depth = static_cast<size_t>(config_.fetch_depth);
-    if (index < first_ + depth) return std::nullopt;
-    const Event requested{index - depth, kQueued};
+    const auto ahead = earlier(index, stream, config_.fetch_depth);
+    if (!ahead) return std::nullopt;
+    const Event requested{*ahead, kQueued};
     wait_for_dram(cycle_of(requested), Bottleneck::fetch);
     return requested;
   }
@@ -220,7 +248,9 @@ class Walk {
   const sim::Timeline& timeline_;
   const sim::Profile& profile_;
   Channel channel_;
-  std::array<std::vector<size_t>, isa::kEngineCount> orders_;
+  // The instructions of each engine, and of each core.
+  std::vector<std::vector<size_t>> orders_;
+  std::vector<std::vector<size_t>> streams_;
   std::vector<int64_t> last_end_before_{0};  // by instruction
   size_t first_ = 0;                         // of the stage
   int64_t now_;

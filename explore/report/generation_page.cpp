@@ -29,7 +29,7 @@ std::string generation_report(const std::string& name, const runtime::OpenDecode
                    {{"name", hardware.name()},
                     {"rows", config.rows},
                     {"cols", config.cols},
-                    {"bandwidth", config.dram_bytes_per_cycle},
+                    {"bandwidth", page::rounded(config.peak_bytes_per_cycle())},
                     {"clockMhz", config.clock_mhz},
                     {"yaml", isa::record_of(hardware).configuration_text}}},
                   {"context", open.decoder->context},

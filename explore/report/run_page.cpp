@@ -4,6 +4,7 @@
 #include "explore/report/page_data.h"
 #include "explore/report/verdict.h"
 #include "isa/hardware_state.h"
+#include "runtime/npu/sparsity.h"
 #include "runtime/run.h"
 
 namespace systola::explore {
@@ -27,12 +28,14 @@ struct Span {
 };
 
 // Busy as the profile counts it, so transfers that overlap are cut to follow one another.
-std::vector<Span> spans_of(isa::Engine engine, const isa::Program& program,
+std::vector<Span> spans_of(size_t number, const isa::Program& program,
                            const sim::Timeline& timeline, int64_t merge_cycles) {
+  const auto engine = static_cast<isa::Engine>(number % isa::kEngineCount);
   const bool is_dma = engine == isa::Engine::load || engine == isa::Engine::store;
   std::vector<Span> spans;
   for (size_t i = 0; i < program.instructions.size(); ++i) {
-    if (program.hardware.spec(program.instructions[i]).engine != engine) continue;
+    if (engine_number(program, i) != number || awaited_by(program.instructions[i]) != nullptr)
+      continue;
     const sim::InstructionTimes& times = timeline.instructions[i];
     const int64_t start = std::max(times.start, spans.empty() ? 0 : spans.back().end);
     const int64_t end = std::max(start, is_dma ? times.end : times.issued);
@@ -81,12 +84,14 @@ Json stretches_json(const sim::Profile& profile) {
 }
 
 Json tracks_json(const isa::Program& program, const sim::Timeline& timeline,
-                 const sim::LayerProfile& total) {
+                 const sim::Profile& profile) {
+  const int64_t cores = std::ssize(profile.cores);
   Json tracks;
-  for (int e = 0; e < isa::kEngineCount; ++e) {
-    const bool merged = total.engines[e].instructions > kMostSeparateInstructions;
-    tracks.push_back(track_json(spans_of(static_cast<isa::Engine>(e), program, timeline,
-                                         merged ? timeline.cycles / kSlices : 0)));
+  for (size_t e = 0; e < profile.cores.size() * isa::kEngineCount; ++e) {
+    const bool merged =
+        profile.total.engines[e % isa::kEngineCount].instructions > kMostSeparateInstructions;
+    tracks.push_back(
+        track_json(spans_of(e, program, timeline, merged ? timeline.cycles * cores / kSlices : 0)));
   }
   return tracks;
 }
@@ -113,7 +118,8 @@ std::string configuration_yaml(const isa::Hardware::State& state) {
   const isa::Choices& choices = state.choices;
   std::string yaml;
   for (const auto& [key, setting] : choices.settings) {
-    yaml += fmt::format("{}: {}\n", key, state.description->parameter(key)->text_of(setting.value));
+    if (choices.is_overridden(key)) continue;
+    yaml += fmt::format("{}: {}\n", key, setting.yaml(*state.description->parameter(key)));
   }
   if (choices.disabled.empty() && choices.added.empty()) return yaml;
   const std::string carried = isa::choices_text(choices, *state.description);
@@ -127,12 +133,14 @@ Json hardware_json(const isa::Hardware& hardware) {
     opcodes[std::to_string(spec.opcode)] = spec.name;
   }
   return {{"name", hardware.name()},
+          {"cores", config.cores},
+          {"dataflow", name_of(config.dataflow)},
           {"rows", config.rows},
           {"cols", config.cols},
           {"lanes", config.lanes},
           {"scratchpadBytes", config.scratchpad_bytes},
           {"clockMhz", config.clock_mhz},
-          {"bandwidth", config.dram_bytes_per_cycle},
+          {"bandwidth", rounded(config.peak_bytes_per_cycle())},
           {"opcodes", opcodes},
           {"yaml", configuration_yaml(hardware.state())}};
 }
@@ -192,7 +200,7 @@ std::string run_report(const std::string& name, const runtime::Workload& workloa
             {"hostCycles", cost.host_cycles},
             {"area", page::area_json(cost.area)},
             {"total", figures_json(config, profile.total, path.total, cost.energy)},
-            {"tracks", tracks_json(program, *result.timeline, profile.total)},
+            {"tracks", tracks_json(program, *result.timeline, profile)},
             {"stretches", stretches_json(profile)},
             {"layers", Json::array()}};
   for (const Advice& advice : advised.tried) {
@@ -201,6 +209,10 @@ std::string run_report(const std::string& name, const runtime::Workload& workloa
                              {"saved", rounded(advice.saved)},
                              {"area", rounded(advice.area_mm2)}});
   }
+  const runtime::DramFigures dram = runtime::dram_figures(config, profile);
+  if (dram.row_hit_rate)
+    data["dram"] = {{"gbPerS", rounded(dram.gb_per_s)}, {"rowHits", rounded(*dram.row_hit_rate)}};
+  if (config.sparse_factor > 1) data["sparsity"] = runtime::sparsity_text(program);
   if (workload.precision()) data["precision"] = precision_json(workload, profile);
   for (size_t b = 0; b < kBottleneckCount; ++b) {
     data["bottlenecks"].push_back(name_of(static_cast<Bottleneck>(b)));

@@ -1,4 +1,5 @@
 #include "explore/suggest/suggest.h"
+#include "runtime/npu/sparsity.h"
 
 #include <algorithm>
 #include <map>
@@ -233,7 +234,10 @@ Suggestions suggest(std::span<const std::filesystem::path> models,
                     const runtime::GivenOptions& given, const SuggestOptions& options) {
   const isa::Hardware hardware = load_hardware(given.hardware, given.notify);
   const sim::Technology technology = load_technology(given.run);
-  const std::vector<PreparedModel> prepared = prepare_models(models, given);
+  std::vector<PreparedModel> prepared = prepare_models(models, given);
+  if (hardware.config().sparse_factor > 1) {
+    for (PreparedModel& model : prepared) runtime::find_sparsity(model.graph, given.assume_sparse);
+  }
   const TrialBench bench{prepared, technology, options.jobs, given.progress};
   const HardwareTrial baseline = bench.run({&hardware, 1}).front();
   if (!baseline.refusal.empty()) refuse("{}", baseline.refusal);

@@ -63,6 +63,7 @@ std::string model_fingerprint(const ModelEntry& entry) {
   }
   for (const auto& [name, size] : entry.dims) text += fmt::format("\ndim {}={}", name, size);
   if (entry.int4_weights) text += "\nweights int4";
+  if (entry.assume_sparse) text += "\nassume sparse";
   if (entry.tokens > 0)
     text += fmt::format("\nprompt {} and {}", entry.prompt_length, entry.tokens);
   if (entry.calibrate) {

@@ -15,6 +15,7 @@
 #include "explore/sweep/tables/page.h"
 #include "explore/sweep/tables/ranking.h"
 #include "isa/spec/literals.h"
+#include "runtime/npu/sparsity.h"
 
 namespace systola::explore {
 namespace {
@@ -31,9 +32,16 @@ sim::Technology technology_of(const SweepFile& file) {
                 [&] { return sim::Technology::load(file.technology->target); });
 }
 
-std::vector<PreparedModel> prepare_models(const SweepFile& file, const runtime::Notify& notify) {
+std::vector<PreparedModel> prepare_models(const SweepFile& file, const Space& space,
+                                          const runtime::Notify& notify) {
   std::vector<PreparedModel> models;
-  for (const ModelEntry& entry : file.models) models.push_back(prepare_model(entry, notify));
+  for (const ModelEntry& entry : file.models) {
+    models.push_back(prepare_model(entry, notify));
+    // The workers get no weights.
+    within(entry.place.text(), [&] {
+      if (space.may_be_sparse()) find_sparsity(models.back().graph, entry.assume_sparse);
+    });
+  }
   return models;
 }
 
@@ -76,7 +84,7 @@ OpenSweep::OpenSweep(SweepFile file, const fs::path& folder, const runtime::Noti
       file_(std::move(file)),
       space_(file_, notify),
       technology_(technology_of(file_)),
-      models_(prepare_models(file_, notify)),
+      models_(prepare_models(file_, space_, notify)),
       store_(own_folder(folder, file_)),
       common_key_{.technology = technology_.fingerprint(), .build = build_fingerprint()},
       rtl_fingerprint_(rtl_fingerprint()) {

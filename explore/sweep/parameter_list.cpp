@@ -6,6 +6,7 @@
 
 #include "core/text.h"
 #include "explore/sweep/sweep_file.h"
+#include "isa/config/dram_device.h"
 #include "isa/spec/literals.h"
 
 namespace systola::explore {
@@ -121,6 +122,7 @@ class Reader {
     if (key == kBaseKey) return node.text();
     if (const std::vector<std::string>& words = isa_.parameter(key)->words; !words.empty()) {
       if (std::ranges::count(words, node.text()) > 0) return node.text();
+      if (isa_.parameter(key)->or_device) return read_device(node);
       refuse_at(node.place, "{} takes {}, not {}", key, join(words), excerpt(node.text()));
     }
     const std::optional<double> number = isa::parse_number(isa::trimmed(node.text()));
@@ -129,6 +131,14 @@ class Reader {
                 excerpt(node.text()));
     }
     return number_text(*number);
+  }
+
+  // A name, or else a path that holds from the working folder.
+  static std::string read_device(const Node& node) {
+    const std::filesystem::path folder = std::filesystem::path(node.place.file).parent_path();
+    isa::read_dram_device(node, folder.string());
+    const bool is_named = std::ranges::count(isa::dram_device_names(), node.text()) > 0;
+    return is_named ? node.text() : (folder / node.text()).string();
   }
 
   std::string read_disabled(const Node& node) const {

@@ -11,6 +11,8 @@
 namespace systola::explore {
 namespace {
 
+constexpr const char* kSparsityKey = "array.sparsity";
+
 // The standard fixes the engine's numbers, but not what its distributions make of them.
 int64_t draw_below(std::mt19937_64& engine, uint64_t bound) {
   const uint64_t uneven = -bound % bound;
@@ -71,6 +73,14 @@ Space::Space(const SweepFile& file, const std::function<void(const std::string&)
   }
 }
 
+bool Space::may_be_sparse() const {
+  return std::ranges::count(keys_, std::string_view(kSparsityKey)) > 0 ||
+         std::ranges::any_of(bases_, [](const auto& base) {
+           const auto setting = base.second.settings.find(kSparsityKey);
+           return setting != base.second.settings.end() && setting->second.value != 0;
+         });
+}
+
 isa::Hardware Space::hardware(std::span<const std::string> values) const {
   std::string base = bases_.begin()->first;
   std::vector<std::string> settings;
@@ -100,9 +110,8 @@ std::vector<ConfigEntry> config_entries(const isa::Hardware& hardware) {
   const isa::Hardware::State& state = hardware.state();
   std::vector<ConfigEntry> entries;
   for (const isa::Parameter& parameter : state.description->parameters) {
-    if (parameter.derived) continue;
-    entries.push_back(
-        {parameter.key, parameter.text_of(state.choices.settings.at(parameter.key).value)});
+    if (parameter.derived || state.choices.is_overridden(parameter.key)) continue;
+    entries.push_back({parameter.key, state.choices.settings.at(parameter.key).text(parameter)});
   }
   std::vector<std::string> disabled;
   for (const auto& [name, place] : state.choices.disabled) disabled.push_back(name);

@@ -26,6 +26,7 @@ class Space {
 
   // As from `--config` and `--set`. Refuses values that make no valid hardware.
   isa::Hardware hardware(std::span<const std::string> values) const;
+  bool may_be_sparse() const;
 
  private:
   isa::Hardware hardware(const std::string& base, std::span<const std::string> settings) const;

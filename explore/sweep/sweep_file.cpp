@@ -123,7 +123,8 @@ ModelEntry read_model(const Node& node, const Limits& limits) {
   const bool is_map = node.kind == Node::Kind::map;
   if (is_map) {
     node.allow_keys({"file", "name", "shapes", "dims", "constraints", "calibrate", "precision",
-                     "max_error", "weights", "prompt_length", "tokens"});
+                     "max_error", "weights", "prompt_length", "tokens", "assume_sparse"});
+    model.assume_sparse = node.flag_at("assume_sparse");
     read_calibration(node, model);
     read_generation(node, model);
     model.name = node.text_at("name");

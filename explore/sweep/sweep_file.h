@@ -34,6 +34,7 @@ struct ModelEntry {
   bool int4_weights = false;
   int64_t prompt_length = 0;  // 0 unless it generates
   int64_t tokens = 0;
+  bool assume_sparse = false;
 };
 
 enum class Objective : uint8_t { area, latency, energy, balanced };

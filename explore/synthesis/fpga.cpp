@@ -10,6 +10,10 @@ namespace systola::explore {
 FpgaBuild build_fpga(const isa::Hardware& hardware, const sim::Announce& announce) {
   constexpr int64_t kMultipliers = 156;
   const isa::Config& config = hardware.config();
+  if (config.cores > 1) {
+    refuse("{} has {} cores, and an ECP5-85F holds one; start from --config fpga4", hardware.name(),
+           config.cores);
+  }
   if (config.rows * config.cols > kMultipliers) {
     refuse(
         "the array of {} has {} cells, and an ECP5-85F has {} multipliers; start from --config "

@@ -30,6 +30,7 @@ constexpr auto kBlockKinds = std::to_array<BlockKind>({
     {"systola_running_sum", &Area::lanes_mm2},
     {"systola_array", &Area::array_mm2},
     {"systola_array_row", &Area::array_mm2},
+    {"systola_output_row", &Area::array_mm2},
     {"systola_scratchpad_bank", &Area::control_mm2},
 });
 

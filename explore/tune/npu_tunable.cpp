@@ -8,6 +8,7 @@
 #include "compiler/npu/drafter.h"
 #include "explore/tune/tunable.h"
 #include "runtime/npu/backend.h"
+#include "runtime/npu/sparsity.h"
 #include "runtime/npu/tuning.h"
 #include "runtime/workload.h"
 #include "simulator/systemc/systemc_model.h"
@@ -38,10 +39,7 @@ Choices overlaid(Choices base, const Choices& top) {
 
 // The model, or one of its stages between the host's.
 struct Part {
-  Part(const graph::Graph& graph, const isa::Hardware& hardware, const npu::CompileOptions& options)
-      : drafter(graph, hardware, options) {}
-
-  npu::Drafter drafter;
+  std::unique_ptr<npu::Drafter> drafter;
   npu::Plan plan;
 };
 
@@ -62,7 +60,7 @@ class NpuTunable : public Tunable {
       : hardware_(load_hardware(options.npu()->hardware, options.notify)),
         model_(placed_graph(model, options)),
         compile_{.fusion = !options.npu()->no_fusion} {
-    refuse_sparsity(model_, hardware_);
+    find_sparsity(model_, hardware_, *options.npu());
     for (const graph::Graph* graph : model_.device_graphs()) add_part(*graph, keep_going);
     if (parts_.empty()) refuse("nothing of '{}' runs on the NPU", model.string());
     if (!model_.stages.empty()) {
@@ -83,7 +81,7 @@ class NpuTunable : public Tunable {
     const Site& site = site_of(kernel);
     const tuning::Guide guide{Choices{choice_of({index, candidate})}};
     const double cycles =
-        cycles_of(site.part->drafter.excerpt(site.part->plan, guide, site.first, site.last));
+        cycles_of(site.part->drafter->excerpt(site.part->plan, guide, site.first, site.last));
     if (cycles == HUGE_VAL) return std::nullopt;
     const double added = (cycles - default_windows_[index]) / static_cast<double>(site.copies);
     return std::max(1 + added * static_cast<double>(kernel.count) / kernel.cost, kLeastRatio);
@@ -119,18 +117,19 @@ class NpuTunable : public Tunable {
  private:
   // The plan decides which tensors stay on chip, and so what the kernels are. It is settled first.
   void add_part(const graph::Graph& graph, const std::function<bool()>& keep_going) {
-    Part& part = parts_.emplace_back(graph, hardware_, compile_);
-    const std::optional<npu::Draft> usual = part.drafter.best({.report = [](const auto&) {}});
-    part.plan = usual->plan;
+    auto [drafter, draft] =
+        npu::best_draft(graph, hardware_, compile_, {.report = [](const auto&) {}});
+    const std::optional<npu::Draft> usual = std::move(draft);
+    Part& part = parts_.emplace_back(std::move(drafter), usual->plan);
     double least = cycles_of(usual);
     default_cycles_ += least;
     for (const npu::Plan& plan : plans(*usual)) {
       if (plan == usual->plan || !keep_going()) continue;
-      const double cycles = cycles_of(part.drafter.draft(plan, {}));
+      const double cycles = cycles_of(part.drafter->draft(plan, {}));
       if (cycles < least) std::tie(least, part.plan) = std::pair(cycles, plan);
     }
     planned_cycles_ += least;
-    defaults_[part.drafter.key()] = part.plan.knobs();
+    defaults_[part.drafter->key()] = part.plan.knobs();
     survey(part);
   }
 
@@ -157,7 +156,7 @@ class NpuTunable : public Tunable {
       if (!defaults_.try_emplace(space.key, space.candidates[0].knobs).second) return;
       kernels_.push_back({std::move(space)});
     };
-    const npu::Draft draft = part.drafter.draft(part.plan, {.survey = add}).value();
+    const npu::Draft draft = part.drafter->draft(part.plan, {.survey = add}).value();
     const auto& uses = draft.uses;
     for (size_t layer = 0; layer < uses.size(); ++layer) {
       if (!uses[layer]) continue;
@@ -180,7 +179,7 @@ class NpuTunable : public Tunable {
   void weigh(TunableKernel& kernel) {
     const Site& site = site_of(kernel);
     const auto excerpt = [&](size_t first, size_t last) {
-      return site.part->drafter.excerpt(site.part->plan, {}, first, last).value();
+      return site.part->drafter->excerpt(site.part->plan, {}, first, last).value();
     };
     const npu::Draft window = excerpt(site.first, site.last);
     default_windows_.push_back(cycles_of(window));
@@ -202,7 +201,7 @@ class NpuTunable : public Tunable {
     };
     double cycles = 0;
     for (Part& part : parts_) {
-      const std::optional<npu::Draft> draft = part.drafter.draft(part.plan, {choices});
+      const std::optional<npu::Draft> draft = part.drafter->draft(part.plan, {choices});
       cycles += draft && std::ranges::none_of(draft->uses, is_unfit) ? cycles_of(draft) : HUGE_VAL;
     }
     return cycles;
@@ -228,7 +227,7 @@ class NpuTunable : public Tunable {
   // An earlier search may have settled on another plan, and tuned its kernels for longer.
   void keep_earlier_plan(const Choices& earlier, Confirmed& best) {
     const auto differs = [&](const Part& part) {
-      const auto found = earlier.find(part.drafter.key());
+      const auto found = earlier.find(part.drafter->key());
       return found != earlier.end() && found->second != part.plan.knobs();
     };
     if (std::ranges::none_of(parts_, differs)) return;
@@ -237,14 +236,14 @@ class NpuTunable : public Tunable {
     // All that a drafter reports is a plan that does not fit.
     const tuning::Guide guide{choices, [&](const tuning::Use&) { cycles = HUGE_VAL; }};
     for (Part& part : parts_) {
-      const double own = cycles_of(part.drafter.best(guide));
+      const double own = cycles_of(part.drafter->best(guide));
       cycles += own;
     }
     if (cycles < best.tuned_cost) best = {std::move(choices), default_cycles_, cycles};
   }
 
   const isa::Hardware hardware_;
-  const runtime::PlacedGraph model_;
+  runtime::PlacedGraph model_;
   const npu::CompileOptions compile_;
   std::deque<Part> parts_;
   std::vector<TunableKernel> kernels_;

@@ -84,8 +84,12 @@ void cover_arguments(const Program& program, Instruction instruction,
              program.arguments.size());
     }
     const Argument& argument = program.arguments[affine.argument];
-    // A table's entries must stay where their timing is the same, and nibbles come in whole tiles.
+    // A table's entries must stay where their timing is the same, and nibbles come in whole tiles,
+    // as do sparse weights, which also come in whole groups.
+    const bool cuts_weights = field == AffineField::channels || field == AffineField::depth;
     const bool is_fixed =
+        awaited_by(instruction) != nullptr ||
+        (cuts_weights && known.matrix != nullptr && known.matrix->sparse) ||
         (field == AffineField::dram_address && known.dma != nullptr && known.dma->dram_step) ||
         (field == AffineField::channels && known.matrix != nullptr && known.matrix->nibbles);
     if (is_fixed || (field != AffineField::skip && field_of(instruction, field) == nullptr)) {

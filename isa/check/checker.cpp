@@ -5,6 +5,7 @@
 
 #include "core/arithmetic.h"
 #include "isa/check/argument_rules.h"
+#include "isa/check/core_races.h"
 #include "isa/check/effort.h"
 #include "isa/check/instruction_rules.h"
 #include "isa/check/memory_map.h"
@@ -28,6 +29,11 @@ struct RunningReduction {
   int64_t shift = 0;
   int64_t results = 0;
   bool operator==(const RunningReduction&) const = default;
+};
+
+struct Suspension {
+  RunningReduction reduction;
+  int64_t index = 0;
 };
 
 // "instruction 12 (matmul, in layer 'conv1')"
@@ -67,16 +73,21 @@ MemoryMap checked_map(const Program& program) {
 class Checker {
  public:
   Checker(const Program& program, const MemoryMap& memory)
-      : program_(program), memory_(memory), races_(program.hardware.config()) {}
+      : program_(program),
+        memory_(memory),
+        races_(program.hardware.config().cores, RaceDetector(program.hardware.config())),
+        suspensions_(races_.size()) {
+    if (races_.size() > 1) core_races_.emplace(program, races_);
+  }
 
   void run(InstructionRange range) {
-    first_ = range.first;
     for (int64_t index = range.first; index < range.end; ++index) {
       const Timing timing = at<ProgramFault>(index, [&] { return step(index); });
       at<InputError>(index, [&] { keep_within_limits(program_.instructions[index], timing); });
     }
-    if (running_) {
-      throw ProgramFault(label(program_, suspender_) +
+    for (const std::optional<Suspension>& suspension : suspensions_) {
+      if (!suspension) continue;
+      throw ProgramFault(label(program_, suspension->index) +
                          ": it suspends a reduction that nothing resumes");
     }
   }
@@ -99,6 +110,9 @@ class Checker {
     if (layer < 0 || layer >= std::ssize(program_.layers)) {
       refuse("its layer is {}, but the program has {}", layer, program_.layers.size());
     }
+    if (instruction.core >= races_.size()) {
+      refuse("its core is {}, but the hardware has {}", instruction.core, races_.size());
+    }
     check_encodable(hardware, instruction);
     footprint(hardware, instruction, accesses_);
     if (instruction.has_affines()) cover_arguments(program_, instruction, accesses_);
@@ -116,7 +130,10 @@ class Checker {
     if (spec.reduction != Reduction::none) {
       follow_reduction(index, spec.reduction, std::get<Vector>(instruction.fields));
     }
-    if (const auto race = races_.add(spec.engine, instruction.waits, accesses_)) report(*race);
+    RaceDetector& races = races_[instruction.core];
+    if (const auto race = races.add(index, spec.engine, instruction.waits, accesses_))
+      report(*race);
+    if (const auto race = core_races_ ? core_races_->add(index) : std::nullopt) report(*race);
     return timing;
   }
 
@@ -141,48 +158,50 @@ class Checker {
   void follow_reduction(int64_t index, Reduction reduction, const Vector& vector) {
     const RunningReduction own{reduction, vector.across_channels, vector.sum_shift,
                                result_channels(vector)};
-    if (vector.resume && !running_) refuse("it resumes, but no reduction is suspended");
-    if (running_ && !vector.resume) {
-      refuse("it must resume the reduction that {} suspended", label(program_, suspender_));
+    std::optional<Suspension>& running = suspensions_[program_.instructions[index].core];
+    if (vector.resume && !running) refuse("it resumes, but no reduction is suspended");
+    if (running && !vector.resume) {
+      refuse("it must resume the reduction that {} suspended", label(program_, running->index));
     }
-    if (running_ && *running_ != own) {
+    if (running && running->reduction != own) {
       refuse("its reduction, direction, shift or number of results differs from that of {}",
-             label(program_, suspender_));
+             label(program_, running->index));
     }
-    running_ = vector.suspend ? std::optional(own) : std::nullopt;
-    suspender_ = index;
+    running = vector.suspend ? std::optional(Suspension{own, index}) : std::nullopt;
   }
 
   [[noreturn]] void report(const Race& race) const {
-    const Engine engine =
-        program_.hardware.spec(program_.instructions[first_ + race.earlier]).engine;
+    const Engine engine = program_.hardware.spec(program_.instructions[race.earlier]).engine;
     const std::string clash = race.bank
                                   ? fmt::format("shares the {} port of bank {} with",
                                                 race.access.writes ? "write" : "read", *race.bank)
                                   : "overlaps";
     refuse("it races with {}: its {} {} that one's {}; it needs wait.{}={}",
-           label(program_, first_ + race.earlier), race.access.text(), clash,
-           race.earlier_access.text(), name_of(engine), race.missing_wait);
+           label(program_, race.earlier), race.access.text(), clash, race.earlier_access.text(),
+           name_of(engine), race.missing_wait);
+  }
+
+  [[noreturn]] void report(const CoreRace& race) const {
+    const auto& [region, count, index] = race.earlier;
+    refuse("it races with {}: its {} overlaps that one's {}; it must follow 'await core={} {}={}'",
+           label(program_, index), race.access.text(), region.bounds.text(),
+           program_.instructions[index].core, region.bounds.writes ? "stores" : "loads", count);
   }
 
   const Program& program_;
   const MemoryMap& memory_;
-  RaceDetector races_;
+  std::vector<RaceDetector> races_;  // by core, as is the next
+  std::vector<std::optional<Suspension>> suspensions_;
+  std::optional<CoreRaceDetector> core_races_;
   std::vector<Access> accesses_;
-  int64_t first_ = 0;
   int64_t work_ = 0;
-  std::optional<RunningReduction> running_;
-  int64_t suspender_ = 0;
 };
 
 }  // namespace
 
 void check(const Program& program) {
   const MemoryMap memory = checked_map(program);
-  if (program.entries.empty()) Checker(program, memory).run({0, std::ssize(program.instructions)});
-  for (size_t i = 0; i < program.entries.size(); ++i) {
-    Checker(program, memory).run(range_of(program, i));
-  }
+  for (const InstructionRange range : ranges_of(program)) Checker(program, memory).run(range);
 }
 
 }  // namespace systola::isa

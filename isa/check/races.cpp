@@ -105,9 +105,10 @@ Race RaceDetector::race(const Use& earlier, const Use& use, std::optional<int64_
           std::ssize(clocks_[earlier.engine]) - earlier.ordinal};
 }
 
-std::optional<Race> RaceDetector::add(Engine engine, const std::array<int64_t, kEngineCount>& waits,
+std::optional<Race> RaceDetector::add(int64_t index, Engine engine,
+                                      const std::array<int64_t, kEngineCount>& waits,
                                       std::span<const Access> accesses) {
-  Use use{.engine = static_cast<int>(engine), .index = count_++};
+  Use use{.engine = static_cast<int>(engine), .index = index};
   use.ordinal = std::ssize(clocks_[use.engine]);
   const Clock clock = clock_at_start(use.engine, waits);
   for (const Access& access : accesses) {

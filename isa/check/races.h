@@ -21,15 +21,24 @@ struct Race {
   int64_t missing_wait = 0;     // on the earlier one's engine
 };
 
-// Takes a program's instructions in order, in O(log n) amortised time for each access.
+// Takes one core's instructions in order, in O(log n) amortised time for each access.
 class RaceDetector {
  public:
   explicit RaceDetector(const Config& config);
 
   // Refuses a wait that reaches back before the program's start. Accesses are within bounds. After
   // a race, add no more.
-  std::optional<Race> add(Engine engine, const std::array<int64_t, kEngineCount>& waits,
+  std::optional<Race> add(int64_t index, Engine engine,
+                          const std::array<int64_t, kEngineCount>& waits,
                           std::span<const Access> accesses);
+
+  // Of the engine's instructions so far.
+  int64_t count(Engine engine) const { return std::ssize(clocks_[static_cast<size_t>(engine)]); }
+  // How many of `other`'s have certainly completed once `started` of the engine's have started.
+  int64_t completed_before(Engine engine, int64_t started, Engine other) const {
+    if (started == 0) return 0;
+    return clocks_[static_cast<size_t>(engine)][started - 1][static_cast<size_t>(other)];
+  }
 
  private:
   // How many of each engine's instructions have certainly completed.
@@ -72,7 +81,6 @@ class RaceDetector {
   Race race(const Use& earlier, const Use& use, std::optional<int64_t> bank) const;
 
   Config config_;
-  int64_t count_ = 0;
   std::array<std::vector<Clock>, kEngineCount> clocks_;  // at each instruction's start
   std::array<History, kSpaceCount * kEngineCount * 2> histories_;
   // By space, the last use of each bank's read and write port. A port's users are all ordered, so

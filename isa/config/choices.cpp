@@ -47,9 +47,17 @@ const Parameter& settable(const std::string& key, const Place& place, const Desc
             hint.empty() ? "; the keys are " + join(keys) : hint);
 }
 
-Setting& set(const std::string& key, std::string_view text, const Place& place,
+// A path starts from `folder`.
+Setting& set(const std::string& key, const Node& node, const fs::path& folder,
              const Description& isa, Choices& choices) {
+  const Place& place = node.place;
   const Parameter& parameter = settable(key, place, isa);
+  if (parameter.or_device && std::ranges::count(parameter.words, trimmed(node.scalar)) == 0) {
+    return choices.settings[key] = {
+               parameter.max, place, choices.layers, false,
+               std::make_shared<const DramDevice>(read_dram_device(node, folder.string()))};
+  }
+  const std::string& text = node.text();
   if (const std::vector<std::string>& words = parameter.words; !words.empty()) {
     const auto word = std::ranges::find(words, trimmed(text));
     if (word == words.end()) {
@@ -81,7 +89,7 @@ void read_setting(const Node& node, const std::string& key, const Description& i
   if (earlier != choices.settings.end() && earlier->second.layer == choices.layers) {
     refuse_at(node.place, "the key '{}' is given twice", key);
   }
-  set(key, node.text(), node.place, isa, choices);
+  set(key, node, fs::path(node.place.file).parent_path(), isa, choices);
 }
 
 void read_layer(const Node& root, const Description& isa, Choices& choices) {
@@ -97,6 +105,7 @@ void read_layer(const Node& root, const Description& isa, Choices& choices) {
       read_setting(node, node.key, isa, choices);
     }
   }
+  choices.refuse_overridden();
 }
 
 // `referrer` is the `base` key that names the file, if one does.
@@ -135,14 +144,24 @@ std::string instruction_yaml(const InstructionEntry& entry) {
 
 }  // namespace
 
-std::vector<std::string> preset_names() {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(data_directory() / "configs", error)) {
-    if (entry.path().extension() == ".yaml") names.push_back(entry.path().stem().string());
+bool Choices::is_overridden(std::string_view key) const {
+  const auto chosen = settings.find(kDeviceKey);
+  return (key == "dram.bytes_per_cycle" || key == "dram.latency") && chosen != settings.end() &&
+         chosen->second.device;
+}
+
+void Choices::refuse_overridden() const {
+  for (const auto& [key, setting] : settings) {
+    if (setting.layer != layers || !is_overridden(key)) continue;
+    refuse_at(setting.place,
+              "{} is for a flat memory, and {} has its own; change dram.channels, or a copy of the "
+              "device's file",
+              key, excerpt(settings.at(kDeviceKey).device->name));
   }
-  std::ranges::sort(names);
-  return names;
+}
+
+std::vector<std::string> preset_names() {
+  return yaml_names_in(data_directory() / "configs");
 }
 
 void check_value(const Parameter& parameter, double value, const Place& place) {
@@ -196,7 +215,7 @@ void apply_options(std::span<const std::string> options, const Description& desc
     const std::string key(trimmed(std::string_view(option).substr(0, equals)));
     std::string_view value = std::string_view(option).substr(equals + 1);
     if (key != "disable") {
-      set(key, value, place, description, choices);
+      set(key, {Node::Kind::scalar, place, key, std::string(value)}, {}, description, choices);
       continue;
     }
     while (!value.empty()) {
@@ -206,6 +225,7 @@ void apply_options(std::span<const std::string> options, const Description& desc
       value.remove_prefix(std::min(name.size() + 1, value.size()));
     }
   }
+  choices.refuse_overridden();
 }
 
 std::string choices_text(const Choices& choices, const Description& description) {
@@ -213,7 +233,7 @@ std::string choices_text(const Choices& choices, const Description& description)
   std::string followed;
   for (const auto& [key, setting] : choices.settings) {
     (setting.followed ? followed : chosen) +=
-        fmt::format("  {}: {}\n", key, description.parameter(key)->text_of(setting.value));
+        fmt::format("  {}: {}\n", key, setting.yaml(*description.parameter(key)));
   }
   std::vector<std::string> disabled;
   for (const auto& [name, place] : choices.disabled) disabled.push_back(quote(name));
@@ -229,10 +249,10 @@ Choices parse_choices(std::string_view text, const std::string& file_name,
   root.allow_keys({"set", "followed", "disable", "instructions"});
   Choices choices;
   for (const Node& node : root.at("followed").entries()) {
-    set(node.key, node.text(), node.place, description, choices).followed = true;
+    set(node.key, node, {}, description, choices).followed = true;
   }
   for (const Node& node : root.at("set").entries()) {
-    set(node.key, node.text(), node.place, description, choices);
+    set(node.key, node, {}, description, choices);
   }
   for (const Node& name : root.at("disable").items()) choices.disabled[name.text()] = name.place;
   for (const Node& item : root.at("instructions").items()) {

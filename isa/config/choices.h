@@ -3,10 +3,12 @@
 #pragma once
 
 #include <map>
+#include <memory>
 #include <span>
 #include <string>
 #include <vector>
 
+#include "isa/config/dram_device.h"
 #include "isa/spec/description.h"
 
 namespace systola::isa {
@@ -16,7 +18,19 @@ struct Setting {
   Place place;
   int layer = 0;          // a file is one above its base, and the options are above all files
   bool followed = false;  // nobody set it: it is what a default once gave
+  std::shared_ptr<const DramDevice> device;  // that a key with `or_device` names
+
+  // As `--set` gives it.
+  std::string text(const Parameter& parameter) const {
+    return device ? device->name : parameter.text_of(value);
+  }
+  // As a file does that needs no other.
+  std::string yaml(const Parameter& parameter) const {
+    return device ? dram_device_yaml(*device) : parameter.text_of(value);
+  }
 };
+
+constexpr const char* kDeviceKey = "dram.device";
 
 struct Choices {
   std::map<std::string, Setting> settings;
@@ -24,6 +38,11 @@ struct Choices {
   std::vector<InstructionEntry> added;
   int layers = 0;
   std::vector<std::string> notices;  // for the user: how a SCALE-Sim file was read
+
+  // Whether a DRAM device takes the place of this key.
+  bool is_overridden(std::string_view key) const;
+  // Refuses such a key in the latest layer, where it would do nothing.
+  void refuse_overridden() const;
 };
 
 // In alphabetical order.

@@ -1,7 +1,12 @@
 // The values of a hardware configuration. isa/npu.yaml lists the keys, ranges and defaults.
 #pragma once
 
+#include <algorithm>
+#include <array>
 #include <cstdint>
+#include <memory>
+
+#include "isa/config/dram_device.h"
 
 namespace systola::isa {
 
@@ -16,13 +21,27 @@ struct HostConfig {
   bool operator==(const HostConfig&) const = default;
 };
 
+// Which operand the array's cells hold.
+enum class Dataflow : uint8_t { weight, output, input };
+
+inline const char* name_of(Dataflow dataflow) {
+  return std::array{"weight", "output", "input"}.at(static_cast<size_t>(dataflow));
+}
+
+constexpr int kMostCores = 16;
+// Sparse weights keep so many of each group of this many along their depth.
+constexpr int64_t kSparseGroup = 4;
+
 struct Config {
   HostConfig host;
   double clock_mhz = 0;
+  int64_t cores = 1;
 
   int64_t rows = 0;
   int64_t cols = 0;
-  int64_t weight_group = 1;  // weights of a channel that share a scale in `matmul4`
+  Dataflow dataflow = Dataflow::weight;
+  int64_t sparse_factor = 1;  // the depth that a row covers in `matmul_sparse`
+  int64_t weight_group = 1;   // weights of a channel that share a scale in `matmul4`
   // The most that `depthwise2d` takes.
   int64_t depthwise_taps_y = 1;
   int64_t depthwise_taps_x = 1;
@@ -54,11 +73,24 @@ struct Config {
   int64_t data_alignment_bytes = 1;  // of MATRIX's data reads: 1 with unaligned reads
 
   // The memory behind the bus. A compiled program stays valid when these change.
-  int64_t dram_bytes_per_cycle = 0;
+  int64_t dram_bytes_per_cycle = 0;  // of all channels; for a device, rounded up
   int64_t dram_latency_cycles = 0;
-  int64_t dram_max_bursts = 0;
+  int64_t dram_max_bursts = 0;  // of each core
+  int64_t dram_channels = 1;
+  std::shared_ptr<const DramDevice> dram_device;  // null for a flat memory
 
   int64_t accumulator_rows() const { return accumulator_banks * accumulator_bank_rows; }
+  int64_t sparse_line_bytes() const { return cols + (cols + 3) / 4; }
+  // The positions that the array takes at a time.
+  int64_t block_positions() const {
+    return dataflow == Dataflow::weight ? 1 : dataflow == Dataflow::output ? rows : cols;
+  }
+  double peak_bytes_per_cycle() const {
+    const auto whole = static_cast<double>(dram_bytes_per_cycle);
+    if (!dram_device) return whole;
+    return std::min(
+        whole, static_cast<double>(dram_channels) * dram_device->peak_bytes_per_cycle(clock_mhz));
+  }
 };
 
 }  // namespace systola::isa

@@ -41,20 +41,38 @@ constexpr auto kConfigMembers = std::to_array<ConfigMember>({
     {"queue.depth", &Config::queue_depth, 1, kMany},
     {"dma.depth", &Config::dma_depth, 1, kMany},
     {"bandwidth", &Config::dram_bytes_per_cycle, 1, kMany},
-    {"dram.latency", &Config::dram_latency_cycles, 0, kMany},
     {"dram.max_bursts", &Config::dram_max_bursts, 1, kMany},
 });
+
+int64_t checked(const char* name, int64_t value, int64_t min, int64_t max, const Place& place) {
+  if (value >= min && value <= max) return value;
+  refuse_at(place, "the ISA lets {} be {}, but the tools take from {} to {}", name, value, min,
+            max);
+}
+
+// An earlier ISA file lacks these.
+void add_system(const Parameters& parameters, const Place& place, Config& config) {
+  const auto value = [&](const char* name, int64_t otherwise, int64_t min, int64_t max) {
+    if (!parameters.values.contains(name)) return otherwise;
+    return checked(name, parameters.lookup(name, place).evaluate(), min, max, place);
+  };
+  config.cores = value("cores", 1, 1, kMostCores);
+  config.dataflow = static_cast<Dataflow>(value("array.dataflow", 0, 0, 2));
+  config.sparse_factor = value("sparse_factor", 1, 1, kSparseGroup);
+  config.dram_channels = value("dram.channels", 1, 1, 1024);
+  config.dram_latency_cycles =
+      value("latency_cycles", value("dram.latency", 0, 0, kMany), 0, kMany << 4);
+  if (parameters.values.contains(kDeviceKey))
+    config.dram_device = parameters.values.at(kDeviceKey).device;
+}
 
 Config make_config(const Parameters& parameters, const Place& place) {
   Config config;
   for (const ConfigMember& entry : kConfigMembers) {
-    const int64_t value = parameters.lookup(entry.name, place).evaluate();
-    if (value < entry.min || value > entry.max) {
-      refuse_at(place, "the ISA lets {} be {}, but the tools take from {} to {}", entry.name, value,
-                entry.min, entry.max);
-    }
-    config.*entry.member = value;
+    config.*entry.member = checked(entry.name, parameters.lookup(entry.name, place).evaluate(),
+                                   entry.min, entry.max, place);
   }
+  add_system(parameters, place, config);
   for (const auto& [key, member] : {std::pair("clock_mhz", &config.clock_mhz),
                                     {"host.macs_per_cycle", &config.host.macs_per_cycle},
                                     {"host.elements_per_cycle", &config.host.elements_per_cycle},
@@ -91,8 +109,8 @@ Config make_config(const Parameters& parameters, const Place& place) {
       config.scratchpad_bytes == config.scratchpad_banks * config.bank_bytes &&
       is_power_of_two(config.bus_bytes) && is_power_of_two(config.burst_bytes) &&
       config.burst_bytes >= config.bus_bytes && config.burst_bytes >= config.instruction_bytes &&
-      config.dram_bytes_per_cycle <= config.bus_bytes &&
-      is_power_of_two(config.data_alignment_bytes) &&
+      config.dram_bytes_per_cycle <= config.cores * config.bus_bytes &&
+      is_power_of_two(config.sparse_factor) && is_power_of_two(config.data_alignment_bytes) &&
       std::gcd(config.rows, std::min(config.rows, config.cols)) % config.data_alignment_bytes == 0;
   if (!consistent)
     refuse_at(place, "the ISA's clock, lanes, banks, bursts and alignment contradict each other");
@@ -117,6 +135,7 @@ class Resolver {
       if (!parameter.follows_down.empty()) follow_down(parameter, setting);
       if (!parameter.derived) check_value(parameter, setting.value, setting.place);
       result_.values[parameter.key] = setting;
+      if (parameter.key == "dram.channels") add_device_values(setting);
     }
     lay_out_once();
     for (const Requirement& requirement : isa_.requirements) {
@@ -128,6 +147,23 @@ class Resolver {
   }
 
  private:
+  void add_device_values(const Setting& channels) {
+    result_.lookup(kDeviceKey, channels.place);
+    const Setting& chosen = result_.values.at(kDeviceKey);
+    Setting bandwidth{0, chosen.place, chosen.layer, true};
+    Setting latency = bandwidth;
+    if (const auto clock = result_.values.find("clock_mhz");
+        chosen.device && clock != result_.values.end()) {
+      const double mhz = clock->second.value;
+      // Rounding must not widen the bus for a whole number.
+      bandwidth.value =
+          std::ceil(channels.value * chosen.device->peak_bytes_per_cycle(mhz) * (1 - 1e-9));
+      latency.value = std::ceil(chosen.device->latency_ns() * mhz / 1000);
+    }
+    result_.values["device_bandwidth"] = bandwidth;
+    result_.values["device_latency"] = latency;
+  }
+
   void lay_out_once() {
     if (result_.values.contains(kInstructionBytes)) return;
     result_.layouts = lay_out(isa_, std::bind_front(&Parameters::lookup, &result_));

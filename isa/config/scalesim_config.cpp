@@ -123,9 +123,9 @@ class Translator {
     map_sram();
     map_dram(count_of(height), count_of(width));
     set("vector.lanes", count_of(width), width.place, "one for each column");
+    map_modes();
     notices.push_back(fmt::format("{} is SCALE-Sim's, and is read as {}; other keys are edge16's",
                                   root_.place.file, join(mapping_)));
-    map_modes();
     name_features(notices);
     name_unused_keys(notices);
     return std::move(root_);
@@ -207,7 +207,6 @@ class Translator {
     return index % 2 == 0 ? entry : nullptr;
   }
 
-  // The ISA refuses what is not built, unless a later setting overrides it.
   void map_modes() {
     if (const Entry* dataflow = find("Dataflow")) {
       const std::string kind = one_of(*dataflow, {"ws", "os", "is"});
@@ -218,8 +217,8 @@ class Translator {
       set("array.sparsity", "2:4", sparse->place, sparse->key);
     if (const Entry* trace = find_true("UseRamulatorTrace")) {
       refuse_at(trace->place,
-                "{} is true, but DRAM has one bandwidth and one latency here; make it false, and "
-                "give --set dram.latency=CYCLES",
+                "{} is true, but Ramulator's trace is not read; make it false, and choose a DRAM "
+                "with --set dram.device=ddr4-3200",
                 trace->key);
     }
   }

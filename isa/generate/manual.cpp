@@ -48,13 +48,15 @@ std::string parameters_section(const State& state) {
   std::string keys = table_head({"Key", "Here", "Range", "Unless set", "Meaning"});
   std::string derived = table_head({"Name", "Here", "Formula", "Meaning"});
   for (const Parameter& parameter : state.description->parameters) {
-    const std::string value = parameter.text_of(state.parameters.values.at(parameter.key).value);
+    const std::string value = state.parameters.values.at(parameter.key).text(parameter);
     const std::string formula = parameter.formula ? code(parameter.formula->text) : "the base's";
     if (parameter.derived) {
       derived += row({code(parameter.key), value, formula, parameter.description});
     } else if (!parameter.words.empty()) {
-      keys += row(
-          {code(parameter.key), value, join(parameter.words), formula, parameter_notes(parameter)});
+      const std::string devices =
+          parameter.or_device ? ", " + join(dram_device_names()) + ", or a file" : "";
+      keys += row({code(parameter.key), value, join(parameter.words) + devices, formula,
+                   parameter_notes(parameter)});
     } else {
       keys +=
           row({code(parameter.key), value, fmt::format("{} to {}", parameter.min, parameter.max),
@@ -89,14 +91,17 @@ std::string instructions_section(const Hardware& hardware) {
   std::string fixed = table_head({"Name", "Opcode", "Engine", "Layout", "Optional", "Does"});
   std::string vector = table_head(
       {"Name", "Opcode", "Operands", "Expression", "Reduces by", "Latency", "Optional", "Notes"});
+  for (const auto& [spec, place, expression, when] : state.description->instructions) {
+    if (spec.semantics == Semantics::vector || state.choices.disabled.contains(spec.name)) continue;
+    fixed +=
+        row({code(spec.name), opcode_text(spec), engine_title(spec.engine),
+             code(state.parameters.layouts.at(spec.semantics).name), spec.optional ? "yes" : "",
+             spec.description + (when ? " It exists only where " + code(when->text) + "." : "")});
+  }
   for (const InstructionSpec& spec : state.instructions) {
+    if (spec.semantics != Semantics::vector) continue;
     const Operation& operation = *state.find(spec.opcode);
     const std::string optional = spec.optional ? "yes" : "";
-    if (spec.semantics != Semantics::vector) {
-      fixed += row({code(spec.name), opcode_text(spec), engine_title(spec.engine),
-                    code(operation.layout->name), optional, spec.description});
-      continue;
-    }
     const Timing timing = hardware.timing({.opcode = spec.opcode, .fields = Vector{}});
     vector += row({code(spec.name), opcode_text(spec), join(spec.operands),
                    code(operation.expression_text),

@@ -171,6 +171,14 @@ std::string stops(const Hardware& hardware) {
                      flag("stop_on_nan"), flag("stop_on_overflow"));
 }
 
+std::string system_parameters(const Config& config) {
+  return fmt::format(
+      "  localparam int Cores = {};\n  localparam bit HoldsOutputs = 1'b{:d};\n"
+      "  localparam bit HoldsInputs = 1'b{:d};\n  localparam int SparseFactor = {};\n",
+      config.cores, config.dataflow == Dataflow::output, config.dataflow == Dataflow::input,
+      config.sparse_factor);
+}
+
 // What an ISA file may lack, and the RTL still names.
 std::string optional_parts(const Hardware& hardware) {
   const Config& config = hardware.config();
@@ -183,6 +191,16 @@ std::string optional_parts(const Hardware& hardware) {
       "  localparam int DepthwiseTapsY = {};\n  localparam int DepthwiseTapsX = {};\n"
       "  localparam int DepthwiseWidth = {};\n",
       config.depthwise_taps_y, config.depthwise_taps_x, config.depthwise_width);
+  text += system_parameters(config);
+  if (isa.layout("peer") == nullptr) {
+    text += R"(  typedef logic completions_t;
+  typedef struct packed {
+    completions_t stores;
+    completions_t loads;
+    logic core;
+  } peer_t;
+)";
+  }
   for (const KnownSemantics& known : kSemantics) {
     if (isa.behaviours.contains(known.semantics)) continue;
     text += fmt::format(
@@ -252,6 +270,9 @@ uint64_t hardware_id(const Hardware& hardware) {
   for (const InstructionSpec& spec : hardware.instructions()) {
     if (spec.expr) text += fmt::format("{} {}\n", name_of(spec.reduction), to_text(spec.expr));
   }
+  // Hardware that has none of them keeps the id that it had before they came.
+  const std::string system = system_parameters(hardware.config());
+  if (system != system_parameters({})) text += system;
   return fingerprint(text);
 }
 

@@ -30,7 +30,7 @@ To run a program:
 
 1. Check that the id registers hold the program's hardware id.
 2. Put its image and its inputs in memory, with zeros in the rest.
-3. Write `base`, `code`, `instruction_count` and any arguments, and then `start` to `control`.
+3. Write `base`, `code`, `instruction_count`, any arguments and any further cores' `core_start`, and then `start` to `control`.
 4. Wait for `done`, by polling `status` or by the interrupt. If `error` is set, read `fault`.
 5. Write `done` to `status`, which lowers the interrupt.
 {}{}{}{})",

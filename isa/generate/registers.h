@@ -24,7 +24,7 @@ constexpr auto kRegisters = std::to_array<NamedValue>({
     {"base_high", 0x14, "Its upper half."},
     {"code_low", 0x18, "The program's address of its first instruction."},
     {"code_high", 0x1c, "Its upper half."},
-    {"instruction_count", 0x20, "Instructions in the program."},
+    {"instruction_count", 0x20, "Instructions in the program, of all cores."},
     {"fault", 0x24, "Read only. The first fault of the run; see the fault codes."},
     {"fault_instruction", 0x28,
      "Read only. Its instruction, for `instruction` and `index` faults. For a `value` fault, how "
@@ -34,7 +34,9 @@ constexpr auto kRegisters = std::to_array<NamedValue>({
      "it is 0x32: normal, bufferable, unprivileged and non-secure."},
     {"cycles_low", 0x30, "Read only. Cycles from the first fetch to the last completion."},
     {"cycles_high", 0x34, "Its upper half."},
-    {"load_busy_low", 0x38, "Read only. Cycles in which LOAD had an instruction in flight."},
+    {"load_busy_low", 0x38,
+     "Read only. Cycles in which LOAD had a transfer in flight, summed over the cores, as are the "
+     "next three."},
     {"load_busy_high", 0x3c, "Its upper half."},
     {"matrix_busy_low", 0x40, "Read only. Cycles in which MATRIX issued."},
     {"matrix_busy_high", 0x44, "Its upper half."},
@@ -46,6 +48,9 @@ constexpr auto kRegisters = std::to_array<NamedValue>({
     {"argument1", 0x5c, "The next."},
     {"argument2", 0x60, "The next."},
     {"argument3", 0x64, "The last."},
+    {"fault_core", 0x68, "Read only. The core of the fault, among whose instructions it counts."},
+    {"core_start", 0x80,
+     "A word for each core: how many of the instructions come before its first. Core 0's is 0."},
 });
 
 // Values are masks.

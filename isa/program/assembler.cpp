@@ -137,9 +137,10 @@ void add_to_recipe(std::shared_ptr<Recipe>& recipe, std::string_view head, std::
     recipe = std::make_shared<Recipe>(arguments.name().value, parse_type(arguments));
   } else if (head == ".step") {
     if (!recipe) refuse(".step must follow a .recipe");
-    const Arguments arguments(line, false, {"shape", "fill"});
+    const Arguments arguments(line, false, {"shape", "fill", "kept"});
     recipe->steps.push_back(
         {parse_shape(arguments.at("shape")), parse_int32(arguments.at("fill"))});
+    if (const Word* kept = arguments.find("kept")) recipe->steps.back().kept = parse_int32(*kept);
   } else {
     if (!recipe || recipe->steps.empty()) refuse(".copy must follow a .step");
     const Arguments arguments(line, false,
@@ -219,6 +220,7 @@ class Assembler {
       add_directive(head, line, number);
     } else {
       program_.instructions.push_back(parse_instruction(program_.hardware, parse_statement(line)));
+      program_.instructions.back().core = core_;
       if (program_.layers.empty()) program_.layers.push_back({"program", "assembly"});
       program_.instruction_layers.push_back(layer_);
     }
@@ -260,9 +262,9 @@ class Assembler {
 
   void add_directive(std::string_view head, std::string_view line, int number) {
     static const std::vector<std::string> kDirectives = {
-        ".version", ".hardware", ".config", ".isa",    ".dram",     ".timing_only",
-        ".input",   ".output",   ".layer",  ".in",     ".constant", ".bytes",
-        ".state",   ".argument", ".entry",  ".recipe", ".step",     ".copy"};
+        ".version", ".hardware", ".config", ".isa",      ".dram",  ".timing_only", ".input",
+        ".output",  ".layer",    ".in",     ".constant", ".bytes", ".state",       ".argument",
+        ".entry",   ".recipe",   ".step",   ".copy",     ".core"};
     if (head == ".dram") {
       set_dram(Arguments(line, false, {"bytes", "code"}));
     } else if (head == ".timing_only") {
@@ -289,6 +291,8 @@ class Assembler {
     } else if (head == ".layer") {
       layer_ = static_cast<int32_t>(program_.layers.size());
       program_.layers.push_back(parse_layer(line));
+    } else if (head == ".core") {
+      choose_core(Arguments(line, true, {}).name().integer());
     } else if (head == ".in") {
       return_to_layer(Arguments(line, true, {}).name().integer());
     } else if (head == ".constant") {
@@ -307,6 +311,12 @@ class Assembler {
     if (const Word* code = arguments.find("code")) code_address_ = code->integer();
   }
 
+  void choose_core(int64_t core) {
+    const int64_t cores = program_.hardware.config().cores;
+    if (core < 0 || core >= cores) refuse("there is no core {}, only 0 to {}", core, cores - 1);
+    core_ = static_cast<uint8_t>(core);
+  }
+
   void return_to_layer(int64_t layer) {
     if (layer < 0 || layer >= std::ssize(program_.layers)) {
       refuse("there is no layer {} above; layers are numbered from 0", layer);
@@ -317,6 +327,7 @@ class Assembler {
   Program program_;
   std::vector<Constant> constants_;
   int32_t layer_ = 0;
+  uint8_t core_ = 0;
   bool has_dram_ = false;
   std::optional<int64_t> code_address_;
 };

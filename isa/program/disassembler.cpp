@@ -62,7 +62,8 @@ void add_ports(std::string& text, const auto& owner) {
 void add_recipe(std::string& text, const Recipe& recipe) {
   add(text, ".recipe {} {}\n", quote(recipe.source), type_text(recipe.source_type));
   for (const PackingStep& step : recipe.steps) {
-    add(text, ".step shape={} fill={}\n", shape_text(step.shape), step.fill);
+    add(text, ".step shape={} fill={}{}\n", shape_text(step.shape), step.fill,
+        step.kept != 0 ? fmt::format(" kept={}", step.kept) : "");
     for (const auto& [from, to, to_high_nibble] : step.copies) {
       add(text, ".copy shape={} from={} from_strides={} to={} to_strides={}{}\n",
           shape_text(from.shape), from.offset, strides_text(from.strides), to.offset,
@@ -99,6 +100,9 @@ void add_code(std::string& text, const Program& program) {
     }
     for (; declared <= layer; ++declared) add_layer(text, program.layers[declared], declared);
     current = layer;
+    if (const int core = program.instructions[i].core;
+        core != (i > 0 ? program.instructions[i - 1].core : 0))
+      add(text, ".core {}\n", core);
     add(text, "  {}  # {}\n", instruction_text(program.hardware, program.instructions[i]), i);
   }
   add_entries(program.instructions.size());

@@ -2,6 +2,7 @@
 
 #include <algorithm>
 #include <cmath>
+#include <numeric>
 
 #include "core/text.h"
 
@@ -94,6 +95,34 @@ InstructionRange range_of(const Program& program, size_t entry) {
   return {
       program.entries[entry].first_instruction,
       is_last ? std::ssize(program.instructions) : program.entries[entry + 1].first_instruction};
+}
+
+std::vector<InstructionRange> ranges_of(const Program& program) {
+  if (program.entries.empty()) return {{0, std::ssize(program.instructions)}};
+  std::vector<InstructionRange> ranges;
+  for (size_t i = 0; i < program.entries.size(); ++i) ranges.push_back(range_of(program, i));
+  return ranges;
+}
+
+std::vector<int64_t> core_starts(const Program& program, InstructionRange range) {
+  std::vector<int64_t> starts(program.hardware.config().cores);
+  for (int64_t i = range.first; i < range.end; ++i) ++starts.at(program.instructions[i].core);
+  std::exclusive_scan(starts.begin(), starts.end(), starts.begin(), int64_t{0});
+  return starts;
+}
+
+std::vector<int64_t> code_addresses(const Program& program) {
+  const int64_t word_bytes = program.hardware.config().instruction_bytes;
+  std::vector<int64_t> addresses;
+  addresses.reserve(program.instructions.size());
+  for (const InstructionRange range : ranges_of(program)) {
+    std::vector<int64_t> next = core_starts(program, range);
+    for (int64_t i = range.first; i < range.end; ++i) {
+      const int64_t place = range.first + next[program.instructions[i].core]++;
+      addresses.push_back(program.code_address + place * word_bytes);
+    }
+  }
+  return addresses;
 }
 
 int64_t* field_of(Instruction& instruction, AffineField field) {

@@ -19,6 +19,13 @@ struct InstructionRange {
   int64_t end = 0;
 };
 InstructionRange range_of(const Program& program, size_t entry);
+// Those of all entry points, or else the whole.
+std::vector<InstructionRange> ranges_of(const Program& program);
+// In DRAM, a range has core 0's instructions, then core 1's and so on. For each core, how many come
+// before its first.
+std::vector<int64_t> core_starts(const Program& program, InstructionRange range);
+// The address in DRAM of each instruction.
+std::vector<int64_t> code_addresses(const Program& program);
 
 // The member that an affine changes, or null if the instruction has none such.
 int64_t* field_of(Instruction& instruction, AffineField field);

@@ -72,12 +72,14 @@ struct EntryPoint {
 
 struct Program {
   Hardware hardware;
+  // With several cores, in an order that is right if each runs alone.
   std::vector<Instruction> instructions;
   std::vector<int32_t> instruction_layers;  // an index into `layers` for each instruction
   std::vector<Layer> layers;
 
   // The program owns DRAM addresses [0, dram_bytes). The encoded instructions lie in it from
-  // `code_address`, a multiple of their size. What no segment or input covers starts as zeros.
+  // `code_address`, a multiple of their size, and within an entry point core by core. What no
+  // segment or input covers starts as zeros.
   int64_t dram_bytes = 0;
   int64_t code_address = 0;
   std::vector<Segment> constants;
@@ -95,6 +97,13 @@ struct Program {
   // Only `specialize` gives these, and no file holds them.
   std::vector<int64_t> argument_values;
 };
+
+// The instruction's engine among those of all cores, which come core after core.
+inline size_t engine_number(const Program& program, size_t index) {
+  const Instruction& instruction = program.instructions[index];
+  return size_t{instruction.core} * kEngineCount +
+         static_cast<size_t>(program.hardware.spec(instruction).engine);
+}
 
 // Adds the other's instructions and layers after its own.
 void append_code(Program& program, const Program& other);

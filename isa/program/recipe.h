@@ -23,6 +23,9 @@ struct PackingStep {
   Dims shape;
   int32_t fill = 0;
   std::vector<PackingCopy> copies;
+  // If not 0, it has no copies, and makes lines of `matmul_sparse` from bytes of
+  // [...][depth][cols]: it keeps so many of each 4 of depth, and the others must equal `fill`.
+  int32_t kept = 0;
 
   bool operator==(const PackingStep&) const = default;
 };
@@ -34,6 +37,9 @@ struct Recipe {
 
   bool operator==(const Recipe&) const = default;
 };
+
+// The step that makes such lines from a tensor of this shape.
+PackingStep sparse_step(Dims shape, int32_t zero, int32_t kept);
 
 LazyTensor packed(const LazyTensor& source, const PackingStep& step);
 // Refuses a recipe that leaves its tensors, or gives another type than `result`.

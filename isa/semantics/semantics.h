@@ -33,7 +33,7 @@ class Array {
   virtual uint32_t* accumulator(int64_t row) = 0;
   // Adds a dense product to the accumulator, at the host's full speed.
   virtual void add_product(const Matrix& batch, bool transposed) = 0;
-  // The same with these weights, as [depth][channels], in place of those in the scratchpad.
+  // The same with these weights, as [taps][depth][channels], in place of those in the scratchpad.
   virtual void add_product(const Matrix& batch, const int16_t* weights) = 0;
   virtual const Config& config() const = 0;
 
@@ -54,6 +54,7 @@ struct ProductFacts {
   bool nibble_weights = false;  // 4-bit codes, in groups that the hardware has
   // Blocks of taps, whose pixels neighbouring positions share, are its fewest passes.
   bool gains_from_tap_blocks = false;
+  bool sparse_weights = false;  // with the hardware's pattern
 };
 
 struct MatrixSemantics {
@@ -63,6 +64,7 @@ struct MatrixSemantics {
   bool transposed = false;   // a line of weights belongs to an output channel
   bool nibbles = false;      // as isa/semantics/nibbles.h has them
   bool slides = false;       // it takes a block of taps at once, as `depthwise2d` does
+  bool sparse = false;       // it has only the weights that the pattern keeps
   // Refuses what breaks its own rules, if it has any.
   void (*check)(const Config& config, const Matrix& matrix) = nullptr;
   // Adds one batch to the accumulator, `tile` channels to a row.

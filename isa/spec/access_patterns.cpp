@@ -38,6 +38,9 @@ class PatternReader {
         terms_{{"array.rows", Formula::constant(config.rows)},
                {"array.cols", Formula::constant(config.cols)},
                {"array.weight_group", Formula::constant(config.weight_group)},
+               {"array.dataflow", Formula::constant(static_cast<int64_t>(config.dataflow))},
+               {"sparse_factor", Formula::constant(config.sparse_factor)},
+               {"sparse_line_bytes", Formula::constant(config.sparse_line_bytes())},
                {"true", Formula::constant(0)}} {}
 
   AccessPattern read(const Node& instruction) {

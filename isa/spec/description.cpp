@@ -75,10 +75,12 @@ Parameter read_parameter(const Node& node) {
     return parameter;
   }
   if (const Node* words = node.find("words")) {
-    node.allow_keys({"words", "default", "description"});
+    node.allow_keys({"words", "or_device", "default", "run_time", "description"});
     for (const Node& word : words->items()) parameter.words.push_back(word.text());
     if (parameter.words.empty()) refuse_at(words->place, "there are no words");
-    parameter.max = static_cast<double>(parameter.words.size() - 1);
+    parameter.or_device = node.flag_at("or_device");
+    parameter.run_time = node.flag_at("run_time");
+    parameter.max = static_cast<double>(parameter.words.size() - (parameter.or_device ? 0 : 1));
     parameter.formula = optional_expression(node, "default");
     return parameter;
   }
@@ -214,7 +216,7 @@ InstructionEntry read_instruction(const Node& node, const Description& isa) {
   InstructionSpec& spec = entry.spec;
   const Node* semantics = node.find("semantics");
   if (semantics != nullptr) {
-    node.allow_keys({"name", "opcode", "semantics", "optional", "description"});
+    node.allow_keys({"name", "opcode", "semantics", "optional", "when", "description"});
   } else {
     node.allow_keys({"name", "opcode", "operands", "expr", "reduce", "optional", "description"});
   }
@@ -228,6 +230,7 @@ InstructionEntry read_instruction(const Node& node, const Description& isa) {
   spec.semantics = known.semantics;
   spec.description = trimmed(node.text_at("description"));
   spec.optional = node.flag_at("optional");
+  entry.when = optional_expression(node, "when");
   if (const Node* opcode = node.find("opcode")) spec.opcode = integer_in(*opcode, 1, kMaxOpcode);
   if (spec.semantics == Semantics::vector) read_vector_semantics(node, isa, entry);
   return entry;
@@ -235,7 +238,7 @@ InstructionEntry read_instruction(const Node& node, const Description& isa) {
 
 bool has_mandatory(const Description& isa, const auto& matches) {
   return std::ranges::any_of(isa.instructions, [&](const InstructionEntry& entry) {
-    return !entry.spec.optional && matches(entry.spec);
+    return !entry.spec.optional && !entry.when && matches(entry.spec);
   });
 }
 

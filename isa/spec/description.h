@@ -25,6 +25,7 @@ struct Parameter {
   double min = 0;
   double max = 0;
   std::vector<std::string> words;  // if any, what its values from 0 up are called
+  bool or_device = false;          // a DRAM device may stand in their place, as the next value
   bool real = false;
   bool power_of_two = false;
   std::string follows_down;  // a key that it never exceeds
@@ -95,6 +96,7 @@ struct InstructionEntry {
   InstructionSpec spec;  // with an opcode of 0 until one is assigned
   Place place;
   std::string expression_text;
+  std::optional<ParsedExpression> when;  // it exists only where this holds
 };
 
 struct Description {

@@ -164,6 +164,7 @@ void bind_options(nb::module_& module) {
       .def_rw("technology", &Options::technology)
       .def_rw("tuning", &Options::tuning)
       .def_rw("no_fusion", &Options::no_fusion)
+      .def_rw("assume_sparse", &Options::assume_sparse)
       .def_rw("tiles", &Options::tiles)
       .def_rw("triple", &Options::triple)
       .def_rw("cpu", &Options::cpu)

@@ -49,6 +49,7 @@ class Figures(_Brief):
 
     device: str
     config: str | None = None
+    dataflow: str | None = field(default=None, repr=False)
     macs: int
     cycles: int | None = None
     latency_ms: float | None = None
@@ -88,6 +89,9 @@ class Figures(_Brief):
     engines: dict[str, dict[str, Any]] | None = field(default=None, repr=False)
     energy_breakdown_mj: dict[str, float] | None = field(default=None, repr=False)
     area_breakdown_mm2: dict[str, float] | None = field(default=None, repr=False)
+    cores: list[dict[str, Any]] = field(default_factory=list, repr=False)
+    dram: dict[str, Any] | None = field(default=None, repr=False)
+    dense_layers: list[str] | None = field(default=None, repr=False)
     host_stages: list[dict[str, Any]] = field(default_factory=list, repr=False)
     transfers: dict[str, int] | None = field(default=None, repr=False)
     counts: dict[str, int] | None = field(default=None, repr=False)

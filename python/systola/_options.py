@@ -36,6 +36,7 @@ class ModelOptions(HardwareOptions, total=False):
     random_weights: bool
     no_host: bool
     no_fusion: bool
+    assume_sparse: bool
     triple: str | None
     cpu: str | None
 
@@ -145,7 +146,7 @@ _CONVERSIONS: dict[str, Callable[[Any, str], object]] = {
     "fetch": names,
     "threads": lambda value, name: count(value, name, _native.MOST_THREADS),
     **dict.fromkeys(["quantized", "float16", "timing_only", "random_weights"], _flag),
-    **dict.fromkeys(["no_host", "no_fusion"], _flag),
+    **dict.fromkeys(["no_host", "no_fusion", "assume_sparse"], _flag),
     **dict.fromkeys(["device", "triple", "cpu", "gpu_arch", "precision", "weights"], text),
     "context": lambda value, name: count(value, name, _native.MOST_TOKENS),
     "max_error": number,

@@ -3,7 +3,9 @@
 module systola_window
   import systola_isa_pkg::*;
   import systola_pkg::*;
-(
+#(
+    parameter bit Rewinds = 1'b0
+) (
     input  logic       clk_i,
     input  logic       rst_ni,
     input  logic       load_i,
@@ -15,6 +17,9 @@ module systola_window
     // Each is down and across.
     input  logic [1:0] next_position_i,
     input  logic [1:0] next_tap_i,
+    // If it `Rewinds`: the position after this cycle is marked, or is the one that was.
+    input  logic       mark_i,
+    input  logic       rewind_i,
     output logic [1:0] last_position_o,
     output logic [1:0] last_tap_o,
 
@@ -28,23 +33,36 @@ module systola_window
 );
   coordinate_t position_line, position_column, tap_line, tap_column;
 
-  systola_loop #(.Bits($bits(count_t))) u_across (
-      .clk_i, .load_i, .load_count_i(load_window_i.out_width), .count_i(window_i.out_width),
-      .advance_i(next_position_i[0]), .last_o(last_position_o[0]));
-  systola_loop #(.Bits($bits(count_t))) u_down (
-      .clk_i, .load_i, .load_count_i(load_window_i.out_height), .count_i(window_i.out_height),
-      .advance_i(next_position_i[1]), .last_o(last_position_o[1]));
+  if (Rewinds) begin : g_blocks
+    systola_block_loop #(.Bits($bits(count_t)), .OffsetBits(CoordinateBits)) u_across (
+        .clk_i, .load_i, .load_count_i(load_window_i.out_width), .count_i(window_i.out_width),
+        .stride_i(coordinate_t'(window_i.x_step)), .advance_i(next_position_i[0]), .mark_i,
+        .rewind_i, .last_o(last_position_o[0]), .offset_o(position_column));
+    systola_block_loop #(.Bits($bits(count_t)), .OffsetBits(CoordinateBits)) u_down (
+        .clk_i, .load_i, .load_count_i(load_window_i.out_height), .count_i(window_i.out_height),
+        .stride_i(coordinate_t'(window_i.y_step)), .advance_i(next_position_i[1]), .mark_i,
+        .rewind_i, .last_o(last_position_o[1]), .offset_o(position_line));
+  end else begin : g_whole
+    logic unused_marks;
+    assign unused_marks = mark_i || rewind_i;
+    systola_loop #(.Bits($bits(count_t))) u_across (
+        .clk_i, .load_i, .load_count_i(load_window_i.out_width), .count_i(window_i.out_width),
+        .advance_i(next_position_i[0]), .last_o(last_position_o[0]));
+    systola_loop #(.Bits($bits(count_t))) u_down (
+        .clk_i, .load_i, .load_count_i(load_window_i.out_height), .count_i(window_i.out_height),
+        .advance_i(next_position_i[1]), .last_o(last_position_o[1]));
+    systola_grid #(.Bits(CoordinateBits)) u_positions (
+        .clk_i, .rst_ni, .advance_i(next_position_i), .last_i(last_position_o),
+        .y_stride_i(coordinate_t'(window_i.y_step)), .x_stride_i(coordinate_t'(window_i.x_step)),
+        .y_offset_o(position_line), .x_offset_o(position_column));
+  end
+
   systola_loop #(.Bits($bits(line_count_t))) u_taps_across (
       .clk_i, .load_i, .load_count_i(load_window_i.taps_x), .count_i(window_i.taps_x),
       .advance_i(next_tap_i[0]), .last_o(last_tap_o[0]));
   systola_loop #(.Bits($bits(line_count_t))) u_taps_down (
       .clk_i, .load_i, .load_count_i(load_window_i.taps_y), .count_i(window_i.taps_y),
       .advance_i(next_tap_i[1]), .last_o(last_tap_o[1]));
-
-  systola_grid #(.Bits(CoordinateBits)) u_positions (
-      .clk_i, .rst_ni, .advance_i(next_position_i), .last_i(last_position_o),
-      .y_stride_i(coordinate_t'(window_i.y_step)), .x_stride_i(coordinate_t'(window_i.x_step)),
-      .y_offset_o(position_line), .x_offset_o(position_column));
   systola_grid #(.Bits(CoordinateBits)) u_taps (
       .clk_i, .rst_ni, .advance_i(next_tap_i), .last_i(last_tap_o),
       .y_stride_i(coordinate_t'(window_i.ky_step)), .x_stride_i(coordinate_t'(window_i.kx_step)),

@@ -17,7 +17,7 @@ module systola_dispatch
     input  logic         valid_i,
     input  engine_mask_t target_i,
     input  waits_t       waits_i,
-    input  engine_mask_t skips_i,  // a skipped instruction waits for all before it on its engine
+    input  engine_mask_t drains_i,  // it waits for all before it on its engine
     output logic         take_o,
     output logic         illegal_o,
     output logic [31:0]  index_o,  // of that instruction in the program
@@ -44,7 +44,7 @@ module systola_dispatch
     logic [Bits-1:0] needs;
     wait_t distance;
 
-    assign distance   = skips_i[e] ? wait_t'(1) : waits[e];
+    assign distance   = drains_i[e] ? wait_t'(1) : waits[e];
     assign needs      = next_q + ~Bits'(distance) + Bits'(!done_i[e]);
     assign met[e]     = distance == '0 || needs[Bits-1] || needs == '0;
     assign needs_o[e] = distance == '0 || needs[Bits-1] ? '0 : pending_t'(needs);

@@ -19,6 +19,7 @@ module systola_fetch
     output instruction_t instruction_o,
     output engine_mask_t target_o,  // its engine, or none for an unknown opcode
     output logic         uses_arguments_o,
+    output logic         awaits_o,
     input  logic         take_i
 );
   localparam int Beats = InstructionBytes / BusBytes;
@@ -65,6 +66,7 @@ module systola_fetch
   end
 
   opcode_t opcode;
+  logic awaits;
   engine_mask_t target;
   /* verilator lint_off UNUSEDSIGNAL */
   affines_t affines;
@@ -74,16 +76,18 @@ module systola_fetch
   assign opcode = arriving[$bits(opcode_t)-1:0];
   assign target = engine_mask_t'(semantics_of(opcode) != SemanticsNone) << engine_of(opcode);
 
-  typedef logic [Engines+8*InstructionBytes:0] entry_t;
+  assign awaits_o = HasAwait && awaits;
+
+  typedef logic [Engines+8*InstructionBytes+1:0] entry_t;
 
   systola_fifo #(.data_t(entry_t), .Depth(FetchDepth)) u_buffer (
       .clk_i, .rst_ni,
       .push_i(axi_i.rvalid && axi_i.rlast),
-      .data_i({affines[0].sets != AffineFieldNone || affines[1].sets != AffineFieldNone, target,
-               arriving}),
+      .data_i({affines[0].sets != AffineFieldNone || affines[1].sets != AffineFieldNone,
+               HasAwait && semantics_of(opcode) == SemanticsAwait, target, arriving}),
       .full_o(unused_full),
       .pop_i (take_i),
       .valid_o,
-      .data_o({uses_arguments_o, target_o, instruction_o})
+      .data_o({uses_arguments_o, awaits, target_o, instruction_o})
   );
 endmodule

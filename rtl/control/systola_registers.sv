@@ -33,17 +33,20 @@ module systola_registers
     output logic [63:0] code_o,
     output logic [31:0] count_o,
     output arguments_t  arguments_o,
+    output logic [Cores-1:0][31:0] core_starts_o,
 
-    input logic         idle_i,
-    input fault_t       fault_i,
-    input logic [31:0]  fault_instruction_i,
-    input engine_mask_t busy_i
+    input logic                     idle_i,
+    input fault_t                   fault_i,
+    input logic [ 3:0]              fault_core_i,
+    input logic [31:0]              fault_instruction_i,
+    input engine_mask_t [Cores-1:0] busy_i
 );
   logic write, done_q, irq_enable_q;
   fault_t fault_q;
   logic [31:0] fault_instruction_q, written;
   logic [63:0] cycles_q, busy_cycles_q[Engines];
-  engine_mask_t busy_q;
+  logic [3:0] fault_core_q;
+  logic [Engines-1:0][$clog2(Cores+1)-1:0] busy, busy_q;  // how many cores' are
   logic [7:0] write_register;
 
   function automatic logic [31:0] value_of(logic [7:0] address);
@@ -75,8 +78,12 @@ module systola_registers
       RegisterArgument1:        value_of = 32'(arguments_o[1]);
       RegisterArgument2:        value_of = 32'(arguments_o[2]);
       RegisterArgument3:        value_of = 32'(arguments_o[3]);
+      RegisterFaultCore:        value_of = 32'(fault_core_q);
       default:                  value_of = '0;
     endcase
+    for (int c = 1; c < Cores; c++) begin
+      if ((address & ~8'd3) == RegisterCoreStart + 8'(4 * c)) value_of = core_starts_o[c];
+    end
   endfunction
 
   // AXI allows no path from an input to an output, so both ready signals follow a cycle after both
@@ -140,13 +147,32 @@ module systola_registers
     end
   end
 
+  assign core_starts_o[0] = '0;
+  for (genvar c = 1; c < Cores; c++) begin : g_core
+    logic [31:0] start_q;
+
+    assign core_starts_o[c] = start_q;
+    always_ff @(posedge clk_i) begin
+      if (write && !running_o && write_register == RegisterCoreStart + 8'(4 * c)) start_q <= written;
+      if (!rst_ni) start_q <= '0;
+    end
+  end
+
+  always_comb begin
+    busy = '0;
+    for (int e = 0; e < Engines; e++) begin
+      for (int c = 0; c < Cores; c++) busy[e] += $bits(busy[e])'(busy_i[c][e]);
+    end
+  end
+
   always_ff @(posedge clk_i) begin
-    busy_q <= rst_ni ? busy_i : '0;
+    busy_q <= rst_ni ? busy : '0;
     if (!rst_ni || clear_o) begin
       running_o           <= rst_ni;
       done_q              <= 1'b0;
       {halt_o, abort_o}   <= '0;
       fault_q             <= FaultNone;
+      fault_core_q        <= '0;
       fault_instruction_q <= '0;
       cycles_q            <= '0;
       busy_cycles_q       <= '{default: '0};
@@ -163,11 +189,12 @@ module systola_registers
       end
       if (running_o && !idle_i) cycles_q <= cycles_q + 1'b1;
       for (int e = 0; e < Engines; e++) begin
-        if (busy_q[e]) busy_cycles_q[e] <= busy_cycles_q[e] + 1'b1;
+        if (busy_q[e] != '0) busy_cycles_q[e] <= busy_cycles_q[e] + (Cores == 1 ? 64'd1 : 64'(busy_q[e]));
       end
       if (!halt_o && fault_i != FaultNone) begin
         halt_o              <= 1'b1;
         fault_q             <= fault_i;
+        fault_core_q        <= fault_core_i;
         fault_instruction_q <= fault_instruction_i;
       end
     end

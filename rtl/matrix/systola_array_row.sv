@@ -5,8 +5,8 @@ module systola_array_row
 (
     input  logic            clk_i,
     input  array_operand_t  data_i,
-    input  logic [Cols-1:0] slides_i,  // these cells take their data from their column's stream
-    input  array_operand_t  streams_i[Cols],
+    input  logic [Cols-1:0] diverts_i,  // these cells take the data below, and not their neighbour's
+    input  array_operand_t  diverted_i[Cols],
     input  logic [Cols-1:0] load_i,  // these cells take their next weight
     input  logic [Cols-1:0] transposed_i,  // and these from the row, not from their column
     input  array_operand_t  row_weight_i,
@@ -17,7 +17,10 @@ module systola_array_row
   // One copy of a row's code builds far faster than one for each row.
   /* verilator no_inline_module */
 
+  localparam bit Transposes = HasMatmulT && !HoldsInputs;
+
   for (genvar c = 0; c < Cols; c++) begin : g_cell
+    localparam bit CanDivert = HasMatmulSparse || (HasDepthwise2d && c < ShortSide);
     array_operand_t left, data_q, weight_q;
 
     if (c == 0) begin : g_edge
@@ -27,8 +30,8 @@ module systola_array_row
     end
 
     always_ff @(posedge clk_i) begin
-      data_q <= HasDepthwise2d && c < ShortSide && slides_i[c] ? streams_i[c] : left;
-      if (load_i[c]) weight_q <= HasMatmulT && transposed_i[c] ? row_weight_i : column_weights_i[c];
+      data_q <= CanDivert && diverts_i[c] ? diverted_i[c] : left;
+      if (load_i[c]) weight_q <= Transposes && transposed_i[c] ? row_weight_i : column_weights_i[c];
       sums_o[c] <= sums_i[c] + array_sum_t'(data_q) * array_sum_t'(weight_q);
     end
   end

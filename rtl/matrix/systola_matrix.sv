@@ -1,6 +1,7 @@
 // MATRIX. A step that the sequencer takes in cycle t reaches the array's edge in t + 8 and is
-// written to the accumulator in t + Rows + Cols + 9. Nothing on the way can stall. If the ISA
-// file gives it a longer latency, the rest are stages behind the sequencer.
+// written to the accumulator in t + Rows + Cols + 9, or a cycle later through a result bus. Nothing
+// on the way can stall. If the ISA file gives it a longer latency, the rest are stages behind the
+// sequencer.
 module systola_matrix
   import systola_isa_pkg::*;
   import systola_pkg::*;
@@ -15,22 +16,25 @@ module systola_matrix
     output logic       done_o,
     output logic       busy_o,
 
-    output access_t               data_read_o,
-    input  logic [    8*Rows-1:0] data_i,
-    output access_t               weight_read_o,
-    input  logic [8*LongSide-1:0] weights_i,
+    output access_t                  data_read_o,
+    input  logic [  8*DataBytes-1:0] data_i,
+    output access_t                  weight_read_o,
+    // The last byte of a sparse line may have bits to spare.
+    /* verilator lint_off UNUSEDSIGNAL */
+    input  logic [8*WeightBytes-1:0] weights_i,
+    /* verilator lint_on UNUSEDSIGNAL */
 
     output row_access_t       update_o,
     output logic              accumulate_o,
     output accumulator_data_t sums_o  // two cycles after `update_o`
 );
   localparam int FeedCycles = ReadCycles + 2;
-  localparam int UpdateCycles = FeedCycles + Rows + Cols - 1;
+  localparam int UpdateCycles = FeedCycles + Rows + Cols - 1 + int'(TakesBlocks);
   localparam int SequencerStages = MatrixLatencyCycles - (AddressCycles + UpdateCycles + 3);
 
   matrix_step_t addressed, step;
   logic is_addressed, valid;
-  array_operand_t data[Rows], bytes[LongSide], weights[LongSide], lower_weights[Cols];
+  array_operand_t data[DataBytes], bytes[LongSide], weights[LongSide], lower_weights[Cols];
 
   systola_matrix_sequencer u_sequencer (
       .clk_i, .rst_ni, .ready_o, .start_i, .semantics_i, .fields_i, .busy_o, .issued_o,
@@ -39,7 +43,7 @@ module systola_matrix
   systola_stages #(.data_t(matrix_step_t), .Cycles(SequencerStages)) u_stages (
       .clk_i, .rst_ni, .valid_i(is_addressed), .data_i(addressed), .valid_o(valid), .data_o(step));
 
-  systola_array_feed #(.Width(Rows)) u_data (
+  systola_array_feed #(.Width(DataBytes)) u_data (
       .clk_i, .rst_ni,
       .access_i   (only_if(valid, step.data)),
       .format_i   (step.data_format),
@@ -53,15 +57,21 @@ module systola_matrix
       .access_i   (only_if(valid, step.weights)),
       .format_i   (step.weight_format),
       .read_o     (weight_read_o),
-      .read_data_i(weights_i),
+      .read_data_i(weights_i[8*LongSide-1:0]),
       .operands_o (bytes)
   );
 
-  logic [FeedCycles-1:0] load_q, transposed_q;
+  array_control_t control;
+  array_control_t [FeedCycles-1:0] control_q;
+  logic [Cols-1:0][1:0] places_q;
 
-  always_ff @(posedge clk_i) begin
-    load_q       <= rst_ni ? {load_q[FeedCycles-2:0], valid && step.load} : '0;
-    transposed_q <= {transposed_q[FeedCycles-2:0], step.transposed};
+  assign control = valid ? step.control : '0;
+  always_ff @(posedge clk_i) control_q <= rst_ni ? {control_q[FeedCycles-2:0], control} : '0;
+
+  if (HasMatmulSparse) begin : g_places
+    always_ff @(posedge clk_i) places_q <= weights_i[8*Cols+:2*Cols];
+  end else begin : g_no_places
+    assign places_q = '0;
   end
 
   pixel_t pixel;
@@ -102,8 +112,8 @@ module systola_matrix
       .rst_ni,
       .data_i      (data),
       .pixel_i     (pixel),
-      .load_i      (load_q[FeedCycles-1]),
-      .transposed_i(transposed_q[FeedCycles-1]),
+      .control_i   (control_q[FeedCycles-1]),
+      .places_i    (places_q),
       .weights_i   (weights),
       .lower_weights_i(lower_weights),
       .sums_o

@@ -115,6 +115,8 @@ module systola_vector_loops
       .window_i       (op_i.first),
       .next_position_i(advance_positions),
       .next_tap_i     (nested(advance_i, last_in_taps[0])),
+      .mark_i         (1'b0),
+      .rewind_i       (1'b0),
       .last_position_o(last_in_grid),
       .last_tap_o     (last_in_taps),
       .shift_i        ('0),

@@ -86,9 +86,10 @@ module systola_vector_sequencer
       .result_address_o (result_address)
   );
 
-  function automatic access_t elements(logic valid, bytes_t address, span_t count,
+  function automatic access_t elements(logic is_read, bytes_t address, span_t count,
                                        element_t element);
-    return '{valid: valid, address: address, first: '0, limit: count << element_size_log2(element)};
+    return '{
+        valid: is_read, address: address, first: '0, limit: count << element_size_log2(element)};
   endfunction
 
   // The step, but for what the window and the accumulator's row add.

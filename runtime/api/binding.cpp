@@ -108,6 +108,7 @@ runtime::GivenOptions bind_any_options(const v1::SessionOptions& options,
   own.quantization.no_host = options.no_host;
   own.notify = shown_once(options.on_warning);
   own.no_fusion = options.no_fusion;
+  own.assume_sparse = options.assume_sparse;
   for (const auto& [layer, sizes] : options.tiles)
     own.tiles[layer] = runtime::tile_choice(layer, sizes);
   if (!options.triple.empty()) own.triple = options.triple;

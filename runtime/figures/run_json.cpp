@@ -1,6 +1,7 @@
 // The figures of a run as JSON. Scripts rely on its keys: add to them, and never rename one.
 #include "runtime/figures/figures_json.h"
 #include "runtime/figures/launches.h"
+#include "runtime/npu/sparsity.h"
 
 namespace systola::runtime {
 namespace {
@@ -17,6 +18,27 @@ Json engine_json(const sim::EngineProfile& engine) {
           {"sram_write_bytes", engine.sram_write_bytes}};
 }
 
+Json engines_json(std::span<const sim::EngineProfile> engines) {
+  Json json;
+  for (int e = 0; e < isa::kEngineCount; ++e)
+    json[std::string(name_of(static_cast<isa::Engine>(e)))] = engine_json(engines[e]);
+  return json;
+}
+
+void add_system(Json& json, const isa::Config& config, const sim::Profile& profile) {
+  for (const auto& engines : profile.cores)
+    json["cores"].push_back({{"engines", engines_json(engines)}});
+  const DramFigures dram = dram_figures(config, profile);
+  json["dram"] = {{"device", config.dram_device ? config.dram_device->name : "flat"},
+                  {"channels", config.dram_channels},
+                  {"peak_gb_per_s", dram.peak_gb_per_s},
+                  {"gb_per_s", dram.gb_per_s}};
+  if (!dram.row_hit_rate) return;
+  json["dram"].update({{"accesses", profile.dram.accesses},
+                       {"activations", profile.dram.activations},
+                       {"row_hit_rate", *dram.row_hit_rate}});
+}
+
 void add_cycles(Json& json, const isa::Config& config, const sim::LayerProfile& profile) {
   json["macs"] = profile.macs;
   json["cycles"] = profile.cycles;
@@ -24,10 +46,7 @@ void add_cycles(Json& json, const isa::Config& config, const sim::LayerProfile& 
   json["instructions"] = profile.instructions;
   json["dram_read_bytes"] = profile.dram_read_bytes;
   json["dram_write_bytes"] = profile.dram_write_bytes;
-  for (int e = 0; e < isa::kEngineCount; ++e) {
-    json["engines"][std::string(name_of(static_cast<isa::Engine>(e)))] =
-        engine_json(profile.engines[e]);
-  }
+  json["engines"] = engines_json(profile.engines);
 }
 
 void add_energy(Json& json, const sim::Energy& energy) {
@@ -129,7 +148,10 @@ Json run_json(const Workload& workload, const RunResult& result) {
   const isa::Program* program = workload.program();
   if (program != nullptr) {
     json["config"] = program->hardware.name();
+    json["dataflow"] = name_of(program->hardware.config().dataflow);
     json["instructions"] = program->instructions.size();
+    if (program->hardware.config().sparse_factor > 1)
+      json["dense_layers"] = sparse_layers(*program).dense;
     for (const auto& [spec, count] : added_instruction_uses(*program)) {
       json["added_instructions"][spec->name] = count;
     }
@@ -147,6 +169,7 @@ Json run_json(const Workload& workload, const RunResult& result) {
     json["host_cycles"] = result.cost->host_cycles;
     add_cycles(json, config, result.profile->total);
     json["macs"] = workload.macs();  // the profile has only the NPU's
+    add_system(json, config, *result.profile);
     add_cost(json, result.cost.value());
     json["layers"] = Json::array();
     for (size_t i = 0; i < program->layers.size(); ++i) {

@@ -66,9 +66,11 @@ void fields(auto& io, Reduce& op) {
 }
 void fields(auto& io, MatMul& op) {
   io(op.data_zero_point, op.weight_zero_point, op.model_macs);
+  if (io.form().with_lanes) io(op.kept_weights);
 }
 void fields(auto& io, Conv& op) {
   io(op.data_zero_point, op.weight_zero_point, op.model_macs, op.window, op.groups);
+  if (io.form().with_lanes) io(op.kept_weights);
 }
 void fields(auto& io, Gather& op) {
   io(op.axis);

@@ -3,6 +3,7 @@
 #include "compiler/npu/decoder.h"
 #include "core/arithmetic.h"
 #include "runtime/generate/decoder.h"
+#include "runtime/npu/sparsity.h"
 #include "simulator/memory/dram.h"
 
 namespace systola::runtime {
@@ -55,7 +56,8 @@ class NpuDecoder : public Decoder {
 // A chunk attends to all its own keys, so a short one wastes less. But each reads the weights, and
 // the array should take several times as long over them as DRAM does.
 int64_t chunk_on(const isa::Config& config) {
-  const int64_t balanced = ceil_div(config.rows * config.cols, config.dram_bytes_per_cycle);
+  const int64_t balanced =
+      ceil_div(config.cores * config.rows * config.cols, config.dram_bytes_per_cycle);
   return 4 * balanced <= kPromptChunk / 2 ? kPromptChunk / 2 : kPromptChunk;
 }
 
@@ -71,6 +73,7 @@ bool takes_tokens(const isa::EntryPoint& entry, const char* name, int64_t tokens
 isa::Program compile_decoder_program(graph::Graph graph, const isa::Hardware& hardware,
                                      const Options& options) {
   const NpuTarget& target = *options.npu();
+  find_sparsity(graph, hardware, target);
   npu::CompileOptions compile{
       .fusion = !target.no_fusion, .tiles = target.tiles, .progress = options.progress};
   if (options.writer.enabled()) {

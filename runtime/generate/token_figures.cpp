@@ -65,8 +65,9 @@ TokenFigures figures_of(const TimedRun& run, const sim::Technology& technology) 
   const isa::Program& program = run.program;
   const sim::Profile profile = sim::profile(program, run.timeline);
   TokenFigures figures{.cycles = profile.total.cycles,
-                       .bound_cycles = ceil_div(needed_bytes(program),
-                                                program.hardware.config().dram_bytes_per_cycle),
+                       .bound_cycles = static_cast<int64_t>(
+                           std::ceil(static_cast<double>(needed_bytes(program)) /
+                                     program.hardware.config().peak_bytes_per_cycle())),
                        .macs = profile.total.macs,
                        .dram_read_bytes = profile.total.dram_read_bytes,
                        .dram_write_bytes = profile.total.dram_write_bytes,

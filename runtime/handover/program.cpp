@@ -147,16 +147,20 @@ std::string c_source(const isa::Program& program, const MemoryPlan& plan, int64_
     const std::string stem = program.entries.empty() ? "" : fmt::format("entry{}_", i);
     const std::string input_list = c_bindings(source, stem + "input", inputs);
     const std::string output_list = c_bindings(source, stem + "output", outputs);
+    std::vector<std::string> starts;
+    for (const int64_t start : core_starts(program, {first, end}))
+      starts.push_back(std::to_string(start));
+    const std::string start_list = c_array(source, "uint32_t", stem + "core_starts", starts);
     values.push_back(fmt::format(R"({{
     .hardware_id = UINT64_C({:#018x}),
     .memory_bytes = SYSTOLA_PROGRAM_MEMORY_BYTES, .image_bytes = SYSTOLA_PROGRAM_IMAGE_BYTES,
     .code_address = {}, .instruction_count = {},
     .input_count = {}, .inputs = {},
     .output_count = {}, .outputs = {},
-{}    .entry_name = {}}})",
+{}    .entry_name = {}, .core_count = {}, .core_starts = {}}})",
                                  isa::hardware_id(program.hardware), address, end - first,
                                  inputs.size(), input_list, outputs.size(), output_list, shared,
-                                 c_string(name)));
+                                 c_string(name), starts.size(), start_list));
     if (address == code_address) exported = values.back();
   }
   if (!program.entries.empty()) c_array(source, "systola_program", "entries", values, true);

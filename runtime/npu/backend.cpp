@@ -2,10 +2,10 @@
 
 #include "core/arithmetic.h"
 #include "isa/check/effort.h"
-#include "isa/hardware_state.h"
 #include "runtime/formats/staged_file.h"
 #include "runtime/generate/decoder.h"
 #include "runtime/npu/compile.h"
+#include "runtime/npu/sparsity.h"
 #include "runtime/npu/tuning.h"
 #include "simulator/memory/dram.h"
 
@@ -101,18 +101,10 @@ void apply_run_options(StagedProgram& program, const NpuTarget& target) {
   }
 }
 
-void refuse_sparsity(const PlacedGraph& model, const isa::Hardware& hardware) {
-  const auto& settings = hardware.state().choices.settings;
-  const auto chosen = settings.find("array.sparsity");
-  if (model.sparse_layer.empty() || (chosen != settings.end() && !chosen->second.followed)) return;
-  refuse("{}, which the array does not exploit; --set array.sparsity=none times it as dense",
-         model.sparse_layer);
-}
-
 std::unique_ptr<Backend> compile_for_npu(PlacedGraph model, const isa::Hardware& hardware,
                                          const Options& options) {
   const auto& target = std::get<NpuTarget>(options.target);
-  refuse_sparsity(model, hardware);
+  find_sparsity(model, hardware, target);
   npu::CompileOptions compile{
       .fusion = !target.no_fusion, .tiles = target.tiles, .progress = options.progress};
   if (target.tuning) compile.tuning.choices = quicker_choices(model, hardware, options);

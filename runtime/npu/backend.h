@@ -8,8 +8,6 @@
 
 namespace systola::runtime {
 
-// Unless the configuration itself says that a topology's sparse layers are to run dense.
-void refuse_sparsity(const PlacedGraph& model, const isa::Hardware& hardware);
 std::unique_ptr<Backend> compile_for_npu(PlacedGraph model, const isa::Hardware& hardware,
                                          const Options& options);
 // Refuses those that a stored program cannot take.

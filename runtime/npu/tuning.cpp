@@ -38,11 +38,16 @@ std::string tuning_key(const isa::Hardware& hardware) {
   const auto queue = settings.find("queue.depth");
   const int64_t queue_depth =
       queue != settings.end() && queue->second.followed ? 16 : c.queue_depth;
-  const Dims rest{c.scratchpad_banks,    c.line_bytes,        c.accumulator_banks, c.bus_bytes,
-                  c.burst_bytes,         c.instruction_bytes, c.fetch_depth,       queue_depth,
-                  c.dma_depth,           c.dram_max_bursts,   c.shadow_weights,    c.fused_residual,
-                  c.data_alignment_bytes};
+  Dims rest{c.scratchpad_banks,    c.line_bytes,        c.accumulator_banks, c.bus_bytes,
+            c.burst_bytes,         c.instruction_bytes, c.fetch_depth,       queue_depth,
+            c.dma_depth,           c.dram_max_bursts,   c.shadow_weights,    c.fused_residual,
+            c.data_alignment_bytes};
+  // Hardware that has none of these keeps the key that it had before they came.
+  const Dims system{c.cores, static_cast<int64_t>(c.dataflow), c.sparse_factor};
+  if (system != Dims{1, 0, 1}) rest.insert(rest.end(), system.begin(), system.end());
   std::vector<std::string> names;
+  if (c.dram_device)
+    names.push_back(fmt::format("{} x {}", c.dram_channels, dram_device_yaml(*c.dram_device)));
   for (const isa::InstructionSpec& spec : hardware.instructions()) {
     // The first release's files know nothing of these. A kernel that uses one has its own key.
     constexpr std::array<std::string_view, 3> kLater{"matmul4", "largest_size", "depthwise2d"};

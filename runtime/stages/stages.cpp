@@ -59,7 +59,8 @@ std::vector<const graph::Graph*> PlacedGraph::device_graphs() const {
 
 void write_timed_model(ByteWriter& out, const PlacedGraph& model) {
   write_timed_graph(out, model.graph);
-  out.text(model.sparse_layer);
+  out.text(model.sparse_layer.text);
+  out.put(model.sparse_layer.kept);
   out.put(model.prompt_length);
   out.put(model.tokens);
   out.count(model.stages.size());
@@ -72,7 +73,8 @@ void write_timed_model(ByteWriter& out, const PlacedGraph& model) {
 
 PlacedGraph read_timed_model(ByteReader& in) {
   PlacedGraph model{read_timed_graph(in)};
-  model.sparse_layer = in.text();
+  model.sparse_layer.text = in.text();
+  model.sparse_layer.kept = in.get<int64_t>();
   model.prompt_length = in.get<int64_t>();
   model.tokens = in.get<int64_t>();
   model.stages.resize(in.count());

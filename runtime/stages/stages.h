@@ -6,6 +6,7 @@
 #include <vector>
 
 #include "compiler/quantize/quantize.h"
+#include "compiler/scalesim/topology.h"
 #include "core/io/byte_stream.h"
 #include "isa/program/program.h"
 #include "runtime/figures/precision.h"
@@ -35,7 +36,7 @@ struct PlacedGraph {
   graph::Graph graph;
   std::vector<Stage> stages;
   std::optional<Precision> precision;
-  std::string sparse_layer;  // as a topology has it
+  scalesim::SparseLayer sparse_layer;  // as a topology has it
   std::optional<WeightLoss> weight_loss;
   // Of a decoder in a sweep: what it is timed on.
   int64_t prompt_length = 0;

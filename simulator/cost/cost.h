@@ -53,7 +53,7 @@ struct Energy {
   double sram_mj = 0;
   double dram_mj = 0;
   double leakage_mj = 0;
-  double host_mj = 0;  // with what the NPU leaks meanwhile
+  double host_mj = 0;  // with what the NPU and an idle DRAM device take meanwhile
 
   double total_mj() const {
     return array_mj + lanes_mj + control_mj + sram_mj + dram_mj + leakage_mj + host_mj;

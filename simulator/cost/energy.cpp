@@ -48,7 +48,9 @@ double count_weight_tiles(const isa::Hardware& hardware, const isa::InstructionS
   const double tiles =
       product(matrix.batches, ceil_div(matrix.channels, hardware.tile_channels(spec.semantics)));
   if (code_of(spec.semantics).matrix->slides) return tiles;
-  return product(tiles, count_taps(matrix.data), ceil_div(matrix.depth, hardware.config().rows));
+  const isa::Config& config = hardware.config();
+  const int64_t factor = code_of(spec.semantics).matrix->sparse ? config.sparse_factor : 1;
+  return product(tiles, count_taps(matrix.data), ceil_div(matrix.depth, factor * config.rows));
 }
 
 bool reads(const isa::InstructionSpec& spec, const isa::Vector& vector, Source source) {
@@ -96,12 +98,32 @@ Energy EnergyModel::of(const isa::Instruction& instruction) const {
 double EnergyModel::tile_pj(const isa::InstructionSpec& spec, const isa::Matrix& matrix) const {
   const isa::Config& config = hardware_.config();
   const double cells = product(config.rows, config.cols);
-  const double position_pj = cells * (table_.int8_multiply_pj + table_.int32_add_pj) +
-                             product(config.cols, table_.int32_add_pj);
+  const double cells_pj = cells * (table_.int8_multiply_pj + table_.int32_add_pj);
+  const double row_pj = product(config.cols, table_.int32_add_pj);  // in the accumulator
+  const double position_pj = cells_pj + row_pj;
   double weights_pj = cells * kArrayOperandBits * table_.register_bit_pj;
+  if (config.dataflow != isa::Dataflow::weight) {
+    const int64_t positions = count_positions(matrix.data);
+    const int64_t blocks = ceil_div(positions, config.block_positions());
+    const double products_pj = product(blocks, config.block_positions(), cells_pj);
+    // A tile has its share of what is done once for a whole sum, or once for all channels.
+    if (config.dataflow == isa::Dataflow::output) {
+      return products_pj +
+             product(positions, row_pj) /
+                 product(count_taps(matrix.data), ceil_div(matrix.depth, config.rows));
+    }
+    const bool shares_data = !code_of(spec.semantics).matrix->per_channel;
+    return products_pj + product(positions, row_pj) +
+           product(blocks, weights_pj) /
+               product(shares_data ? ceil_div(matrix.channels, config.cols) : 1);
+  }
   // A code times its factor is about as large a multiplier as a cell's.
   if (code_of(spec.semantics).matrix->nibbles) weights_pj += cells * table_.int8_multiply_pj;
   const isa::Window& window = matrix.data;
+  if (code_of(spec.semantics).matrix->sparse) {
+    weights_pj += product(count_positions(window), cells, config.sparse_factor, kArrayOperandBits,
+                          table_.register_bit_pj);
+  }
   if (!code_of(spec.semantics).matrix->slides)
     return product(count_positions(window), position_pj) + weights_pj;
   // In each line buffer one pixel is written, and those that have left it move on.

@@ -142,6 +142,8 @@ Logic front_end_logic(const isa::Hardware& hardware) {
       kRegistersAndDispatch + widest_bits * fifo(config.fetch_depth) + arriving_bits * kRegister;
   // Four registers, two serial multipliers, and the choice of the fields that they set.
   if (hardware.has_arguments()) logic += Logic{420, 9000, 420};
+  // Its counts of completions, an `await`'s, those that it has picked, and where its code starts.
+  if (config.cores > 1) logic += Logic{290, 4000, 230} + 48 * multiplexer(config.cores);
   for (const Semantics widest :
        {Semantics::gather, Semantics::matmul, Semantics::vector, Semantics::store}) {
     logic += field_bits(hardware, widest) * fifo(config.queue_depth) + config.queue_depth * kNeeds;
@@ -164,10 +166,13 @@ Logic engines_logic(const isa::Hardware& hardware) {
   // The side that walks the beats keeps only the low bits of DRAM's addresses.
   const Logic dma = 1.5 * (transfer_bits * fifo(config.dma_depth)) +
                     9 * config.bus_bytes * (fifo(kStoredBeats) + kRegister);
-  const int64_t fed_operands = config.rows + weight_port_bytes(hardware);
+  // The positions' loops can go back to a block's first.
+  const Logic rewinding =
+      config.dataflow == isa::Dataflow::weight ? Logic{} : 102 * (kRegister + 2 * multiplexer(2));
+  const int64_t fed_operands = config.sparse_factor * config.rows + weight_port_bytes(hardware);
   const int64_t row_delay_bits =
       (config.rows + config.cols + 4) * (ceil_log2(config.accumulator_rows() + 1) + 3);
-  return walked_bits * kWalkedBit + kVectorStages + dma +
+  return walked_bits * kWalkedBit + kVectorStages + dma + rewinding +
          fed_operands * (kArrayOperandBits * (kRegister + kAdder)) + row_delay_bits * kRegister;
 }
 
@@ -179,8 +184,9 @@ Logic scratchpad_logic(const isa::Config& config) {
   constexpr Logic kAddressing{3, 60};
   const int64_t banks = config.scratchpad_banks;
   const int64_t line = config.line_bytes;
-  const int64_t narrow = int64_t{1}
-                         << ceil_log2(std::max({config.rows, config.cols, config.bus_bytes}));
+  const int64_t weights = config.sparse_factor > 1 ? config.sparse_line_bytes() : config.cols;
+  const int64_t narrow = int64_t{1} << ceil_log2(std::max(
+                             {config.sparse_factor * config.rows, weights, config.bus_bytes}));
 
   Logic logic = banks * (kBank + line * (kBankByte + 10 * multiplexer(2)));
   // Its shifter has a stage for each bit of an address within its width.
@@ -238,12 +244,62 @@ Logic line_logic(const isa::Hardware& hardware) {
          (columns + taps) * (4 + ceil_log2(pixels + 1)) * kRegister;
 }
 
+// The data of `matmul_sparse` on its way across the array, and each cell's pick from it.
+Logic sparse_logic(const isa::Config& config) {
+  if (config.sparse_factor == 1) return {};
+  constexpr Logic kResting{.register_bits = 1, .resting_bits = 1};
+  const int64_t kept = isa::kSparseGroup / config.sparse_factor;
+  const int64_t groups = config.rows / kept;
+  const int64_t stages = kept * triangle(groups - 1) + groups * (config.cols + kept - 2);
+  const Logic cell = 2 * (kResting + multiplexer(2)) + kArrayOperandBits * multiplexer(5);
+  return stages * isa::kSparseGroup * (kArrayOperandBits * kResting) +
+         config.rows * config.cols * cell +
+         (2 * triangle(config.cols - 1) + config.rows + config.cols) * kResting;
+}
+
+constexpr Logic kMultiplier{.gates = 1410};
+
+// Each takes a line of operands at once, and gives one a cycle.
+Logic serialisers(int64_t count, int64_t length) {
+  return count * (length - 1) * (kArrayOperandBits * (kRegister + multiplexer(2)));
+}
+
+// The registers of a `systola_result_bus`.
+Logic result_bus(int64_t bits, int64_t count) {
+  constexpr int64_t kGroupSize = 8;
+  return bits * (ceil_div(count, kGroupSize) + 1) * kRegister;
+}
+
+Logic output_array_logic(const isa::Config& config, bool transposes) {
+  const Logic operand = kArrayOperandBits * kRegister;
+  const Logic cell = kMultiplier + 2 * operand + kWordBits * (kRegister + kAdder + 2 * kGathered);
+  Logic edges = serialisers(config.rows, config.rows) + triangle(config.cols - 1) * operand +
+                triangle(config.cols - 1) * (kWordBits * kRegister) +
+                config.cols * result_bus(kWordBits, config.rows) +
+                (4 * config.rows + 3 * config.cols) * kRegister;
+  if (transposes) edges += serialisers(config.cols, config.rows);
+  return config.rows * config.cols * cell + edges;
+}
+
+Logic input_array_logic(const isa::Config& config, bool transposes) {
+  const int64_t sum_bits = 18 + ceil_log2(config.rows);
+  const Logic operand = kArrayOperandBits * kRegister;
+  const Logic cell = kMultiplier + 2 * operand + sum_bits * (kRegister + kAdder);
+  const Logic edges =
+      serialisers(config.rows, config.cols) +
+      (transposes ? 2 : 1) * triangle(config.rows - 1) * operand +
+      config.cols * sum_bits * ((config.cols - 1) * kRegister + config.cols * kGathered) +
+      result_bus(config.cols * sum_bits, config.cols) + 3 * (config.rows + config.cols) * kRegister;
+  return config.rows * config.cols * cell + edges;
+}
+
 }  // namespace
 
 Logic array_logic(const isa::Hardware& hardware) {
-  constexpr Logic kMultiplier{.gates = 1410};
   const isa::Config& config = hardware.config();
   const bool transposes = hardware.find(Semantics::matmul_t) != nullptr;
+  if (config.dataflow == isa::Dataflow::output) return output_array_logic(config, transposes);
+  if (config.dataflow == isa::Dataflow::input) return input_array_logic(config, transposes);
   const int64_t sum_bits = 18 + ceil_log2(config.rows);
   const Logic operand = kArrayOperandBits * kRegister;
 
@@ -254,7 +310,8 @@ Logic array_logic(const isa::Hardware& hardware) {
   // The tokens that load the weights.
   const int64_t tokens = config.shadow_weights ? config.rows + config.cols : config.rows;
   skew += (transposes ? 2 : 1) * tokens * kRegister;
-  return config.rows * config.cols * cell + skew + nibble_logic(hardware) + line_logic(hardware);
+  return config.rows * config.cols * cell + skew + nibble_logic(hardware) + line_logic(hardware) +
+         sparse_logic(config);
 }
 
 Logic lanes_logic(const isa::Hardware& hardware) {
@@ -288,7 +345,8 @@ Logic control_logic(const isa::Hardware& hardware) {
 }
 
 Logic all_logic(const isa::Hardware& hardware) {
-  return array_logic(hardware) + lanes_logic(hardware) + control_logic(hardware);
+  return hardware.config().cores *
+         (array_logic(hardware) + lanes_logic(hardware) + control_logic(hardware));
 }
 
 }  // namespace systola::sim

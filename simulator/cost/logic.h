@@ -16,12 +16,14 @@ struct Logic {
       0;  // of the registers, those in queues and buffers, which are rarely clocked
 };
 
-// `systola_array`: the cells, and the registers that skew their operands and sums.
+// Each is of one core. `systola_array`: the cells, and the registers that skew their operands and
+// sums.
 Logic array_logic(const isa::Hardware& hardware);
 // `systola_vector_datapath`.
 Logic lanes_logic(const isa::Hardware& hardware);
 // All the rest but the SRAM's arrays.
 Logic control_logic(const isa::Hardware& hardware);
+// Of all cores.
 Logic all_logic(const isa::Hardware& hardware);
 
 }  // namespace systola::sim

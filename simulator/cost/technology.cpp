@@ -61,19 +61,9 @@ fs::path tables_folder() {
   return data_directory() / "configs" / "technology";
 }
 
-std::vector<std::string> table_names() {
-  std::vector<std::string> names;
-  std::error_code error;
-  for (const auto& entry : fs::directory_iterator(tables_folder(), error)) {
-    if (entry.path().extension() == ".yaml") names.push_back(entry.path().stem().string());
-  }
-  std::ranges::sort(names);
-  return names;
-}
-
 // A file is looked for from `folder`.
 fs::path locate(const std::string& table, const fs::path& folder) {
-  const std::vector<std::string> names = table_names();
+  const std::vector<std::string> names = yaml_names_in(tables_folder());
   if (std::ranges::count(names, table) != 0) return tables_folder() / (table + ".yaml");
   std::error_code error;
   if (!table.empty() && fs::exists(folder / table, error)) return folder / table;

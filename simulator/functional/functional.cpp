@@ -9,10 +9,10 @@ namespace systola::sim {
 void run_functional(const isa::Program& program, Dram& dram, const Progress& progress,
                     WriteLog* writes) {
   check_effort(simulation_steps(program, isa::Simulation::values), isa::Simulation::values);
-  Machine machine(program, writes);
+  std::deque<Machine> machines = machines_for(program, writes);
   const int64_t count = std::ssize(program.instructions);
   for (int64_t index = 0; index < count; ++index) {
-    machine.execute(index, dram.bytes());
+    machines[program.instructions[index].core].execute(index, dram.bytes());
     if (progress) progress("simulating", index + 1, count);
   }
 }

@@ -17,7 +17,7 @@ Machine::Machine(const isa::Program& program, WriteLog* writes)
 void Machine::execute(int64_t index, std::span<std::byte> dram) {
   const isa::Instruction& instruction = program_.instructions[index];
   const isa::InstructionSpec& spec = program_.hardware.spec(instruction);
-  if (instruction.is_skipped) return;
+  if (instruction.is_skipped || awaited_by(instruction) != nullptr) return;
   if (const auto* matrix = std::get_if<isa::Matrix>(&instruction.fields)) {
     matrix_unit_.execute(program_.hardware, spec.semantics, *matrix);
     if (writes_ != nullptr) log_sums(index);
@@ -88,6 +88,13 @@ void Machine::execute_dma(int64_t index, isa::Engine engine, std::span<std::byte
       }
     }
   }
+}
+
+std::deque<Machine> machines_for(const isa::Program& program, WriteLog* writes) {
+  std::deque<Machine> machines;
+  while (std::ssize(machines) < program.hardware.config().cores)
+    machines.emplace_back(program, writes);
+  return machines;
 }
 
 }  // namespace systola::sim

@@ -1,8 +1,9 @@
-// The NPU's on-chip state while one program runs, and what each instruction does to it.
+// A core's on-chip state while one program runs, and what each instruction does to it.
 #pragma once
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <span>
 
 #include "isa/program/program.h"
@@ -44,5 +45,8 @@ class Machine {
   MatrixUnit matrix_unit_;
   VectorUnit vector_unit_;
 };
+
+// One for each core.
+std::deque<Machine> machines_for(const isa::Program& program, WriteLog* writes);
 
 }  // namespace systola::sim

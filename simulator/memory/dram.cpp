@@ -3,6 +3,7 @@
 #include <algorithm>
 
 #include "isa/program/encoding.h"
+#include "isa/program/invocation.h"
 
 namespace systola::sim {
 namespace {
@@ -32,10 +33,8 @@ Dram Dram::with_code_only(const isa::Program& program) {
 
 void Dram::write_code(const isa::Program& program) {
   const int64_t word_bytes = program.hardware.config().instruction_bytes;
-  int64_t address = program.code_address;
-  for (const isa::Instruction& instruction : program.instructions) {
-    isa::encode(program.hardware, instruction, part(bytes(), address, word_bytes));
-    address += word_bytes;
+  for (size_t i = 0; const int64_t address : isa::code_addresses(program)) {
+    isa::encode(program.hardware, program.instructions[i++], part(bytes(), address, word_bytes));
   }
 }
 

@@ -6,13 +6,16 @@
 
 namespace systola::sim {
 
-BusPort::BusPort(const Kernel& kernel, tlm::tlm_command command)
-    : kernel_(kernel), acceptance_(new Acceptance) {
-  payload_.set_command(command);
-  payload_.set_extension(acceptance_);
+BusPort::BusPort(const Kernel& kernel, int core, Master master)
+    : kernel_(kernel), handshake_(new Handshake) {
+  handshake_->request = {.master = master, .core = core};
+  payload_.set_command(master == Master::store ? tlm::TLM_WRITE_COMMAND : tlm::TLM_READ_COMMAND);
+  payload_.set_extension(handshake_);
 }
 
-BusPort::Reply BusPort::transfer(int64_t address, std::byte* data, int64_t size_bytes) {
+BusPort::Reply BusPort::transfer(int64_t address, std::byte* data, int64_t size_bytes,
+                                 bool is_indexed) {
+  handshake_->request.is_indexed = is_indexed;
   payload_.set_address(address);
   payload_.set_data_ptr(reinterpret_cast<unsigned char*>(data));
   payload_.set_data_length(size_bytes);
@@ -21,7 +24,7 @@ BusPort::Reply BusPort::transfer(int64_t address, std::byte* data, int64_t size_
   sc_core::sc_time delay;
   socket->b_transport(payload_, delay);
   SYSTOLA_ASSERT(payload_.is_response_ok());
-  return {acceptance_->cycle, kernel_.cycle() + cycles_in(delay)};
+  return {handshake_->accepted, kernel_.cycle() + cycles_in(delay)};
 }
 
 DramModule::DramModule(const sc_core::sc_module_name& name, const Kernel& kernel,
@@ -31,9 +34,14 @@ DramModule::DramModule(const sc_core::sc_module_name& name, const Kernel& kernel
       bus_bytes_(config.bus_bytes),
       timing_(config),
       contents_(contents) {
-  for (auto* socket : {&fetch_socket, &load_socket, &store_socket}) {
-    socket->register_b_transport(this, &DramModule::transport);
+  while (std::ssize(sockets_) < config.cores * kMasterCount) {
+    sockets_.emplace_back(fmt::format("socket{}", sockets_.size()).c_str())
+        .register_b_transport(this, &DramModule::transport);
   }
+}
+
+void DramModule::connect(BusPort& port) {
+  port.socket.bind(sockets_.at(connected_++));
 }
 
 void DramModule::transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay) {
@@ -52,10 +60,13 @@ void DramModule::transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& 
       std::memcpy(payload.get_data_ptr(), stored, size_bytes);
     }
   }
-  const BurstGrant grant = timing_.request({.presented = kernel_.cycle() + cycles_in(delay),
-                                            .beats = beats_touched(address, size_bytes, bus_bytes_),
-                                            .writes = payload.is_write()});
-  payload.get_extension<Acceptance>()->cycle = grant.accepted;
+  Handshake& handshake = *payload.get_extension<Handshake>();
+  BurstRequest& request = handshake.request;
+  request.presented = kernel_.cycle() + cycles_in(delay);
+  request.beats = beats_touched(address, size_bytes, bus_bytes_);
+  request.address = address & -bus_bytes_;
+  const BurstGrant grant = timing_.request(request);
+  handshake.accepted = grant.accepted;
   delay = duration_of(grant.answered - kernel_.cycle());
   payload.set_response_status(tlm::TLM_OK_RESPONSE);
 }

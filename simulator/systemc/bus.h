@@ -1,6 +1,6 @@
 // Both ends of the TLM-2.0 link to DRAM. A transaction is one burst. The memory answers at once:
-// the annotated delay runs to the last beat or the write response, and an extension tells when the
-// request was accepted. A run without values carries no data.
+// the annotated delay runs to the last beat or the write response, and an extension tells who asks
+// and when the request was accepted. A run without values carries no data.
 #pragma once
 
 #include <tlm_utils/simple_initiator_socket.h>
@@ -8,6 +8,7 @@
 
 #include <cstddef>
 #include <cstdint>
+#include <deque>
 #include <tlm>
 
 #include "simulator/memory/dram.h"
@@ -16,13 +17,14 @@
 
 namespace systola::sim {
 
-struct Acceptance : tlm::tlm_extension<Acceptance> {
-  tlm::tlm_extension_base* clone() const override { return new Acceptance(*this); }
+struct Handshake : tlm::tlm_extension<Handshake> {
+  tlm::tlm_extension_base* clone() const override { return new Handshake(*this); }
   void copy_from(const tlm::tlm_extension_base& other) override {
-    cycle = static_cast<const Acceptance&>(other).cycle;
+    *this = static_cast<const Handshake&>(other);
   }
 
-  int64_t cycle = 0;
+  BurstRequest request;  // but for what the payload says
+  int64_t accepted = 0;
 };
 
 // An initiator's end, for one direction.
@@ -33,17 +35,17 @@ class BusPort {
     int64_t answered = 0;
   };
 
-  BusPort(const Kernel& kernel, tlm::tlm_command command);
+  BusPort(const Kernel& kernel, int core, Master master);
 
   // Presents a burst in the current cycle.
-  Reply transfer(int64_t address, std::byte* data, int64_t size_bytes);
+  Reply transfer(int64_t address, std::byte* data, int64_t size_bytes, bool is_indexed = false);
 
   tlm_utils::simple_initiator_socket<BusPort> socket{"socket"};
 
  private:
   const Kernel& kernel_;
   tlm::tlm_generic_payload payload_;
-  Acceptance* acceptance_;  // owned by the payload
+  Handshake* handshake_;  // owned by the payload
 };
 
 class DramModule : public sc_core::sc_module {
@@ -52,9 +54,8 @@ class DramModule : public sc_core::sc_module {
   DramModule(const sc_core::sc_module_name& name, const Kernel& kernel, const isa::Config& config,
              Dram* contents);
 
-  tlm_utils::simple_target_socket<DramModule> fetch_socket{"fetch_socket"};
-  tlm_utils::simple_target_socket<DramModule> load_socket{"load_socket"};
-  tlm_utils::simple_target_socket<DramModule> store_socket{"store_socket"};
+  void connect(BusPort& port);
+  DramCounts finish() { return timing_.finish(); }
 
  private:
   void transport(tlm::tlm_generic_payload& payload, sc_core::sc_time& delay);
@@ -63,6 +64,8 @@ class DramModule : public sc_core::sc_module {
   int64_t bus_bytes_;
   DramTiming timing_;
   Dram* contents_;
+  std::deque<tlm_utils::simple_target_socket<DramModule>> sockets_;
+  size_t connected_ = 0;
 };
 
 }  // namespace systola::sim

@@ -45,20 +45,17 @@ std::optional<EngineModule::Active> EngineModule::try_start() {
   return Active{head.index, start, wiring_.program.hardware.timing(instruction)};
 }
 
-void EngineModule::retire(const Active& active, int64_t issued, int64_t done) {
-  InstructionTimes& times = wiring_.timeline.instructions[active.index];
+void EngineModule::retire(const Active& active, int64_t issued, int64_t end) {
+  SharedWiring& shared = wiring_.shared;
+  InstructionTimes& times = wiring_.times(active.index);
   times.start = active.start;
   times.issued = issued;
-  times.end = isa::end_cycle(done + active.timing.latency_cycles, wires_.ended.latest());
+  times.end = isa::end_cycle(end, wires_.ended.latest());
   free_from_ = issued;
   wires_.ended.post(times.end);
-  wiring_.timeline.cycles = std::max(wiring_.timeline.cycles, times.end);
-
-  if (wiring_.progress) {
-    int64_t retired = 0;
-    for (const EngineWires& wires : wiring_.engines) retired += wires.ended.steps();
-    wiring_.progress("simulating", retired, std::ssize(wiring_.program.instructions));
-  }
+  shared.timeline.cycles = std::max(shared.timeline.cycles, times.end);
+  if (shared.progress)
+    shared.progress("simulating", ++shared.retired, std::ssize(shared.program.instructions));
 }
 
 ComputeEngine::ComputeEngine(const sc_core::sc_module_name& name, Wiring& wiring,
@@ -70,14 +67,21 @@ bool ComputeEngine::advance() {
   if (!active) return false;
   if (wiring_.machine != nullptr) wiring_.machine->execute(active->index, {});
   const int64_t issued = active->start + active->timing.issue_cycles;
-  retire(*active, issued, issued);
+  retire(*active, issued, issued + active->timing.latency_cycles);
   return true;
 }
 
+namespace {
+
+Master master_of(isa::Engine engine) {
+  return engine == isa::Engine::load ? Master::load : Master::store;
+}
+
+}  // namespace
+
 DmaEngine::DmaEngine(const sc_core::sc_module_name& name, Wiring& wiring, isa::Engine engine)
-    : EngineModule(name, wiring, engine, engine == isa::Engine::load ? Tick::load : Tick::store),
-      port(wiring.kernel,
-           engine == isa::Engine::load ? tlm::TLM_READ_COMMAND : tlm::TLM_WRITE_COMMAND),
+    : EngineModule(name, wiring, engine, tick_of(wiring.core, master_of(engine))),
+      port(wiring.kernel, wiring.core, master_of(engine)),
       config_(wiring.program.hardware.config()) {}
 
 bool DmaEngine::begin_instruction() {
@@ -109,8 +113,22 @@ void DmaEngine::begin_step() {
   bursts_ = BurstSplitter(config_, *dma_, step, dram_step);
 }
 
+bool DmaEngine::finish_await(const isa::Dma& await) {
+  const CoreWires& peer = wiring_.shared.cores[await.core];
+  const auto loaded = peer[static_cast<size_t>(isa::Engine::load)].ended.await(await.loads);
+  if (!loaded) return false;
+  const auto stored = peer[static_cast<size_t>(isa::Engine::store)].ended.await(await.stores);
+  if (!stored) return false;
+  const int64_t end = isa::await_end(active_->start, std::max(*loaded, *stored), active_->timing);
+  retire(*active_, end, end);
+  active_.reset();
+  return true;
+}
+
 bool DmaEngine::advance() {
   if (!active_) return begin_instruction();
+  if (const isa::Dma* await = awaited_by(wiring_.program.instructions[active_->index]))
+    return finish_await(*await);
   if (!wiring_.kernel.reach(next_request_, tick_)) return false;
 
   if (bursts_.done()) begin_step();
@@ -118,20 +136,21 @@ bool DmaEngine::advance() {
   std::byte* data = wiring_.machine != nullptr
                         ? wiring_.machine->memory().scratchpad(burst.scratchpad_address)
                         : nullptr;
-  const BusPort::Reply reply = port.transfer(burst.dram_address, data, burst.size_bytes);
+  const BusPort::Reply reply =
+      port.transfer(burst.dram_address, data, burst.size_bytes, looks_up_steps_);
   if (wiring_.machine != nullptr) {
     const bool stores = engine_ == isa::Engine::store;
     wiring_.machine->log_write(active_->index,
                                stores ? burst.dram_address : burst.scratchpad_address, data,
                                burst.size_bytes);
   }
-  wiring_.timeline.instructions[active_->index].dram_bytes +=
+  wiring_.times(active_->index).dram_bytes +=
       beats_touched(burst.dram_address, burst.size_bytes, config_.bus_bytes) * config_.bus_bytes;
 
   next_request_ = reply.accepted + 1;
   if (!bursts_.done()) return true;
   if (steps_begun_ == dma_->loops[2].count) {
-    retire(*active_, next_request_, reply.answered);
+    retire(*active_, next_request_, reply.answered + active_->timing.latency_cycles);
     active_.reset();
   } else if (looks_up_steps_) {
     next_request_ = reply.accepted + active_->timing.issue_cycles;

@@ -26,8 +26,8 @@ class EngineModule : public sc_core::sc_module {
 
   // Starts the head of the queue if its cycle has come, or else arranges to be woken.
   std::optional<Active> try_start();
-  // `done` is the cycle in which its last beat or response comes, or in which it has issued.
-  void retire(const Active& active, int64_t issued, int64_t done);
+  // `end` is the cycle in which it would end by itself.
+  void retire(const Active& active, int64_t issued, int64_t end);
 
   Wiring& wiring_;
   EngineWires& wires_;
@@ -61,6 +61,7 @@ class DmaEngine : public EngineModule {
   bool advance() override;
   bool begin_instruction();
   void begin_step();
+  bool finish_await(const isa::Dma& await);
 
   const isa::Config& config_;
   std::optional<Active> active_;

@@ -6,10 +6,14 @@ namespace systola::sim {
 
 FetchUnit::FetchUnit(const sc_core::sc_module_name& name, Wiring& wiring)
     : sc_module(name),
-      port(wiring.kernel, tlm::TLM_READ_COMMAND),
+      port(wiring.kernel, wiring.core, Master::fetch),
       wiring_(wiring),
       config_(wiring.program.hardware.config()),
       word_(config_.instruction_bytes) {
+  const std::vector<isa::Instruction>& all = wiring.program.instructions;
+  for (int64_t i = 0; i < std::ssize(all); ++i) {
+    if (all[i].core == wiring.core) instructions_.push_back(i);
+  }
   SC_METHOD(fetch_process);
   SC_METHOD(dispatch_process);
 }
@@ -29,14 +33,15 @@ void FetchUnit::dispatch_process() {
 }
 
 bool FetchUnit::fetch_next() {
-  const int64_t index = arrived_.steps();
-  if (index == std::ssize(wiring_.program.instructions)) return false;
-  const auto room = dispatched_.await(index + 1 - config_.fetch_depth);
-  if (!room || !wiring_.kernel.reach(std::max(*room, port_free_from_), Tick::fetch)) return false;
+  const int64_t place = arrived_.steps();
+  if (place == std::ssize(instructions_)) return false;
+  const auto room = dispatched_.await(place + 1 - config_.fetch_depth);
+  if (!room ||
+      !wiring_.kernel.reach(std::max(*room, port_free_from_), tick_of(wiring_.core, Master::fetch)))
+    return false;
 
-  const BusPort::Reply reply =
-      port.transfer(wiring_.program.code_address + index * config_.instruction_bytes, word_.data(),
-                    config_.instruction_bytes);
+  const BusPort::Reply reply = port.transfer(wiring_.shared.code_addresses[instructions_[place]],
+                                             word_.data(), config_.instruction_bytes);
   port_free_from_ = reply.accepted + 1;
   arrived_.post(reply.answered + 1);
   return true;
@@ -44,11 +49,12 @@ bool FetchUnit::fetch_next() {
 
 bool FetchUnit::dispatch_next() {
   const isa::Program& program = wiring_.program;
-  const int64_t index = dispatched_.steps();
-  if (index == std::ssize(program.instructions)) return false;
-  const auto arrived = arrived_.await(index + 1);
+  const int64_t place = dispatched_.steps();
+  if (place == std::ssize(instructions_)) return false;
+  const auto arrived = arrived_.await(place + 1);
   if (!arrived) return false;
 
+  const int64_t index = instructions_[place];
   const isa::Instruction& instruction = program.instructions[index];
   EngineWires& wires = wiring_.wires(program.hardware.spec(instruction).engine);
   const auto room = wires.dequeued.await(wires.queued.steps() + 1 - config_.queue_depth);
@@ -65,7 +71,7 @@ bool FetchUnit::dispatch_next() {
   wires.queue.push_back(entry);
   wires.queued.post(cycle + 1);
   dispatched_.post(cycle + 1);
-  wiring_.timeline.instructions[index].queued = cycle + 1;
+  wiring_.times(index).queued = cycle + 1;
   return true;
 }
 

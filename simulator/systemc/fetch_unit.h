@@ -25,6 +25,7 @@ class FetchUnit : public sc_core::sc_module {
 
   Wiring& wiring_;
   const isa::Config& config_;
+  std::vector<int64_t> instructions_;  // its core's, by their places in the program
   std::vector<std::byte> word_;
   int64_t port_free_from_ = 0;
   Counter arrived_;     // steps in the cycle after a last beat

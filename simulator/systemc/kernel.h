@@ -7,12 +7,18 @@
 #include <mutex>
 #include <systemc>
 
+#include "simulator/memory/dram_timing.h"
+
 namespace systola::sim {
 
 // A cycle has a tick for each port, so requests reach DRAM in the order in which it breaks ties.
 // Nothing else that a module does is visible before the next cycle, and may take any tick.
-enum class Tick : uint8_t { fetch, load, store, other };
-constexpr int64_t kTicksPerCycle = 4;
+enum class Tick : uint8_t { other = isa::kMostCores * kMasterCount };
+constexpr int64_t kTicksPerCycle = 64;
+
+inline Tick tick_of(int core, Master master) {
+  return static_cast<Tick>(core * kMasterCount + static_cast<int>(master));
+}
 
 // The simulation context of one run. Only one exists at a time: another thread's waits its turn.
 // Create it before the modules, and destroy it after them.

@@ -1,7 +1,7 @@
 #include "simulator/systemc/systemc_model.h"
 
 #include <algorithm>
-#include <optional>
+#include <deque>
 
 #include "isa/check/effort.h"
 #include "simulator/systemc/engines.h"
@@ -10,15 +10,17 @@
 namespace systola::sim {
 namespace {
 
-struct Npu : sc_core::sc_module {
-  Npu(const sc_core::sc_module_name& name, Wiring& wiring)
+struct Core : sc_core::sc_module {
+  Core(const sc_core::sc_module_name& name, Wiring own)
       : sc_module(name),
+        wiring(own),
         fetch("fetch", wiring),
         load("load", wiring, isa::Engine::load),
         matrix("matrix", wiring, isa::Engine::matrix),
         vector("vector", wiring, isa::Engine::vector),
         store("store", wiring, isa::Engine::store) {}
 
+  Wiring wiring;
   FetchUnit fetch;
   DmaEngine load;
   ComputeEngine matrix;
@@ -44,17 +46,21 @@ Timeline run_systemc(const isa::Program& program, Dram* dram, const Progress& pr
   Timeline timeline;
   timeline.instructions.resize(program.instructions.size());
   timeline.fetch_bytes_each = std::max(config.instruction_bytes, config.bus_bytes);
-  std::optional<Machine> machine;
-  if (dram != nullptr) machine.emplace(program, writes);
+  std::deque<Machine> machines =
+      dram != nullptr ? machines_for(program, writes) : std::deque<Machine>();
 
   Kernel kernel;
-  Wiring wiring{kernel, program, machine ? &*machine : nullptr, timeline, progress};
-  Npu npu("npu", wiring);
+  SharedWiring shared{kernel, program, timeline, progress};
+  std::deque<Core> cores;
   DramModule memory("dram", kernel, config, dram);
-  npu.fetch.port.socket.bind(memory.fetch_socket);
-  npu.load.port.socket.bind(memory.load_socket);
-  npu.store.port.socket.bind(memory.store_socket);
+  for (int c = 0; c < config.cores; ++c) {
+    Core& core = cores.emplace_back(fmt::format("core{}", c).c_str(),
+                                    Wiring{shared, c, machines.empty() ? nullptr : &machines[c]});
+    for (BusPort* port : {&core.fetch.port, &core.load.port, &core.store.port})
+      memory.connect(*port);
+  }
   kernel.run();
+  timeline.dram = memory.finish();
 
   require_all_ended(program, timeline);
   return timeline;

@@ -8,7 +8,7 @@
 #include <vector>
 
 #include "core/progress.h"
-#include "isa/program/program.h"
+#include "isa/program/invocation.h"
 #include "simulator/functional/machine.h"
 #include "simulator/systemc/kernel.h"
 #include "simulator/timeline.h"
@@ -55,15 +55,30 @@ struct EngineWires {
   Counter ended;
 };
 
-struct Wiring {
+using CoreWires = std::array<EngineWires, isa::kEngineCount>;
+
+// What the cores share.
+struct SharedWiring {
   Kernel& kernel;
   const isa::Program& program;
-  Machine* machine;  // null in a run without values
   Timeline& timeline;
   const Progress& progress;
-  std::array<EngineWires, isa::kEngineCount> engines;
+  const std::vector<int64_t> code_addresses = isa::code_addresses(program);
+  std::vector<CoreWires> cores{static_cast<size_t>(program.hardware.config().cores)};
+  int64_t retired = 0;
+};
+
+// One core's.
+struct Wiring {
+  SharedWiring& shared;
+  int core = 0;
+  Machine* machine = nullptr;  // null in a run without values
+  Kernel& kernel = shared.kernel;
+  const isa::Program& program = shared.program;
+  CoreWires& engines = shared.cores[core];
 
   EngineWires& wires(isa::Engine engine) { return engines[static_cast<size_t>(engine)]; }
+  InstructionTimes& times(int64_t index) { return shared.timeline.instructions[index]; }
 };
 
 }  // namespace systola::sim

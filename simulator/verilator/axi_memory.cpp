@@ -31,18 +31,19 @@ bool strobe(const WriteChannel& beat, int64_t byte) {
 
 }  // namespace
 
-AxiMemory::AxiMemory(const isa::Config& config, std::span<std::byte> contents,
-                     const MemoryOptions& options, WriteLog* writes)
+AxiMemory::AxiMemory(const isa::Config& config, int core, DramTiming& timing,
+                     std::span<std::byte> contents, const MemoryOptions& options, WriteLog* writes)
     : bus_bytes_(config.bus_bytes),
       contents_(contents),
       options_(options),
       writes_(writes),
-      timing_(config),
-      random_(options.random_seed.value_or(0)) {
+      core_(core),
+      timing_(timing),
+      random_(options.random_seed.value_or(0) + (uint64_t{1} << 32) * core) {
   SYSTOLA_ASSERT(options.base_address % kPageBytes == 0);
 }
 
-bool AxiMemory::serve(int64_t cycle, Pins& pins, int64_t storing) {
+bool AxiMemory::serve(int64_t cycle, CorePins& pins, const Issuing& issuing) {
   cycle_ = cycle;
   transferred_ = false;
   if (options_.random_seed && cycle % kMoodCycles == 0) {
@@ -50,9 +51,9 @@ bool AxiMemory::serve(int64_t cycle, Pins& pins, int64_t storing) {
     address_waits_for_data_ = random_() % 2 == 0;
   }
   const bool has_data = pins.data_w.valid || write_beats_.size() > matched_beats_;
-  serve_address(Master::fetch, pins.fetch_ar, true, 0);
-  serve_address(Master::load, pins.data_ar, true, 0);
-  serve_address(Master::store, pins.data_aw, has_data || !address_waits_for_data_, storing);
+  serve_address(Master::fetch, pins.fetch_ar, true, {});
+  serve_address(Master::load, pins.data_ar, true, issuing);
+  serve_address(Master::store, pins.data_aw, has_data || !address_waits_for_data_, issuing);
   serve_read(Master::fetch, pins.fetch_r);
   serve_read(Master::load, pins.data_r);
   serve_write(pins.data_w);
@@ -86,7 +87,7 @@ void AxiMemory::check_request(Master master, const AddressChannel& request) cons
 }
 
 void AxiMemory::serve_address(Master master, AddressChannel& channel, bool may_accept,
-                              int64_t instruction) {
+                              const Issuing& issuing) {
   Port& from = port(master);
   const int64_t beats = channel.length + 1;
   if (from.waiting) {
@@ -98,7 +99,10 @@ void AxiMemory::serve_address(Master master, AddressChannel& channel, bool may_a
     check_request(master, channel);
     from.waiting = channel;
     if (!options_.random_seed) {
-      from.grant = timing_.request({cycle_, beats, master == Master::store});
+      from.grant = timing_.request(
+          {cycle_, beats, master, core_,
+           static_cast<int64_t>((channel.address - options_.base_address) & INT64_MAX >> 1),
+           master == Master::load && issuing.gathers});
     }
   }
   channel.ready = options_.random_seed ? may_accept && !stalls(static_cast<int>(master))
@@ -106,13 +110,14 @@ void AxiMemory::serve_address(Master master, AddressChannel& channel, bool may_a
   if (!channel.valid || !channel.ready) return;
 
   const std::optional<BusFailure>& failure = options_.failure;
-  const bool fails = failure && failure->master == master && failure->burst == from.accepted;
+  const bool fails = failure && failure->core == core_ && failure->master == master &&
+                     failure->burst == from.accepted;
   from.bursts.push_back(
       {.offset = channel.address - options_.base_address,
        .beats = beats,
        .due = options_.random_seed ? cycle_ + random_delay() : timing_.beat_cycle(from.grant, 0),
        .grant = from.grant,
-       .instruction = instruction,
+       .instruction = issuing.store,
        .fails = fails,
        .silent = fails && failure->silent});
   from.waiting.reset();

@@ -1,5 +1,5 @@
-// DRAM as the RTL sees it: an AXI slave for its masters, which also checks their manners. It has
-// the timing of DramTiming, or for tests any timing that AXI allows.
+// DRAM as the RTL sees it: an AXI slave for a core's masters, which also checks their manners. It
+// has the timing of DramTiming, or for tests any timing that AXI allows.
 #pragma once
 
 #include <array>
@@ -15,12 +15,17 @@
 
 namespace systola::sim {
 
-enum class Master : uint8_t { fetch, load, store };
-
 struct BusFailure {
   Master master = Master::load;
   int64_t burst = 0;    // of that master, from 0
   bool silent = false;  // it is never answered, rather than answered with an error
+  int core = 0;
+};
+
+// The instructions whose requests a core is making.
+struct Issuing {
+  bool gathers = false;
+  int64_t store = -1;
 };
 
 struct MemoryOptions {
@@ -32,12 +37,13 @@ struct MemoryOptions {
 
 class AxiMemory {
  public:
-  AxiMemory(const isa::Config& config, std::span<std::byte> contents, const MemoryOptions& options,
-            WriteLog* writes);
+  // The cores share `timing`, and are served in their order.
+  AxiMemory(const isa::Config& config, int core, DramTiming& timing, std::span<std::byte> contents,
+            const MemoryOptions& options, WriteLog* writes);
 
-  // Drives the slave's pins for this cycle, and takes what the masters' pins offer. A store that is
-  // accepted now is logged as instruction `storing`'s. True if anything was transferred.
-  bool serve(int64_t cycle, Pins& pins, int64_t storing);
+  // Drives the slave's pins for this cycle, and takes what the masters' pins offer. True if
+  // anything was transferred.
+  bool serve(int64_t cycle, CorePins& pins, const Issuing& issuing);
   // No burst or beat is unanswered.
   bool quiet() const;
 
@@ -65,7 +71,8 @@ class AxiMemory {
   bool stalls(int channel);
   int64_t random_delay();
 
-  void serve_address(Master master, AddressChannel& channel, bool may_accept, int64_t instruction);
+  void serve_address(Master master, AddressChannel& channel, bool may_accept,
+                     const Issuing& issuing);
   void check_request(Master master, const AddressChannel& request) const;
   void serve_read(Master master, ReadChannel& channel);
   void serve_write(WriteChannel& channel);
@@ -77,11 +84,12 @@ class AxiMemory {
   const std::span<std::byte> contents_;
   const MemoryOptions options_;
   WriteLog* const writes_;
-  DramTiming timing_;
+  const int core_;
+  DramTiming& timing_;
 
   int64_t cycle_ = 0;
   bool transferred_ = false;
-  std::array<Port, 3> ports_;
+  std::array<Port, kMasterCount> ports_;
   std::optional<WriteChannel> waiting_beat_;
   // Beats stay here until their response, the last moment at which AXI lets them take effect.
   std::deque<WriteChannel> write_beats_;

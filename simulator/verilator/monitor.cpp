@@ -1,6 +1,8 @@
 #include "simulator/verilator/monitor.h"
 
 #include <algorithm>
+#include <cmath>
+#include <ranges>
 
 #include "core/text.h"
 
@@ -24,25 +26,33 @@ double traffic_limit_bytes(const isa::Dma& dma, int64_t bus_bytes) {
 }  // namespace
 
 Monitor::Monitor(const isa::Program& program, WriteLog* writes, const Progress& progress)
-    : program_(program), writes_(writes), progress_(progress) {
+    : program_(program),
+      writes_(writes),
+      progress_(progress),
+      cores_(program.hardware.config().cores) {
   timeline_.instructions.resize(program.instructions.size());
   const isa::Config& config = program.hardware.config();
   int64_t longest_silence = config.dram_latency_cycles + config.bus_bytes;
+  if (const auto& device = config.dram_device) {
+    const int64_t clocks =
+        device->rfc + 4 * device->queue_depth * (device->ras + device->rp + device->wr);
+    longest_silence +=
+        std::llround(static_cast<double>(clocks) / device->clocks_per_cycle(config.clock_mhz));
+  }
   for (int64_t i = 0; i < std::ssize(program.instructions); ++i) {
     const isa::Instruction& instruction = program.instructions[i];
-    engines_[static_cast<size_t>(program.hardware.spec(instruction).engine)].instructions.push_back(
-        i);
+    state_of(instruction.core, program.hardware.spec(instruction).engine).instructions.push_back(i);
     const isa::Timing timing = program.hardware.timing(instruction);
     longest_silence = std::max(longest_silence, timing.issue_cycles + timing.latency_cycles);
   }
   patience_cycles_ = kLeastPatienceCycles + 2 * longest_silence;
 }
 
-void Monitor::mark(uint8_t engines, size_t EngineState::* count, int64_t InstructionTimes::* time,
-                   int64_t cycle) {
+void Monitor::mark(size_t core, uint8_t engines, size_t EngineState::* count,
+                   int64_t InstructionTimes::* time, int64_t cycle) {
   for (int e = 0; engines != 0; ++e, engines >>= 1) {
     if ((engines & 1) == 0) continue;
-    EngineState& engine = engines_[e];
+    EngineState& engine = cores_[core][e];
     if (engine.*count == engine.instructions.size()) {
       misbehaves(cycle, static_cast<isa::Engine>(e), "reports more instructions than it has");
     }
@@ -52,25 +62,28 @@ void Monitor::mark(uint8_t engines, size_t EngineState::* count, int64_t Instruc
 }
 
 void Monitor::watch_engines(int64_t cycle, const Pins& pins) {
-  mark(pins.trace.queued, &EngineState::queued, &InstructionTimes::queued, cycle);
-  mark(pins.trace.start, &EngineState::started, &InstructionTimes::start, cycle);
-  mark(pins.trace.issued, &EngineState::issued, &InstructionTimes::issued, cycle);
-  mark(pins.trace.end, &EngineState::ended, &InstructionTimes::end, cycle);
-  if (pins.trace.end != 0) {
-    timeline_.cycles = cycle;
-    ended_ += __builtin_popcount(pins.trace.end);
-    if (progress_) progress_("simulating", ended_, std::ssize(program_.instructions));
+  for (size_t c = 0; c < cores_.size(); ++c) {
+    const CorePins& own = pins.cores[c];
+    mark(c, own.trace.queued, &EngineState::queued, &InstructionTimes::queued, cycle);
+    mark(c, own.trace.start, &EngineState::started, &InstructionTimes::start, cycle);
+    mark(c, own.trace.issued, &EngineState::issued, &InstructionTimes::issued, cycle);
+    mark(c, own.trace.end, &EngineState::ended, &InstructionTimes::end, cycle);
+    if (own.trace.end != 0) {
+      timeline_.cycles = cycle;
+      ended_ += __builtin_popcount(own.trace.end);
+      if (progress_) progress_("simulating", ended_, std::ssize(program_.instructions));
+    }
+    if (writes_ == nullptr) continue;
+    log_write(c, isa::Engine::load, own.load_write, cycle);
+    log_write(c, isa::Engine::matrix, own.matrix_write, cycle);
+    log_write(c, isa::Engine::vector, own.vector_write, cycle);
   }
-  if (writes_ == nullptr) return;
-  log_write(isa::Engine::load, pins.load_write, cycle);
-  log_write(isa::Engine::matrix, pins.matrix_write, cycle);
-  log_write(isa::Engine::vector, pins.vector_write, cycle);
 }
 
 // An instruction ends in the cycle after its last write, so a write is the oldest one's.
-void Monitor::log_write(isa::Engine engine, const WriteProbe& probe, int64_t cycle) {
+void Monitor::log_write(size_t core, isa::Engine engine, const WriteProbe& probe, int64_t cycle) {
   if (probe.size_bytes == 0) return;
-  const EngineState& state = engines_[static_cast<size_t>(engine)];
+  const EngineState& state = state_of(core, engine);
   if (state.ended >= state.started) misbehaves(cycle, engine, "writes with no instruction");
   writes_->record(state.instructions[state.ended], probe.address,
                   {probe.data, static_cast<size_t>(probe.size_bytes)});
@@ -79,20 +92,23 @@ void Monitor::log_write(isa::Engine engine, const WriteProbe& probe, int64_t cyc
 void Monitor::watch_bus(int64_t cycle, const Pins& pins, bool transferred) {
   if (transferred) {
     last_event_ = cycle;
-    if (pins.fetch_ar.valid) {
-      timeline_.fetch_bytes_each = int64_t{pins.fetch_ar.length + 1} << pins.fetch_ar.size;
+    for (size_t c = 0; c < cores_.size(); ++c) {
+      const CorePins& own = pins.cores[c];
+      if (own.fetch_ar.valid)
+        timeline_.fetch_bytes_each = int64_t{own.fetch_ar.length + 1} << own.fetch_ar.size;
+      count_burst(c, isa::Engine::load, own.data_ar, cycle);
+      count_burst(c, isa::Engine::store, own.data_aw, cycle);
     }
-    count_burst(isa::Engine::load, pins.data_ar, cycle);
-    count_burst(isa::Engine::store, pins.data_aw, cycle);
   } else if (cycle - last_event_ > patience_cycles_) {
     throw InternalError(fmt::format("the RTL hangs: nothing has happened since cycle {}, and {}",
                                     last_event_, oldest_unfinished_text()));
   }
 }
 
-void Monitor::count_burst(isa::Engine engine, const AddressChannel& request, int64_t cycle) {
+void Monitor::count_burst(size_t core, isa::Engine engine, const AddressChannel& request,
+                          int64_t cycle) {
   if (!request.valid || !request.ready) return;
-  const int64_t index = issuing(engine);
+  const int64_t index = issuing(core, engine);
   if (index < 0) misbehaves(cycle, engine, "makes a request with no instruction");
   int64_t& bytes = timeline_.instructions[index].dram_bytes;
   bytes += int64_t{request.length + 1} << request.size;
@@ -102,8 +118,14 @@ void Monitor::count_burst(isa::Engine engine, const AddressChannel& request, int
   }
 }
 
-int64_t Monitor::issuing(isa::Engine engine) const {
-  const EngineState& state = engines_[static_cast<size_t>(engine)];
+Issuing Monitor::issuing(size_t core) const {
+  const int64_t load = issuing(core, isa::Engine::load);
+  return {load >= 0 && std::get<isa::Dma>(program_.instructions[load].fields).index_limit > 0,
+          issuing(core, isa::Engine::store)};
+}
+
+int64_t Monitor::issuing(size_t core, isa::Engine engine) const {
+  const EngineState& state = cores_[core][static_cast<size_t>(engine)];
   return state.issued < state.started ? state.instructions[state.issued] : -1;
 }
 
@@ -114,7 +136,7 @@ std::string Monitor::text_of(int64_t index) const {
 
 std::string Monitor::running_text() const {
   std::vector<std::string> texts;
-  for (const EngineState& engine : engines_) {
+  for (const EngineState& engine : std::views::join(cores_)) {
     for (size_t i = engine.ended; i < engine.started; ++i) {
       texts.push_back(text_of(engine.instructions[i]));
     }

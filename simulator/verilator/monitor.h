@@ -7,7 +7,7 @@
 #include "core/progress.h"
 #include "isa/program/program.h"
 #include "simulator/timeline.h"
-#include "simulator/verilator/harness/pins.h"
+#include "simulator/verilator/axi_memory.h"
 #include "simulator/write_log.h"
 
 namespace systola::sim {
@@ -21,8 +21,7 @@ class Monitor {
   // And after it.
   void watch_bus(int64_t cycle, const Pins& pins, bool transferred);
 
-  // The instruction whose requests the engine is making, or -1.
-  int64_t issuing(isa::Engine engine) const;
+  Issuing issuing(size_t core) const;
   // "instruction 7 (matmul)", for every instruction that has started and not ended.
   std::string running_text() const;
   // Throws unless every instruction has ended.
@@ -38,10 +37,15 @@ class Monitor {
     size_t ended = 0;
   };
 
-  void mark(uint8_t engines, size_t EngineState::* count, int64_t InstructionTimes::* time,
-            int64_t cycle);
-  void count_burst(isa::Engine engine, const AddressChannel& request, int64_t cycle);
-  void log_write(isa::Engine engine, const WriteProbe& probe, int64_t cycle);
+  EngineState& state_of(size_t core, isa::Engine engine) {
+    return cores_[core][static_cast<size_t>(engine)];
+  }
+  // The instruction whose requests the engine is making, or -1.
+  int64_t issuing(size_t core, isa::Engine engine) const;
+  void mark(size_t core, uint8_t engines, size_t EngineState::* count,
+            int64_t InstructionTimes::* time, int64_t cycle);
+  void count_burst(size_t core, isa::Engine engine, const AddressChannel& request, int64_t cycle);
+  void log_write(size_t core, isa::Engine engine, const WriteProbe& probe, int64_t cycle);
   std::string text_of(int64_t index) const;
   std::string oldest_unfinished_text() const;
 
@@ -49,7 +53,7 @@ class Monitor {
   WriteLog* writes_;
   const Progress& progress_;
   Timeline timeline_;
-  std::array<EngineState, isa::kEngineCount> engines_;
+  std::vector<std::array<EngineState, isa::kEngineCount>> cores_;
   int64_t ended_ = 0;
   int64_t patience_cycles_ = 0;
   int64_t last_event_ = 0;

@@ -10,6 +10,7 @@
 #include "core/text.h"
 #include "isa/generate/package.h"
 #include "isa/generate/registers.h"
+#include "isa/program/invocation.h"
 #include "simulator/systemc/systemc_model.h"
 #include "simulator/verilator/monitor.h"
 
@@ -22,6 +23,8 @@ using isa::kRegisters;
 using isa::kStatusBits;
 using isa::value_of;
 
+static_assert(kMostPinnedCores == isa::kMostCores);
+
 constexpr int kResetCycles = 2;
 constexpr int kControlPatienceCycles = 100;
 // Of cycles times the array's rows plus columns, with which the time of a cycle grows.
@@ -30,7 +33,7 @@ constexpr int64_t kMostEffort = int64_t{1} << 38;
 // The SystemC model foresees the cycles, in a small part of the time.
 void check_effort(const isa::Program& program) {
   const isa::Config& config = program.hardware.config();
-  const int64_t most_cycles = kMostEffort / (config.rows + config.cols);
+  const int64_t most_cycles = kMostEffort / (config.rows + config.cols) / config.cores;
   const int64_t cycles = run_systemc(program, nullptr).cycles;
   if (cycles <= most_cycles) return;
   refuse(
@@ -39,7 +42,8 @@ void check_effort(const isa::Program& program) {
       with_commas(cycles), config.rows, config.cols, with_commas(most_cycles));
 }
 
-// "u_core.u_load.NoOverflow" from Verilator's report of a failed assertion, or else nothing.
+// "g_core[0].u_core.u_load.NoOverflow" from Verilator's report of a failed assertion, or else
+// nothing.
 std::string_view assertion_name(std::string_view report) {
   constexpr std::string_view kBefore = "u_npu.";
   const size_t found = report.find(kBefore, report.find("Assertion failed"));
@@ -48,10 +52,11 @@ std::string_view assertion_name(std::string_view report) {
   return report.substr(0, report.find_first_of(": \n"));
 }
 
-// The place in the program of VECTOR's instruction of this number.
-int64_t vector_instruction(const isa::Program& program, int64_t number) {
+// The place in the program of a core's instruction of this number, or of its VECTOR's.
+int64_t place_of(const isa::Program& program, int64_t core, int64_t number, bool of_vector) {
   const auto found = std::ranges::find_if(program.instructions, [&](const auto& instruction) {
-    return std::holds_alternative<isa::Vector>(instruction.fields) && number-- == 0;
+    return instruction.core == core &&
+           (!of_vector || std::holds_alternative<isa::Vector>(instruction.fields)) && number-- == 0;
   });
   SYSTOLA_ASSERT(found != program.instructions.end());
   return found - program.instructions.begin();
@@ -60,9 +65,10 @@ int64_t vector_instruction(const isa::Program& program, int64_t number) {
 }  // namespace
 
 struct RtlNpu::Run {
-  AxiMemory memory;
+  DramTiming timing;
   Monitor monitor;
-  int64_t cycle = -1;  // until the program starts
+  std::vector<AxiMemory> memories;  // by core
+  int64_t cycle = -1;               // until the program starts
 };
 
 RtlNpu::RtlNpu(const RtlFunctions& library, const RtlOptions& options, void* npu)
@@ -80,11 +86,12 @@ RtlNpu::RtlNpu(const RtlFunctions& library, const RtlOptions& options, void* npu
 }
 
 void RtlNpu::tick() {
-  if (run_ != nullptr && (run_->cycle >= 0 || pins_.trace.running)) {
+  if (run_ != nullptr && (run_->cycle >= 0 || pins_.running)) {
     const int64_t cycle = ++run_->cycle;
     run_->monitor.watch_engines(cycle, pins_);
-    const bool transferred =
-        run_->memory.serve(cycle, pins_, run_->monitor.issuing(isa::Engine::store));
+    bool transferred = false;
+    for (size_t c = 0; c < run_->memories.size(); ++c)
+      transferred |= run_->memories[c].serve(cycle, pins_.cores[c], run_->monitor.issuing(c));
     run_->monitor.watch_bus(cycle, pins_, transferred);
   }
   errno = 0;
@@ -159,16 +166,16 @@ uint64_t RtlNpu::read_pair(uint32_t low_offset) {
 void RtlNpu::throw_fault(const isa::Program& program) {
   const uint32_t fault = read_register(value_of(kRegisters, "fault"));
   const uint32_t index = read_register(value_of(kRegisters, "fault_instruction"));
+  const uint32_t core = read_register(value_of(kRegisters, "fault_core"));
   const auto entry = std::ranges::find(kFaults, fault, &isa::NamedValue::value);
   SYSTOLA_ASSERT(entry != kFaults.end());
   std::string text = fmt::format("the RTL reports fault '{}': {}", entry->name, entry->description);
   if (fault == value_of(kFaults, "value")) {
-    const int64_t place = vector_instruction(program, index);
+    const int64_t place = place_of(program, core, index, true);
     const DType type = std::get<isa::Vector>(program.instructions[place].fields).result.type;
     text = fmt::format("{}: {}", describe(program, place), stop_text(type));
   } else if (fault == value_of(kFaults, "instruction") || fault == value_of(kFaults, "index")) {
-    SYSTOLA_ASSERT(index < program.instructions.size());
-    text = fmt::format("{}: {}", describe(program, index), text);
+    text = fmt::format("{}: {}", describe(program, place_of(program, core, index, false)), text);
   }
   throw ProgramFault(text);
 }
@@ -179,8 +186,13 @@ Timeline RtlNpu::run(const isa::Program& program, Dram& dram, const RtlOptions& 
   if (read_pair(value_of(kRegisters, "hardware_id_low")) != isa::hardware_id(program.hardware)) {
     refuse("the program is for {}, and this RTL is not", program.hardware.name());
   }
-  Run run{{program.hardware.config(), dram.bytes(), options.memory, options.writes},
-          {program, options.writes, options.progress}};
+  const isa::Config& config = program.hardware.config();
+  Run run{DramTiming(config), {program, options.writes, options.progress}};
+  const Dims starts = core_starts(program, {0, std::ssize(program.instructions)});
+  for (int c = 0; c < config.cores; ++c) {
+    run.memories.emplace_back(config, c, run.timing, dram.bytes(), options.memory, options.writes);
+    if (c > 0) write_register(value_of(kRegisters, "core_start") + 4 * c, starts[c]);
+  }
   write_pair(value_of(kRegisters, "base_low"), options.memory.base_address);
   write_pair(value_of(kRegisters, "code_low"), program.code_address);
   write_register(value_of(kRegisters, "instruction_count"), program.instructions.size());
@@ -203,7 +215,8 @@ Timeline RtlNpu::run(const isa::Program& program, Dram& dram, const RtlOptions& 
     // The bus must stay quiet for one more cycle, in which the memory drops its own signals.
     tick();
   }
-  if (!run.memory.quiet()) throw InternalError("the RTL says that it is done, but the bus is busy");
+  if (!std::ranges::all_of(run.memories, &AxiMemory::quiet))
+    throw InternalError("the RTL says that it is done, but the bus is busy");
 
   const uint32_t status = read_register(value_of(kRegisters, "status"));
   write_register(value_of(kRegisters, "status"), value_of(kStatusBits, "done"));
@@ -212,6 +225,7 @@ Timeline RtlNpu::run(const isa::Program& program, Dram& dram, const RtlOptions& 
   SYSTOLA_ASSERT(status == value_of(kStatusBits, "done"));
 
   Timeline timeline = std::move(run.monitor).finish();
+  timeline.dram = run.timing.finish();
   const auto counted = static_cast<int64_t>(read_pair(value_of(kRegisters, "cycles_low")));
   if (counted != timeline.cycles) {
     throw InternalError(fmt::format("the RTL counted {} cycles, but its last end was in cycle {}",

@@ -68,12 +68,11 @@ TEST(Configuration, LanesFollowALaterNarrowingButNeverExceedTheColumns) {
 TEST(Configuration, EveryKeyWorksAtBothEndsOfItsRange) {
   const Hardware base = edge16();
   for (const Parameter& parameter : base.state().description->parameters) {
-    if (parameter.derived) continue;
+    if (parameter.derived || parameter.or_device) continue;
     for (const double value : {parameter.min, parameter.max}) {
       const std::string setting = parameter.key + "=" + parameter.text_of(value);
       const bool conflicts = setting == "vector.lanes=256" || setting == "vector.table_lanes=256" ||
-                             setting == "dram.burst_beats=1" || setting == "array.dataflow=input" ||
-                             setting == "array.sparsity=1:4" || setting == "depthwise.taps_y=7";
+                             setting == "dram.burst_beats=1" || setting == "depthwise.taps_y=7";
       EXPECT_EQ(option_problem({setting}) == "accepted", !conflicts) << setting;
     }
   }

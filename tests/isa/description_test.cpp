@@ -44,7 +44,7 @@ TEST(Description, RefusesMistakesWithTheLine) {
 TEST(Description, CannotTalkTheToolsOutOfTheirBounds) {
   EXPECT_THAT(refusal([] { load_edited("scratchpad.banks * bank_bytes", "20 * bank_bytes"); }),
               HasSubstr("contradict"));
-  EXPECT_THAT(refusal([] { load_edited("min(dram.bytes_per_cycle, dram.bus_bytes)", "0"); }),
+  EXPECT_THAT(refusal([] { load_edited("min(peak_bandwidth, cores * dram.bus_bytes)", "0"); }),
               HasSubstr("bandwidth"));
 }
 
@@ -76,8 +76,13 @@ TEST(Description, IsTheOnlySourceOfOpcodesWidthsAndCycles) {
 TEST(Description, GivesEveryMemberAField) {
   const Hardware hardware = edge16();
   for (const auto& [semantics, layout] : hardware.state().parameters.layouts) {
-    const bool lacks_indices = semantics == Semantics::load || semantics == Semantics::store;
-    EXPECT_EQ(layout.absent_slots.size(), lacks_indices ? 2 : 0) << layout.name;
+    // These share a format: 12 members of a transfer, 2 of its indices and 3 of a peer.
+    const std::map<Semantics, size_t> absent{{Semantics::load, 5},
+                                             {Semantics::store, 5},
+                                             {Semantics::gather, 3},
+                                             {Semantics::await, 14}};
+    EXPECT_EQ(layout.absent_slots.size(), absent.contains(semantics) ? absent.at(semantics) : 0)
+        << layout.name;
   }
 }
 

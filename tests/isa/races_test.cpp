@@ -107,12 +107,14 @@ TEST(Races, AgreeWithTheOracleOnArbitraryAccesses) {
         step.waits[other] = pick(random, 0, oracle.count(static_cast<Engine>(other)));
       }
       const std::vector<int> races = oracle.races(step);
+      int64_t index = 0;
+      for (int e = 0; e < kEngineCount; ++e) index += oracle.count(static_cast<Engine>(e));
       if (races.empty()) {
-        ASSERT_FALSE(detector.add(step.engine, step.waits, step.accesses));
+        ASSERT_FALSE(detector.add(index, step.engine, step.waits, step.accesses));
         oracle.add(step);
         continue;
       }
-      const auto race = RaceDetector(detector).add(step.engine, step.waits, step.accesses);
+      const auto race = RaceDetector(detector).add(index, step.engine, step.waits, step.accesses);
       ASSERT_TRUE(race);
       ASSERT_THAT(races, ::testing::Contains(race->earlier));
       ++found;

@@ -77,21 +77,20 @@ TEST(ScaleSimConfig, NamesWhatIsNotModelled) {
                     HasSubstr("a.cfg:14: the key 'Cores' is unknown")));
 }
 
-TEST(ScaleSimConfig, WhatWouldChangeTheCyclesIsRefusedUnlessOverridden) {
-  const auto refuses = [](const std::string& text, const std::string& line,
-                          const std::string& cure) {
-    EXPECT_THAT([&] { load(text); },
-                ::testing::ThrowsMessage<InputError>(AllOf(HasSubstr(line), HasSubstr(cure))));
-  };
-  for (const std::string dataflow : {"os", "is"}) {
-    const std::string text = replaced(kClean, "ws", dataflow);
-    refuses(text, "a.cfg:7:", "--set array.dataflow=weight");
-    EXPECT_EQ(load(text, {"array.dataflow=weight"}).config().rows, 12);
+TEST(ScaleSimConfig, SelectsTheDataflowAndSparsityUnlessOverridden) {
+  for (const auto& [word, dataflow] :
+       {std::pair("os", Dataflow::output), {"is", Dataflow::input}}) {
+    const std::string text = replaced(kClean, "ws", word);
+    EXPECT_EQ(load(text).config().dataflow, dataflow);
+    EXPECT_EQ(load(text, {"array.dataflow=weight"}).config().dataflow, Dataflow::weight);
   }
   const std::string sparse = std::string(kClean) + "SparsitySupport: true";
-  refuses(sparse, "a.cfg:11:", "--set array.sparsity=none");
-  EXPECT_EQ(load(sparse, {"array.sparsity=none"}).config().rows, 12);
-  refuses(std::string(kClean) + "UseRamulatorTrace: True", "a.cfg:11:", "dram.latency");
+  EXPECT_EQ(load(sparse).config().sparse_factor, 2);
+  EXPECT_EQ(load(sparse, {"array.sparsity=none"}).config().sparse_factor, 1);
+  EXPECT_THAT(refusal([&] { load(replaced(sparse, "ws", "os")); }),
+              HasSubstr("needs array.dataflow=weight"));
+  EXPECT_THAT(refusal([] { load(std::string(kClean) + "UseRamulatorTrace: True"); }),
+              AllOf(HasSubstr("a.cfg:11:"), HasSubstr("dram.device")));
 }
 
 TEST(HostKeys, HaveTheDefaultsOfAnIsaWithoutThem) {

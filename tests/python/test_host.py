@@ -52,7 +52,7 @@ def test_a_sweeps_limits_and_rows_include_it(tmp_path):
 def test_a_sparse_topology_is_timed_as_dense_only_on_request(tmp_path):
     for name, ratio in [("sparse", "2:4"), ("dense", "1:1")]:
         (tmp_path / f"{name}.csv").write_text(f"Layer,M,N,K,Sparsity\na,8,8,8,{ratio}\n")
-    with pytest.raises(systola.InputError, match=r"'a' is 2:4 sparse.*--set array.sparsity=none"):
+    with pytest.raises(systola.InputError, match=r"'a' is 2:4 sparse.*array.sparsity=none"):
         systola.timing(tmp_path / "sparse.csv")
     dense = systola.timing(tmp_path / "dense.csv").cycles
     assert (

@@ -56,6 +56,9 @@ TEST(ConfigurationKeys, EachChangesCyclesLatencyEnergyOrArea) {
   // The length of a burst shows only where DRAM holds too few of them to hide its latency.
   const isa::Hardware one_burst =
       isa::Hardware::load("tiny8", std::vector<std::string>{"dram.max_bursts=1"});
+  // Another channel shows only where the bus has room for it.
+  const isa::Hardware wide_bus =
+      isa::Hardware::load("tiny8", std::vector<std::string>{"dram.bus_bytes=32"});
   // The array has no int32 product, so the first is the host's.
   onnx_import::OnnxModel::File file{.opset = 13};
   file.inputs = {onnx_import::ValueInfo::of("x", {DType::i32, {4, 4}}),
@@ -70,12 +73,13 @@ TEST(ConfigurationKeys, EachChangesCyclesLatencyEnergyOrArea) {
   const std::string staged = folder.write("staged.onnx", onnx_import::serialize_model(file));
   int keys = 0;
   for (const isa::Parameter& key : tiny8.state().description->parameters) {
-    // Only the first of their words is built.
+    // Keys of words have tests of their own.
     if (key.derived || !key.words.empty()) continue;
     const std::string model =
         key.key.starts_with("host.") ? staged : SYSTOLA_SOURCE_DIR "/examples/digits/model.onnx";
     ++keys;
-    EXPECT_TRUE(has_effect(model, key, tiny8) || has_effect(model, key, one_burst))
+    EXPECT_TRUE(has_effect(model, key, tiny8) || has_effect(model, key, one_burst) ||
+                has_effect(model, key, wide_bus))
         << key.key << " changes nothing";
   }
   EXPECT_GT(keys, 0);

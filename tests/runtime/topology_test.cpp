@@ -20,7 +20,7 @@ const std::string kHeader = "Layer,H,W,R,S,Channels,Filters,Stride,\n";
 std::string read(const std::string& text) {
   std::string result;
   try {
-    for (const auto& [name, h, w, channels, filters, depthwise, batch] :
+    for (const auto& [name, h, w, channels, filters, depthwise, batch, kept] :
          parse_topology(text, "t.csv").layers) {
       result += fmt::format("{} {}x{} {}x{} {} {} {}x{}{}{};", name, h.input, w.input, h.filter,
                             w.filter, channels, filters, h.stride, w.stride, depthwise ? " dw" : "",
@@ -124,9 +124,9 @@ TEST(Topology, NamesWhatHasNoEffect) {
   EXPECT_THAT(notices("L,H,W,R,S,C,F,s,MACs\nTitle\na,4,4,1,1,1,1,1,8\nb,4,4,1,1,1,1,1,2:4"),
               AllOf(HasSubstr("2 independent convolutions"), HasSubstr("line 2: skipped"),
                     HasSubstr("line 3: column 9, 'MACs', has no effect")));
-  EXPECT_EQ(
-      parse_topology(kHeader + "a,4,4,1,1,1,1,1,4:4\nb,4,4,1,1,1,1,1,2:4", "t.csv").sparse_layer,
-      "t.csv:3: layer 'b' is 2:4 sparse");
+  EXPECT_EQ(parse_topology(kHeader + "a,4,4,1,1,1,1,1,4:4\nb,4,4,1,1,1,1,1,2:4", "t.csv")
+                .sparse_layer.text,
+            "t.csv:3: layer 'b' is 2:4 sparse");
 }
 
 TEST(Topology, RefusesWithTheLineAndTheCause) {

@@ -57,7 +57,7 @@ TEST(DramTiming, ARequestWaitsForAPlace) {
 
 TEST(DramTiming, AWriteTakesFourCyclesAtLeastAndIsAnsweredInTheNext) {
   DramTiming timing(memory(16, 1));
-  const BurstGrant grant = timing.request({.presented = 0, .beats = 2, .writes = true});
+  const BurstGrant grant = timing.request({.presented = 0, .beats = 2, .master = Master::store});
   EXPECT_EQ(grant.last_beat, 5);
   EXPECT_EQ(grant.answered, 6);
 }

@@ -89,6 +89,21 @@ int64_t nibble_weight(const PlainMachine& m, const isa::Matrix& x, int64_t k, in
   }
 }
 
+// As the manual describes `matmul_sparse`: the addresses of the kept weights that multiply depth
+// `k`.
+std::vector<int64_t> kept_weights(const PlainMachine& m, const isa::Matrix& x, int64_t base,
+                                  int64_t tap, int64_t k, int64_t n) {
+  const isa::Config& config = m.hardware.config();
+  const int64_t kept = 4 / config.sparse_factor;
+  std::vector<int64_t> addresses;
+  for (int64_t i = 0; i < kept; ++i) {
+    const int64_t line = base + ((tap * x.depth + k) / 4 * kept + i) * x.weight_stride;
+    if (m.scratchpad.at(line + config.cols + n / 4) / (1 << n % 4 * 2) % 4 == k % 4)
+      addresses.push_back(line + n);
+  }
+  return addresses;
+}
+
 uint32_t dot(const PlainMachine& m, Semantics semantics, const isa::Matrix& x, int64_t batch,
              int64_t row, int64_t n) {
   const auto code = [&](int64_t address, bool is_signed) -> int64_t {
@@ -102,6 +117,14 @@ uint32_t dot(const PlainMachine& m, Semantics semantics, const isa::Matrix& x, i
       if (!data) continue;
       if (semantics == Semantics::matmul4) {
         sum += (code(*data, x.data_signed) - x.data_zero_point) * nibble_weight(m, x, k, n);
+        continue;
+      }
+      if (semantics == Semantics::matmul_sparse) {
+        const int64_t base = x.weight_address + batch * x.weight_batch_stride;
+        for (const int64_t weight : kept_weights(m, x, base, tap, k, n)) {
+          sum += (code(*data + batch * x.data_batch_stride, x.data_signed) - x.data_zero_point) *
+                 (code(weight, x.weight_signed) - x.weight_zero_point);
+        }
         continue;
       }
       const int64_t line = semantics == Semantics::depthwise2d

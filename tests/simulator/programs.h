@@ -44,6 +44,10 @@ inline std::vector<Design> designs() {
        {"array.rows=2", "array.cols=2", "scratchpad.kib=2", "scratchpad.banks=2",
         "accumulator.kib=1", "accumulator.banks=1", "fetch.depth=1", "dma.depth=1",
         "dram.max_bursts=1", "dram.latency=2"}},
+      {"output_stationary", "tiny8", {"array.rows=5", "array.dataflow=output"}},
+      {"input_stationary", "tiny8", {"array.cols=3", "array.dataflow=input"}},
+      {"two_of_four", "tiny8", {"array.rows=6", "array.cols=7", "array.sparsity=2:4"}},
+      {"one_of_four", "tiny8", {"array.rows=3", "array.sparsity=1:4"}},
   };
 }
 

@@ -66,6 +66,23 @@ TEST_P(RandomPrograms, AllModelsAgreeUnderArguments) {
 INSTANTIATE_TEST_SUITE_P(Designs, RandomPrograms, ::testing::ValuesIn(designs()),
                          ::testing::PrintToStringParamName());
 
+// The clocked model has one core and a flat memory. The RTL's tests hold these designs' cycles.
+TEST(RandomProgram, SeveralCoresGiveTheValuesOfProgramOrder) {
+  for (uint64_t seed = 0; seed < 12; ++seed) {
+    SCOPED_TRACE(seed);
+    const std::vector<std::string> settings{
+        fmt::format("cores={}", 2 + seed % 4),
+        seed % 2 == 0 ? "dram.latency=9" : "dram.device=ddr4-3200"};
+    const auto [stored, run] = testing::random_run(isa::Hardware::load("tiny8", settings), seed);
+    Dram expected(stored);
+    run_functional(run, expected);
+    Dram actual(stored);
+    const Timeline timeline = run_systemc(run, &actual);
+    EXPECT_TRUE(contents_of(actual) == contents_of(expected));
+    expect_same_times(run, timeline, run_systemc(run, nullptr));
+  }
+}
+
 TEST(RandomProgram, CoversEveryInstructionAndFlag) {
   const isa::Hardware hardware = isa::Hardware::load("tiny8");
   std::set<int> opcodes;

@@ -99,6 +99,12 @@ class RandomFields {
         m.data = window(m.channels, true, true, true);
         m.depth = dice_.between(1, 9);
       }
+      if (code_of(spec.semantics).matrix->sparse) {
+        m.channels = tile;
+        m.depth = round_up(m.depth * dice_.between(1, config_.sparse_factor), isa::kSparseGroup);
+        m.data = window(m.depth, true, true);
+        m.weight_stride = config_.sparse_line_bytes() + gap();
+      }
       m.data_batch_stride = dice_.between(0, image_bytes(m.data));
       m.weight_batch_stride = dice_.between(0, terms * m.channels);
       const int64_t alignment = config_.data_alignment_bytes;

@@ -1,6 +1,6 @@
 // Seeded random programs that pass `isa::check`, for comparing one device with another. A program
 // first fills both on-chip memories and finally copies them to DRAM, so DRAM alone shows its
-// effect.
+// effect. Several cores take turns, and share the part of DRAM that they store to.
 #pragma once
 
 #include <algorithm>
@@ -21,17 +21,21 @@ constexpr int64_t kMostArgument = 9;
 class RandomProgram {
  public:
   RandomProgram(const isa::Hardware& hardware, uint64_t seed)
-      : hardware_(hardware), config_(hardware.config()), dice_(seed), fields_(hardware, dice_) {}
+      : hardware_(hardware),
+        config_(hardware.config()),
+        dice_(seed),
+        fields_(hardware, dice_),
+        histories_(config_.cores) {}
 
   // With arguments, half of the random instructions depend on one or two.
   isa::Program build(int64_t instructions, std::vector<isa::Argument> arguments = {}) && {
     program_.arguments = std::move(arguments);
     program_.hardware = hardware_;
     lay_out_dram();
-    fill_memories();
+    for (core_ = 0; core_ < config_.cores; ++core_) fill_memories();
     const int64_t body_end = std::ssize(program_.instructions) + instructions;
     while (std::ssize(program_.instructions) < body_end) add_random();
-    dump_memories();
+    for (core_ = 0; core_ < config_.cores; ++core_) dump_memories();
     program_.code_address = round_up(program_.dram_bytes, config_.instruction_bytes);
     program_.dram_bytes =
         program_.code_address + std::ssize(program_.instructions) * config_.instruction_bytes;
@@ -144,8 +148,20 @@ class RandomProgram {
   }
 
   void add_random() {
+    core_ = config_.cores > 1 ? dice_.between(0, config_.cores - 1) : 0;
     const isa::InstructionSpec& spec = random_spec();
-    if (spec.engine == isa::Engine::matrix) {
+    if (spec.semantics == isa::Semantics::await) {
+      const int64_t peer = (core_ + dice_.between(1, config_.cores - 1)) % config_.cores;
+      const auto any = [&](isa::Engine engine, int64_t least) {
+        const int64_t count = std::ssize(histories_[peer][static_cast<int>(engine)]);
+        return dice_.between(std::max(least, count - 3), count);
+      };
+      add(spec,
+          isa::Dma{.core = peer,
+                   .loads = any(isa::Engine::load, 1),
+                   .stores = any(isa::Engine::store, 0)},
+          false);
+    } else if (spec.engine == isa::Engine::matrix) {
       add(spec, fields_.matrix(spec));
     } else if (spec.engine != isa::Engine::vector) {
       add_transfer(spec);
@@ -216,12 +232,40 @@ class RandomProgram {
     }
   }
 
+  // Whether another core's transfers had to be awaited.
+  bool await_peers(const std::vector<isa::Access>& accesses) {
+    const auto conflicts = [&](const isa::Access& earlier) {
+      return earlier.space == isa::Space::dram &&
+             std::ranges::any_of(accesses, [&](const isa::Access& later) {
+               return must_order(earlier, later, false);
+             });
+    };
+    bool awaits = false;
+    for (int64_t peer = 0; peer < config_.cores; ++peer) {
+      const auto needed = [&](isa::Engine engine) {
+        const auto& history = histories_[peer][static_cast<int>(engine)];
+        int64_t count = peer == core_ ? 0 : std::ssize(history);
+        while (count > 0 && std::ranges::none_of(history[count - 1], conflicts)) --count;
+        return count;
+      };
+      const isa::Dma await{
+          .core = peer, .loads = needed(isa::Engine::load), .stores = needed(isa::Engine::store)};
+      if (await.loads + await.stores == 0) continue;
+      add(*hardware_.find(isa::Semantics::await), await, false);
+      awaits = true;
+    }
+    return awaits;
+  }
+
   // With the waits that it needs, and now and then one that it does not.
   void add(const isa::InstructionSpec& spec, const Fields& fields, bool may_vary = true) {
-    isa::Instruction instruction{.opcode = spec.opcode, .fields = fields};
+    isa::Instruction instruction{
+        .opcode = spec.opcode, .fields = fields, .core = static_cast<uint8_t>(core_)};
     if (may_vary && !program_.arguments.empty() && dice_.one_in(2)) add_affines(instruction);
     std::vector<isa::Access> accesses = isa::footprint(hardware_, instruction);
     cover_arguments(program_, instruction, accesses);
+    const bool follows_await = await_peers(accesses) && spec.engine == isa::Engine::store;
+    auto& history = histories_[core_];
     for (int e = 0; e < isa::kEngineCount; ++e) {
       const auto engine = static_cast<isa::Engine>(e);
       const auto conflicts = [&](const isa::Access& earlier) {
@@ -229,16 +273,17 @@ class RandomProgram {
           return must_order(earlier, later, engine == spec.engine);
         });
       };
-      const int64_t count = std::ssize(history_[e]);
+      const int64_t count = std::ssize(history[e]);
       int64_t distance = 1;
-      while (distance <= count && std::ranges::none_of(history_[e][count - distance], conflicts)) {
+      while (distance <= count && std::ranges::none_of(history[e][count - distance], conflicts)) {
         ++distance;
       }
       if (dice_.one_in(16)) distance = dice_.between(1, distance);
       if (distance > count) continue;
       instruction.waits[e] = std::min(distance, hardware_.field_max(spec.engine, "wait"));
     }
-    history_[static_cast<int>(spec.engine)].push_back(accesses);
+    if (follows_await) instruction.waits[static_cast<int>(isa::Engine::load)] = 1;
+    history[static_cast<int>(spec.engine)].push_back(accesses);
 
     if (program_.layers.empty() || dice_.one_in(10)) {
       program_.layers.push_back({.name = fmt::format("layer{}", program_.layers.size()),
@@ -257,7 +302,9 @@ class RandomProgram {
   Region noise_;
   Region indices_;
   Region work_;  // stored to and loaded from
-  std::array<std::vector<std::vector<isa::Access>>, isa::kEngineCount> history_;
+  int64_t core_ = 0;
+  // By core and engine, the accesses of each instruction.
+  std::vector<std::array<std::vector<std::vector<isa::Access>>, isa::kEngineCount>> histories_;
 };
 
 // About `instructions` random ones, between those that fill and dump the memories.

@@ -3,7 +3,7 @@
 #include <algorithm>
 #include <map>
 
-#include "isa/footprint.h"
+#include "isa/shared_dram.h"
 
 namespace systola::npu {
 namespace {
@@ -127,11 +127,45 @@ class Tracker {
   Needs counts_{};
 };
 
+// Cores meet only in DRAM.
+auto find_peer_needs(const isa::Program& program, std::span<const uint8_t> queues) {
+  struct Queue {
+    int32_t count = 0;
+    isa::DramHistory history;
+    // By core: what its instructions so far have needed, which the later ones then have too.
+    std::array<Needs, isa::kMostCores> needed{};
+  };
+  std::vector<std::array<Queue, kQueueCount>> cores(program.hardware.config().cores);
+  const isa::DramRegions regions(program);
+  decltype(Dependencies::peers) needs;
+  for (size_t i = 0; i < queues.size(); ++i) {
+    const int core = program.instructions[i].core;
+    Queue& own = cores[core][queues[i]];
+    ++own.count;
+    const std::optional<isa::DramRegion> region = regions.of(program.instructions[i]);
+    if (!region) continue;
+    for (int peer = 0; peer < std::ssize(cores); ++peer) {
+      for (int q = 0; q < kQueueCount && peer != core; ++q) {
+        if (!region->bounds.writes && engine_of(q) != static_cast<int>(isa::Engine::store))
+          continue;
+        int32_t& needed = own.needed[peer][q];
+        if (const auto* use = cores[peer][q].history.latest(*region, needed))
+          needs[i].push_back({peer, q, needed = static_cast<int32_t>(use->count)});
+      }
+    }
+    own.history.add({*region, own.count});
+  }
+  return needs;
+}
+
 }  // namespace
 
-std::vector<Needs> find_dependencies(const isa::Program& program, std::span<const uint8_t> queues) {
-  Tracker tracker(program.hardware.config());
-  std::vector<Needs> needs;
+Dependencies find_dependencies(const isa::Program& program, std::span<const uint8_t> queues) {
+  const isa::Config& config = program.hardware.config();
+  std::vector<Tracker> trackers(config.cores, Tracker(config));
+  Dependencies all;
+  if (config.cores > 1) all.peers = find_peer_needs(program, queues);
+  std::vector<Needs>& needs = all.own;
   needs.reserve(queues.size());
   std::vector<Access> accesses;
   for (const isa::Instruction& instruction : program.instructions) {
@@ -141,9 +175,9 @@ std::vector<Needs> find_dependencies(const isa::Program& program, std::span<cons
       std::ranges::find(accesses, Space::dram, &Access::space)->end +=
           program.arguments[affine.argument].max * affine.scale;
     }
-    needs.push_back(tracker.add(queues[needs.size()], accesses));
+    needs.push_back(trackers[instruction.core].add(queues[needs.size()], accesses));
   }
-  return needs;
+  return all;
 }
 
 }  // namespace systola::npu

@@ -3,6 +3,7 @@
 
 #include <array>
 #include <span>
+#include <unordered_map>
 #include <vector>
 
 #include "isa/program/program.h"
@@ -23,8 +24,20 @@ inline int engine_of(int queue) {
 // For each queue, how many of its instructions must have completed.
 using Needs = std::array<int32_t, kQueueCount>;
 
+// So many of a queue of another core.
+struct PeerNeed {
+  int core = 0;
+  int queue = 0;
+  int32_t count = 0;
+};
+
+struct Dependencies {
+  std::vector<Needs> own;  // by instruction, within its core
+  std::unordered_map<size_t, std::vector<PeerNeed>> peers;
+};
+
 // With these, instructions that overlap do just what they would do one at a time, in this order,
 // and no two engines are ever at the same port of a bank.
-std::vector<Needs> find_dependencies(const isa::Program& program, std::span<const uint8_t> queues);
+Dependencies find_dependencies(const isa::Program& program, std::span<const uint8_t> queues);
 
 }  // namespace systola::npu

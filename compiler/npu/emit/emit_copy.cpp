@@ -38,7 +38,7 @@ std::string emit_copy(Emitter& emitter, const CopyKernel& kernel) {
     const Dims tile = largest_box(shape, slot_bytes / size_bytes(to.type));
     emitter.expect(2 * count_boxes(shape, tile));
     for (const Box& box : cut(box_of(shape), tile)) {
-      const int64_t address = emitter.scratchpad.acquire(0).address;
+      const int64_t address = emitter.scratchpad().acquire(0).address;
       const Cutoffs cutoffs = cutoffs_of(arguments, box.origin);
       emitter.load(from.box(box.origin, box.extent), address, cutoffs);
       emitter.store(to.box(box.origin, box.extent), address, cutoffs, kernel.shift);
@@ -67,7 +67,7 @@ std::string emit_gather(Emitter& emitter, const GatherKernel& kernel) {
     for (const Box& picks : cut(batch, largest_box(batch.extent, most))) {
       const int64_t count = element_count(picks.extent);
       for (const Box& part : cut(box_of(entry_shape), part_shape)) {
-        const int64_t address = emitter.scratchpad.acquire(0).address;
+        const int64_t address = emitter.scratchpad().acquire(0).address;
         emitter.gather(kernel.table.box({0, Layout::dense(entry_shape).position(part.origin)},
                                         {kernel.table.layout.shape[0], element_count(part.extent)}),
                        batch_address + 4 * done, count, address);

@@ -57,7 +57,7 @@ class MatrixLoops {
         tiling_.epilogue_rings(emitter_.target.config, epilogue_, tiling_.epilogue_slots);
     data_ring_ = static_cast<int>(rings.size());
     rings.insert(rings.end(), {tiling_.data, tiling_.weights});
-    emitter_.scratchpad.allocate(std::move(rings));
+    emitter_.scratchpad().allocate(std::move(rings));
 
     const std::vector<Box> tiles = output_tiles();
     if (problem_.panels) {
@@ -119,7 +119,7 @@ class MatrixLoops {
     return cut(taps_of(tile), tiling_.chunk.dims(nest_.rank()));
   }
 
-  Layout weight_block(const Box& tile, const Box& chunk) const {
+  Box weight_box(const Box& tile, const Box& chunk) const {
     Box box = chunk;
     for (int d = 0; d + 1 < nest_.rank(); ++d) {
       if (varies_weights(nest_, d)) box.origin[d] = tile.origin[d];
@@ -128,6 +128,11 @@ class MatrixLoops {
     if (problem_.is_depthwise()) box.extent.back() = 1;
     box.origin.push_back(tile.origin.back());
     box.extent.push_back(tile.extent.back());
+    return box;
+  }
+
+  Layout weight_block(const Box& tile, const Box& chunk) const {
+    const Box box = weight_box(tile, chunk);
     Layout block = nest_.weights->layout.box(box.origin, box.extent);
     if (problem_.is_transposed()) {
       std::swap(block.shape.back(), block.shape.end()[-2]);
@@ -142,10 +147,13 @@ class MatrixLoops {
     if (panels_) {
       const Panels& panels = *problem_.panels;
       const int64_t first = tile.origin.back();
-      const Operand box = panels_->box({first / panels.cols, panels.lines(chunk.origin.back()), 0},
-                                       {ceil_div(tile.extent.back(), panels.cols),
-                                        panels.lines(chunk.extent.back()), panels.cols});
-      return emitter_.fetch(ring, box) + first % panels.cols;
+      auto [origin, extent] = weight_box(tile, chunk);
+      origin.insert(origin.begin(), std::exchange(origin.back(), 0) / panels.cols);
+      extent.insert(extent.begin(),
+                    ceil_div(std::exchange(extent.back(), panels.line_bytes), panels.cols));
+      for (Dims* depth_of : {&origin, &extent})
+        depth_of->end()[-2] = panels.lines(depth_of->end()[-2]);
+      return emitter_.fetch(ring, panels_->box(origin, extent)) + first % panels.cols;
     }
     Operand weights = *nest_.weights;
     weights.layout = weight_block(tile, chunk);
@@ -227,7 +235,7 @@ std::string emit_matrix(Emitter& emitter, MatrixTiler& tiler, Steering& steering
   const MatrixProblem problem = pose_problem(emitter.target, kernel, emitter.dram);
   const Epilogue epilogue(emitter.target, problem.nest, problem.anchor);
   const MatrixTiling tiling = tiler.choose(
-      {emitter.target, problem, epilogue, emitter.scratchpad.free_banks()}, name, steering);
+      {emitter.target, problem, epilogue, emitter.scratchpad().free_banks()}, name, steering);
   MatrixLoops(emitter, problem, epilogue, tiling).run(name);
   std::string outputs = shape_text(tiling.outputs.dims(3));
   if (tiling.part) outputs += " summed as " + shape_text(tiling.part->dims(3));

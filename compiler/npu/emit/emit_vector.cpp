@@ -64,12 +64,12 @@ class VectorLoops {
     emitter_.expect(least_instructions(tiling));
     std::vector<RingRequest> all = *rings(tiling);
     source_ring_ = static_cast<int>(all.size()) - 1;
-    emitter_.scratchpad.allocate(std::move(all));
+    emitter_.scratchpad().allocate(std::move(all));
     for (const Box& tile : cut(box_of(nest_.shape()), tiling.outputs.dims(nest_.rank()))) {
       if (!reduction_) {
         epilogue_.emit(emitter_, tile, 0);
       } else if (reduction_->has_epilogue) {
-        const int64_t address = emitter_.scratchpad.acquire(source_ring_ - 1).address;
+        const int64_t address = emitter_.scratchpad().acquire(source_ring_ - 1).address;
         const int32_t zero_point = is_byte(reduction_->type) ? nest_.source->zero_point : 0;
         emit_reduction(tile, tiling,
                        dense_stream(address, tile.size(), reduction_->type, zero_point));
@@ -232,7 +232,7 @@ class VectorLoops {
     if (!nest_.row_reductions.empty() && tiling.outputs.channels < nest_.shape().back())
       return false;
     const auto all = rings(tiling);
-    return all && banks_needed(target_.config, *all) <= emitter_.scratchpad.free_banks();
+    return all && banks_needed(target_.config, *all) <= emitter_.scratchpad().free_banks();
   }
 
   template <class F>
@@ -321,7 +321,7 @@ class VectorLoops {
         size(tiling.outputs.x, 1),
         size(tiling.outputs.channels, target_.config.lanes),
         size(tiling.slots, 1),
-        size(banks_needed(target_.config, *rings(tiling)) + 1, emitter_.scratchpad.free_banks()),
+        size(banks_needed(target_.config, *rings(tiling)) + 1, emitter_.scratchpad().free_banks()),
         log_ratio(tiles, 1),
         log_ratio(count_tiles(taps_, tiling.chunk), 1),
         log_ratio(cost.total_cycles / tiles, target_.dma_latency_cycles),
@@ -343,7 +343,7 @@ class VectorLoops {
   VectorTiling steered(Steering& steering, const std::string& layer) const {
     const std::pair<VectorTiling, Tier> usual = choose();
     if (!steering.is_active()) return usual.first;
-    const Dims key = signature(nest_, epilogue_, emitter_.scratchpad.free_banks());
+    const Dims key = signature(nest_, epilogue_, emitter_.scratchpad().free_banks());
     const auto all = [&] { return alternatives(usual.first, usual.second); };
     return steering.steer(
         {kernel_key(reduction_ ? "reduce" : "vector", nest_, key), std::string(kVectorFamily),

@@ -17,21 +17,24 @@ constexpr int64_t kMostInstructions = 8'000'000;
 }  // namespace
 
 Emitter::Emitter(const Target& target, std::vector<Buffer> buffers, const isa::Program* linked)
-    : target(target), dram(target.config, std::move(buffers), linked), scratchpad(target.config) {}
+    : target(target),
+      dram(target.config, std::move(buffers), linked),
+      cores_(target.config.cores, {Scratchpad(target.config)}) {}
 
 void Emitter::begin(const Kernel& kernel) {
-  scratchpad.reserve(kernel.reserved_banks);
+  core_ = static_cast<uint8_t>(kernel.core);
+  scratchpad().reserve(kernel.reserved_banks);
   skip_argument_ = kernel.skip_argument;
   is_beside_products_ = kernel.workspace.has_value();
   if (!kernel.workspace) return;
   const Buffer& workspace = dram.buffer(*kernel.workspace);
-  scratchpad.confine(workspace.chip_address.value(), workspace.lifetime.size_bytes);
+  scratchpad().confine(workspace.chip_address.value(), workspace.lifetime.size_bytes);
 }
 
 void Emitter::allocate(std::vector<RingRequest> rings) {
-  if (banks_needed(target.config, rings) > scratchpad.free_banks())
+  if (banks_needed(target.config, rings) > scratchpad().free_banks())
     refuse_too_small(target.config, rings);
-  scratchpad.allocate(std::move(rings));
+  scratchpad().allocate(std::move(rings));
 }
 
 void Emitter::expect(double count) const {
@@ -45,6 +48,7 @@ void Emitter::expect(double count) const {
 void Emitter::emit(const isa::Instruction& instruction) {
   expect(1);
   instructions.push_back(instruction);
+  instructions.back().core = core_;
   // The ends of a long reduction may not be skipped, and take no time.
   const auto* vector = std::get_if<isa::Vector>(&instruction.fields);
   if (skip_argument_ && (vector == nullptr || vector->suspend == vector->resume)) {
@@ -61,7 +65,7 @@ void Emitter::load(const Operand& box, int64_t address, const Cutoffs& cutoffs,
 }
 
 int64_t Emitter::make_room(int ring, const Operand& box) {
-  return box.chip_address ? box.address() : scratchpad.acquire(ring).address;
+  return box.chip_address ? box.address() : scratchpad().acquire(ring).address;
 }
 
 void Emitter::store(const Operand& box, int64_t address, const Cutoffs& cutoffs,
@@ -81,7 +85,7 @@ void Emitter::store(const Operand& box, int64_t address, const Cutoffs& cutoffs,
 int64_t Emitter::fetch(int ring, const Operand& box, const Cutoffs& cutoffs,
                        int64_t alignment_bytes) {
   if (box.chip_address) return box.address();
-  const Scratchpad::Slot slot = scratchpad.acquire(ring, box.layout);
+  const Scratchpad::Slot slot = scratchpad().acquire(ring, box.layout);
   if (slot.is_new) load(box, slot.address, cutoffs, alignment_bytes);
   return slot.address;
 }
@@ -98,9 +102,9 @@ void Emitter::gather(const Operand& table, int64_t index_address, int64_t count,
 }
 
 int64_t Emitter::next_accumulator_banks(int64_t count) {
-  if (accumulator_bank_ + count > target.config.accumulator_banks) accumulator_bank_ = 0;
-  return std::exchange(accumulator_bank_, accumulator_bank_ + count) *
-         target.config.accumulator_bank_rows;
+  int64_t& bank = cores_[core_].accumulator_bank;
+  if (bank + count > target.config.accumulator_banks) bank = 0;
+  return std::exchange(bank, bank + count) * target.config.accumulator_bank_rows;
 }
 
 std::vector<isa::Instruction> Emitter::transfer(isa::Engine direction, const Operand& box,

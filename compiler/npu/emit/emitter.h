@@ -17,11 +17,11 @@ class Emitter {
 
   const Target& target;
   DramMap dram;
-  Scratchpad scratchpad;
   std::vector<isa::Instruction> instructions;
 
   // What follows is this kernel's.
   void begin(const Kernel& kernel);
+  Scratchpad& scratchpad() { return cores_[core_].scratchpad; }
   bool is_beside_products() const { return is_beside_products_; }
 
   // For rings whose sizes are given. Refuses those that do not fit.
@@ -51,7 +51,13 @@ class Emitter {
   std::vector<isa::Instruction> transfer(isa::Engine direction, const Operand& box, int64_t address,
                                          const Cutoffs& cutoffs, int64_t alignment_bytes = 1);
 
-  int64_t accumulator_bank_ = 0;
+  struct Core {
+    Scratchpad scratchpad;
+    int64_t accumulator_bank = 0;
+  };
+
+  std::vector<Core> cores_;
+  uint8_t core_ = 0;
   std::optional<int> skip_argument_;
   bool is_beside_products_ = false;
 };

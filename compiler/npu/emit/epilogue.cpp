@@ -324,7 +324,7 @@ void Epilogue::emit_part(Emitter& emitter, const Box& whole, const Dims& room, c
   }
   for (std::vector<Place>* temporaries : {&all.temporaries, &all.row_temporaries}) {
     for (Place& place : *temporaries)
-      place.stream.address = emitter.scratchpad.acquire(ring++).address;
+      place.stream.address = emitter.scratchpad().acquire(ring++).address;
   }
   const auto offset = [&](int from_end) {
     return box.origin.end()[-from_end] - whole.origin.end()[-from_end];

@@ -10,6 +10,7 @@
 
 namespace systola::npu {
 
+// With several cores, the engines' cycles are their mean.
 struct ScheduleEstimate {
   double cycles = 0;  // of a layer: from the end of those before it to its own
   double array_cycles = 0;
@@ -27,7 +28,7 @@ struct ScheduleEstimates : ScheduleEstimate {
 };
 
 // The instructions come in an order that is right when each runs alone, and without waits.
-// `queues` has that of each.
+// `queues` has that of each. It adds the `await`s between cores.
 ScheduleEstimates schedule(const Target& target, isa::Program& program,
                            std::span<const uint8_t> queues);
 

@@ -23,13 +23,19 @@ DramMap::DramMap(const isa::Config& config, std::vector<Buffer> buffers, const i
   const auto in_arena = [](const Buffer& buffer) {
     return !buffer.constant && !buffer.chip_address && !buffer.is_state;
   };
-  std::vector<passes::Lifetime> lifetimes;
-  for (const Buffer& buffer : buffers_) {
-    if (in_arena(buffer)) lifetimes.push_back(buffer.lifetime);
+  // Each core has an arena of its own, so that none waits for another to finish with an address.
+  std::map<std::optional<int>, std::vector<size_t>> arenas;
+  for (size_t b = 0; b < buffers_.size(); ++b) {
+    if (in_arena(buffers_[b])) arenas[buffers_[b].core].push_back(b);
   }
-  const passes::MemoryPlan plan = passes::plan_memory(lifetimes, alignment_bytes_);
-  int64_t arena = 0;
-  end_ = plan.size_bytes;
+  addresses_.resize(buffers_.size());
+  for (const auto& [core, members] : arenas) {
+    std::vector<passes::Lifetime> lifetimes;
+    for (const size_t b : members) lifetimes.push_back(buffers_[b].lifetime);
+    const passes::MemoryPlan plan = passes::plan_memory(lifetimes, alignment_bytes_);
+    const int64_t start = reserve(plan.size_bytes);
+    for (size_t i = 0; i < members.size(); ++i) addresses_[members[i]] = start + plan.offsets[i];
+  }
   if (linked != nullptr && !linked->entries.empty()) {
     segments_ = linked->constants;
     state_ = linked->state;
@@ -37,12 +43,11 @@ DramMap::DramMap(const isa::Config& config, std::vector<Buffer> buffers, const i
       if (segments_[i].recipe) shared_.emplace(segments_[i].recipe->source, i);
     }
     // The state follows the first entry point's arena, which serves again if it is large enough.
-    end_ = linked->code_address;
-    if (plan.size_bytes > state_.front().address) arena = reserve(plan.size_bytes);
-  }
-  auto offset = plan.offsets.begin();
-  for (const Buffer& buffer : buffers_) {
-    addresses_.push_back(in_arena(buffer) ? std::optional(arena + *offset++) : std::nullopt);
+    const int64_t size_bytes = std::exchange(end_, linked->code_address);
+    const int64_t start = size_bytes > state_.front().address ? reserve(size_bytes) : 0;
+    for (std::optional<int64_t>& address : addresses_) {
+      if (address) *address += start;
+    }
   }
   place_state();
   // Otherwise this would show only after millions of instructions were made.

@@ -1,4 +1,4 @@
-// Addresses in DRAM: one planned arena for activations, then constants and state, then code.
+// Addresses in DRAM: planned arenas for activations, then constants and state, then code.
 #pragma once
 
 #include <map>

@@ -238,6 +238,8 @@ class Lowering {
       bias.shape = nest.shape();
     }
     if (options_.fusion) kernel.row_depths = visible_keys(graph_, uses_, node);
+    const int32_t kept = node.product()->kept_weights;
+    kernel.is_sparse = kept > 0 && kept <= options_.most_kept_weights;
     kernel.nest = std::move(nest);
     return kernel;
   }
@@ -275,7 +277,10 @@ class Lowering {
 }  // namespace
 
 LowerOptions lower_options(const isa::Config& config, bool fusion) {
-  return {fusion, config.scratchpad_bytes / 16, config.burst_bytes};
+  LowerOptions options{fusion, config.scratchpad_bytes / 16, config.burst_bytes};
+  if (config.sparse_factor > 1)
+    options.most_kept_weights = isa::kSparseGroup / config.sparse_factor;
+  return options;
 }
 
 KernelList lower(const Graph& graph, const LowerOptions& options) {

@@ -16,6 +16,7 @@ struct LowerOptions {
   // Of a decoder: what the graph is, and whether MATRIX can read its keys as they come.
   const decoder::Entry* entry = nullptr;
   bool reads_transposed = true;
+  int64_t most_kept_weights = 0;  // of each 4, for the array to skip the others
 };
 
 // Those that suit some hardware.

@@ -226,6 +226,15 @@ double count_boxes(const Dims& shape, const Dims& tile) {
   return count;
 }
 
+Box box_around(Box a, const Box& b) {
+  for (size_t d = 0; d < a.origin.size(); ++d) {
+    const int64_t end = std::max(a.origin[d] + a.extent[d], b.origin[d] + b.extent[d]);
+    a.origin[d] = std::min(a.origin[d], b.origin[d]);
+    a.extent[d] = end - a.origin[d];
+  }
+  return a;
+}
+
 Box box_of(const Dims& shape) {
   return {Dims(shape.size(), 0), shape};
 }

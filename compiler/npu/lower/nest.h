@@ -48,6 +48,7 @@ std::vector<Box> cut(const Box& whole, const Dims& tile);
 // How many of them cover a shape.
 double count_boxes(const Dims& shape, const Dims& tile);
 Box box_of(const Dims& shape);
+Box box_around(Box a, const Box& b);
 
 // The source positions from the first that some outputs read through some taps to the last.
 int64_t reach(const graph::WindowAxis& window, int64_t outputs, int64_t taps);

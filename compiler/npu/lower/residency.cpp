@@ -121,7 +121,7 @@ std::vector<int> unaddressable_buffers(const Target& target, const Kernel& kerne
 
 void mark_dram_buffers(const Target& target, KernelList& list) {
   for (Buffer& buffer : list.buffers) {
-    if (buffer.constant || buffer.is_state) buffer.home = Buffer::Home::dram;
+    if (buffer.constant || buffer.is_state || !buffer.core) buffer.home = Buffer::Home::dram;
   }
   for (const auto* ports : {&list.inputs, &list.outputs}) {
     for (const PortPlace& port : *ports) list.buffers[port.buffer].home = Buffer::Home::dram;
@@ -134,22 +134,22 @@ void mark_dram_buffers(const Target& target, KernelList& list) {
 
 std::optional<int> keep_on_chip(const Target& target, int64_t most_banks, KernelList& list) {
   const isa::Config& config = target.config;
-  Bookings bookings(config.scratchpad_banks);
-  std::vector<int64_t> reserved(list.kernels.size() + 1);  // banks, by kernel
+  std::vector<Bookings> bookings(config.cores, Bookings(config.scratchpad_banks));
+  std::vector<int64_t> reserved(list.kernels.size());  // banks, by kernel
   int chosen = 0;
   for (const int candidate : candidates(list)) {
     Buffer& buffer = list.buffers[candidate];
     const bool must_stay = buffer.home == Buffer::Home::chip;
     const passes::Lifetime& life = buffer.lifetime;
     const int64_t banks = ceil_div(life.size_bytes, config.bank_bytes);
-    const std::optional<int64_t> top =
-        bookings.book(banks, life, must_stay ? config.scratchpad_banks : most_banks);
+    const std::optional<int64_t> top = bookings[buffer.core.value()].book(
+        banks, life, must_stay ? config.scratchpad_banks : most_banks);
     if (!top && must_stay) return std::nullopt;
     if (!top) continue;
     chosen += must_stay ? 0 : 1;
     buffer.chip_address = config.scratchpad_bytes - (*top + banks) * config.bank_bytes;
-    for (int64_t k = life.first_step; k <= life.last_step; ++k) {
-      reserved[k] = std::max(reserved[k], *top + banks);
+    for (int64_t k = life.first_step; k <= life.last_step && k < std::ssize(reserved); ++k) {
+      if (list.kernels[k].core == buffer.core) reserved[k] = std::max(reserved[k], *top + banks);
     }
   }
   for (size_t k = 0; k < list.kernels.size(); ++k) {

@@ -30,7 +30,9 @@ Dims trial_key(const KernelList& list, std::span<const ScheduleEstimate> layers)
                            std::llround(4 * std::log2(layers[kernel.layer].lane_cycles + 1))});
     for (const auto& operands : {kernel.inputs(), kernel.outputs()}) {
       for (const Operand* operand : operands) {
-        key.insert(key.end(), {operand->buffer, operand->layout.offset});
+        // Cores differ in the part of a shared tensor that they take, and in no more.
+        const bool is_shared = !list.buffers[operand->buffer].core;
+        key.insert(key.end(), {operand->buffer, is_shared ? 0 : operand->layout.offset});
         key.insert(key.end(), operand->layout.shape.begin(), operand->layout.shape.end());
         key.insert(key.end(), operand->layout.strides.begin(), operand->layout.strides.end());
       }
@@ -101,7 +103,9 @@ void Pipeliner::change(Edit edit, const Dims& key) {
 void Pipeliner::hide_all() {
   for (int64_t last = std::ssize(list_.kernels); last > 0; --last) {
     int64_t first = last;
-    while (first > 0 && is_alone(list_.kernels[first - 1])) --first;
+    while (first > 0 && is_alone(list_.kernels[first - 1]) &&
+           list_.kernels[first - 1].core == list_.kernels[last - 1].core)
+      --first;
     if (first == last) continue;
     if (last - first <= kLongestRun) hide({first, last});
     last = first + 1;
@@ -190,8 +194,10 @@ int64_t Pipeliner::fuse(const BufferUsers& users, int64_t sink) {
 // For which a product leaves the lanes idle.
 double Pipeliner::spare_cycles(const Kernel& product) const {
   const ScheduleEstimate& layer = plain_.layers[product.layer];
+  const auto cores = static_cast<double>(target_.cores);
   return std::max(
-      (layer.array_cycles - layer.lane_cycles) * volume(product) / volumes_[product.layer], 1.0);
+      (layer.array_cycles - layer.lane_cycles) * volume(product) / volumes_[product.layer] * cores,
+      1.0);
 }
 
 std::optional<OverlapPlan> Pipeliner::best_overlap(const Sample& sample, OverlapPlan plan) const {
@@ -219,11 +225,14 @@ std::optional<OverlapPlan> Pipeliner::best_overlap(const Sample& sample, Overlap
 OverlapPlan Pipeliner::with_neighbours(KernelRange run, double cycles) const {
   const std::vector<Kernel>& kernels = list_.kernels;
   OverlapPlan plan{run, run};
-  if (run.first > 0 && kernels[run.first - 1].is_product())
+  const auto is_own_product = [&](const Kernel& kernel) {
+    return kernel.is_product() && kernel.core == kernels[run.first].core;
+  };
+  if (run.first > 0 && is_own_product(kernels[run.first - 1]))
     plan.share_before = cycles / spare_cycles(kernels[--plan.range.first]);
   for (int64_t& last = plan.range.last; cycles > 0 && last < std::ssize(kernels); ++last) {
     const auto is_independent = [&](const Kernel& k) { return are_independent(k, kernels[last]); };
-    if (!kernels[last].is_product() ||
+    if (!is_own_product(kernels[last]) ||
         !std::all_of(kernels.begin() + run.last, kernels.begin() + last, is_independent)) {
       break;
     }

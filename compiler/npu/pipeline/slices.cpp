@@ -1,6 +1,7 @@
 #include "compiler/npu/pipeline/slices.h"
 
 #include <algorithm>
+#include <cmath>
 #include <numeric>
 
 #include "compiler/passes/views.h"
@@ -80,15 +81,25 @@ bool any_overlap(const std::vector<const Operand*>& some,
 
 }  // namespace
 
+bool fills_buffer(const KernelList& list, const Operand& result) {
+  const Layout stored = passes::without_repeats(result.layout);
+  return distinct_bytes(result) == list.buffers[result.buffer].lifetime.size_bytes &&
+         stored.permuted(passes::order_in_memory(stored)).is_dense();
+}
+
+bool packs_whole_layer(const Target& target, const KernelList& list, const Kernel& kernel) {
+  if (!kernel.is_product()) return false;
+  const Buffer& weights = list.buffers[kernel.nest()->weights->buffer];
+  return weights.nibbles || (weights.constant && target.shares_weights);
+}
+
 Box widened(const Target& target, const KernelList& list, const Kernel& kernel, Box box) {
   const Nest& nest = *kernel.nest();
   const int last = nest.rank() - 1;
   if (!nest.row_reductions.empty()) take_whole(box, nest, last);
   const auto* matrix = std::get_if<MatrixKernel>(&kernel.work);
   if (matrix == nullptr) return box;
-  // Such weights are stored for the whole layer.
-  const Buffer& weights = list.buffers[nest.weights->buffer];
-  if (weights.nibbles || (weights.constant && target.shares_weights)) take_whole(box, nest, last);
+  if (packs_whole_layer(target, list, kernel)) take_whole(box, nest, last);
   if (matrix->groups > 1) {
     const int64_t group = nest.shape().back() / matrix->groups;
     const int64_t end = round_up(box.origin[last] + box.extent[last], group);
@@ -209,8 +220,11 @@ double array_cycles(const Target& target, const MatrixKernel& kernel) {
     const int64_t blocks = ceil_div(taps, config.depthwise_taps_y * config.depthwise_taps_x);
     return tiles * static_cast<double>(blocks) * std::max(pixels, least);
   }
+  const int64_t rows = config.rows * (kernel.is_sparse ? config.sparse_factor : 1);
   const int64_t passes =
-      kernel.groups > 1 ? taps * ceil_div(depth, config.rows) : ceil_div(taps * depth, config.rows);
+      kernel.groups > 1 ? taps * ceil_div(depth, rows) : ceil_div(taps * depth, rows);
+  const auto block = static_cast<double>(config.block_positions());
+  positions = std::ceil(positions / block) * block;
   return products * tiles * static_cast<double>(passes) * std::max(positions, least);
 }
 

@@ -7,6 +7,10 @@
 
 namespace systola::npu {
 
+bool fills_buffer(const KernelList& list, const Operand& result);
+// Whether its weights are stored in one form for all its channels.
+bool packs_whole_layer(const Target& target, const KernelList& list, const Kernel& kernel);
+
 // The least box around this one that the kernel can compute by itself: whole groups of channels,
 // and whole rows if it reduces them.
 Box widened(const Target& target, const KernelList& list, const Kernel& kernel, Box box);

@@ -29,10 +29,11 @@ bool can_be_cut(const Kernel& kernel) {
   return kernel.nest() != nullptr && kernel.nest()->rank() > 1 && !kernel.is_fixed;
 }
 
-bool fills_buffer(const KernelList& list, const Operand& result) {
-  const Layout stored = passes::without_repeats(result.layout);
-  return distinct_bytes(result) == list.buffers[result.buffer].lifetime.size_bytes &&
-         stored.permuted(passes::order_in_memory(stored)).is_dense();
+bool keeps_one_core(const KernelList& list, int64_t first, int64_t last) {
+  const auto between = std::span(list.kernels).subspan(first, std::max<int64_t>(last - first, 0));
+  return !list.has_several_cores || std::ranges::all_of(between, [&](const Kernel& kernel) {
+    return kernel.core == list.kernels[last].core;
+  });
 }
 
 // Those whose results only the members read.
@@ -49,7 +50,7 @@ std::set<int64_t> private_producers(const KernelList& list, const BufferUsers& u
     for (const Operand* input : list.kernels[member].inputs()) {
       for (const int64_t k : users.writers[input->buffer]) {
         const Kernel& kernel = list.kernels[k];
-        if (!members.contains(k) && can_be_cut(kernel) &&
+        if (!members.contains(k) && can_be_cut(kernel) && keeps_one_core(list, k, member) &&
             std::ranges::all_of(kernel.outputs(), is_private)) {
           found.insert(k);
         }

@@ -57,15 +57,6 @@ bool boxes_meet(const Box& a, const Box& b) {
   return true;
 }
 
-Box box_around(Box a, const Box& b) {
-  for (size_t d = 0; d < a.origin.size(); ++d) {
-    const int64_t end = std::max(a.origin[d] + a.extent[d], b.origin[d] + b.extent[d]);
-    a.origin[d] = std::min(a.origin[d], b.origin[d]);
-    a.extent[d] = end - a.origin[d];
-  }
-  return a;
-}
-
 bool box_holds(const Box& outer, const Box& inner) {
   return box_around(outer, inner).extent == outer.extent;
 }

@@ -47,7 +47,10 @@ int Edit::add_packed(const KernelList& list, int source, const isa::PackingStep&
 void apply(Edit edit, KernelList& list) {
   const auto [first, last] = edit.replaced;
   const int64_t count = std::ssize(edit.kernels);
+  const int core = list.kernels[first].core;
+  for (Kernel& kernel : edit.kernels) kernel.core = core;
   for (Buffer& buffer : edit.buffers) {
+    buffer.core = core;
     buffer.lifetime.first_step = buffer.lifetime.last_step = first;
     list.buffers.push_back(std::move(buffer));
   }
@@ -108,7 +111,8 @@ KernelList excerpt_of(const KernelList& list, KernelRange range) {
     const Buffer& buffer = list.buffers[b];
     int number = b;
     if (buffer.home != Buffer::Home::dram && buffer.lifetime.size_bytes > 0 &&
-        buffer.lifetime.first_step < range.last && buffer.lifetime.last_step >= range.first) {
+        buffer.core == list.kernels[range.first].core && buffer.lifetime.first_step < range.last &&
+        buffer.lifetime.last_step >= range.first) {
       take(number);
     }
   }

@@ -13,6 +13,7 @@ struct KernelRange {
   int64_t last = 0;
 };
 
+// Of kernels of one core.
 struct Edit {
   KernelRange replaced;
   std::vector<Kernel> kernels;

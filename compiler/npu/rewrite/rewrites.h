@@ -19,7 +19,7 @@ std::optional<Edit> split_dilation(const Target& target, KernelList& list, int64
 // The array does a transposition that DMA would do an element at a time.
 std::optional<Edit> transpose_on_array(const Target& target, KernelList& list, int64_t k);
 
-// Applies them to all kernels but those that are fixed.
+// Applies them to all kernels but those that are fixed or stay sparse.
 void rewrite_kernels(const Target& target, KernelList& list);
 
 }  // namespace systola::npu

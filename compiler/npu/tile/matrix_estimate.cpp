@@ -21,6 +21,21 @@ double position_parts(const MatrixTiling& tiling) {
               ceil_div(tiling.outputs.x, tiling.part->x));
 }
 
+// Of positions, in an instruction. Tiles at the edges are smaller.
+double mean_blocks(const MatrixTiling& tiling, const TileSize& all, int64_t block) {
+  if (tiling.part) return real(ceil_div(tiling.part->rows(), block));
+  const TileSize& tile = tiling.outputs;
+  const auto sizes = [](int64_t size, int64_t own) {
+    return std::array{std::pair(own, size / own), std::pair(size % own, int64_t{1})};
+  };
+  int64_t blocks = 0;
+  for (const auto& [y, down] : sizes(all.y, tile.y)) {
+    for (const auto& [x, across] : sizes(all.x, tile.x))
+      blocks += down * across * ceil_div(y * x, block);
+  }
+  return real(blocks) / real(ceil_div(all.y, tile.y) * ceil_div(all.x, tile.x));
+}
+
 }  // namespace
 
 std::vector<RingRequest> MatrixTiling::epilogue_rings(const isa::Config& config,
@@ -174,7 +189,10 @@ double MatrixEstimator::matrix_cycles(MatrixEstimate& e, int64_t channels) const
   const double parts = position_parts(e.tiling);
   const double positions = e.position_fill * real(e.tiling.outputs.rows()) / parts;
   const auto whole = static_cast<int64_t>(positions);
+  const int64_t block = config_.block_positions();
+  const double blocks = block > 1 ? mean_blocks(e.tiling, all_outputs(), block) : 0;
   const auto issue = [&](int64_t depth) {
+    if (block > 1) return blocks * issue_of(1, depth);
     const double below = issue_of(whole, depth);
     return positions == real(whole)
                ? below
@@ -200,8 +218,9 @@ bool MatrixEstimator::add_chunk(MatrixEstimate& e, int64_t taps_y, int64_t depth
     return false;
   e.patch = *patch;
   tiling.data.slot_bytes = nest_.source->chip_address ? 0 : patch->rows() * patch->channels;
-  tiling.weights.slot_bytes = problem.panels ? problem.panels->size_bytes(depth, channels)
-                                             : tiling.chunk.rows() * depth * channels;
+  tiling.weights.slot_bytes =
+      tiling.chunk.rows() *
+      (problem.panels ? problem.panels->size_bytes(depth, channels) : depth * channels);
   if (nest_.weights->chip_address) tiling.weights.slot_bytes = 0;
   tiling.data.slots = tiling.weights.slots = tiling.epilogue_slots = slots;
   if (banks_used(e) > banks) return false;

@@ -152,8 +152,9 @@ bool has_weights_in_place(const Target& target, const MatrixKernel& kernel) {
 
 bool suits_panels(const MatrixProblem& problem, int64_t channels, int64_t depth) {
   if (!problem.panels) return true;
-  const auto& [cols, nibbles] = *problem.panels;
+  const auto& [cols, nibbles, sparse_factor, line_bytes] = *problem.panels;
   const bool whole_tiles = channels >= problem.group_channels || channels % cols == 0;
+  if (sparse_factor > 1) return whole_tiles && depth % isa::kSparseGroup == 0;
   if (!nibbles) return whole_tiles || cols % channels == 0;
   return whole_tiles && (depth >= problem.group_depth || depth % nibbles->span_depth == 0);
 }
@@ -182,7 +183,8 @@ MatrixProblem pose_problem(const Target& target, MatrixKernel kernel, DramMap& d
   nest.pixel_alignment_bytes = config.data_alignment_bytes;
   Operand& weights = *nest.weights;
   problem.constant_weights = dram.constant(weights.buffer).has_value();
-  if (kernel.groups == 1 && problem.constant_weights) fold_stride_into_depth(config, nest, dram);
+  if (kernel.groups == 1 && problem.constant_weights && !kernel.is_sparse)
+    fold_stride_into_depth(config, nest, dram);
   problem.group_depth = weights.layout.shape.end()[-2];
   problem.group_channels = nest.shape().back() / kernel.groups;
 
@@ -194,9 +196,12 @@ MatrixProblem pose_problem(const Target& target, MatrixKernel kernel, DramMap& d
   facts.nibble_weights =
       is_one_matrix && suits_nibbles(config, dram, weights) &&
       std::max({config.weight_group, config.rows, config.cols}) <= target.limits.count;
+  facts.sparse_weights = kernel.is_sparse;
   problem.instruction = &target.select(facts);
   if (code_of(problem.instruction->semantics).matrix->nibbles) {
     problem.panels = {config.cols, isa::NibbleLines(config)};
+  } else if (kernel.is_sparse) {
+    problem.panels = {config.cols, {}, config.sparse_factor, config.sparse_line_bytes()};
   } else if (is_one_matrix && target.shares_weights && config.cols <= target.limits.count) {
     problem.panels = {config.cols};
   }
@@ -227,14 +232,15 @@ isa::Instruction matrix_instruction(const Target& target, const MatrixProblem& p
   if (nest.weights->chip_address) {
     matrix.weight_stride = nest.weights->layout.strides.end()[problem.is_transposed() ? -1 : -2];
   } else if (problem.panels) {
-    const int64_t cols = matrix.weight_stride = problem.panels->cols;
+    const int64_t cols = problem.panels->cols;
+    matrix.weight_stride = problem.panels->line_bytes;
     if (problem.panels->nibbles) {
       matrix.channels = round_up(channels, cols);
       matrix.weight_signed = false;
-    } else if (channels > cols) {
+    } else if (channels > cols || problem.panels->sparse_factor > 1) {
       matrix.batches = ceil_div(channels, cols);
       matrix.channels = cols;
-      matrix.weight_batch_stride = depth * cols;
+      matrix.weight_batch_stride = count_taps(window) * problem.panels->size_bytes(depth, 1);
     }
   }
   if (!problem.is_depthwise() && can_join_taps(target, nest, window.taps_x, depth)) {

@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <bit>
 #include <cmath>
+#include <numeric>
 
 #include "compiler/npu/tile/matrix_space.h"
 #include "core/arithmetic.h"
@@ -162,6 +163,16 @@ std::vector<int64_t> axis_sizes(int64_t size, SizeSearch search, const MatrixSiz
   return all;
 }
 
+// Those that cut it evenly, and those that fill the array's blocks of positions.
+std::vector<int64_t> position_sizes(int64_t size, const SizeSearch& search) {
+  std::vector<int64_t> all = tile_sizes(size, {search.limit, 1, search.growth});
+  if (search.granule == 1 || search.granule > search.limit) return all;
+  for (const int64_t part : tile_sizes(size, search)) {
+    if (std::ranges::count(all, part) == 0) all.push_back(part);
+  }
+  return all;
+}
+
 }  // namespace
 
 std::vector<TileSize> output_sizes(const MatrixEstimator& estimator, const MatrixSizes& sizes) {
@@ -177,13 +188,16 @@ std::vector<TileSize> output_sizes(const MatrixEstimator& estimator, const Matri
   const double x_growth = all.y == 1 ? 1.3 : sizes.fine ? 1.6 : 2;
   const bool buffers_lines = estimator.problem.slides() && estimator.all_taps().y > 1;
   const int64_t widest = buffers_lines ? config.depthwise_width : limit;
+  const int64_t block = config.block_positions();
   std::vector<TileSize> found;
   for (const int64_t channels : axis_sizes(
            all.channels, {std::min(limit, room * width), width, growth, sizes.cramped}, sizes)) {
     const int64_t rows =
         std::min({room / ceil_div(channels, width), most, estimator.most_positions()});
-    for (const int64_t x : tile_sizes(all.x, {std::min({limit, rows, widest}), 1, x_growth})) {
-      for (const int64_t y : tile_sizes(all.y, {std::min(limit, rows / x), 1, growth})) {
+    for (const int64_t x :
+         position_sizes(all.x, {std::min({limit, rows, widest}), block, x_growth})) {
+      for (const int64_t y :
+           position_sizes(all.y, {std::min(limit, rows / x), block / std::gcd(block, x), growth})) {
         // A tall, narrow tile is never better than a wide one of the same area.
         if (y <= 2 * x || x == all.x || 2 * x > widest || sizes.cramped)
           found.push_back({y, x, channels});
@@ -196,8 +210,9 @@ std::vector<TileSize> output_sizes(const MatrixEstimator& estimator, const Matri
 std::vector<int64_t> depth_sizes(const MatrixEstimator& estimator, const MatrixSizes& sizes) {
   const Target& target = estimator.target;
   const std::optional<Panels>& panels = estimator.problem.panels;
-  const int64_t granule =
-      panels && panels->nibbles ? panels->nibbles->span_depth : target.config.rows;
+  const int64_t granule = panels && panels->nibbles
+                              ? panels->nibbles->span_depth
+                              : target.config.rows * (panels ? panels->sparse_factor : 1);
   return axis_sizes(estimator.all_taps().channels,
                     {std::min(target.limits.count, target.config.scratchpad_bytes), granule,
                      sizes.fine ? 1.5 : 1.7, sizes.cramped},

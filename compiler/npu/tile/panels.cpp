@@ -1,5 +1,9 @@
 #include "compiler/npu/tile/panels.h"
 
+#include <algorithm>
+
+#include "compiler/passes/views.h"
+
 namespace systola::npu {
 namespace {
 
@@ -9,18 +13,25 @@ Layout matrix_of(const Layout& layout) {
           layout.offset};
 }
 
+// Without the axes that only repeat them.
 isa::PackingStep byte_panels(const Operand& weights, int64_t cols) {
-  const Layout matrix = matrix_of(weights.layout);
-  const int64_t depth = matrix.shape[0];
-  const int64_t channels = matrix.shape[1];
-  isa::PackingStep step{{ceil_div(channels, cols), depth, cols}, weights.zero_point};
+  Layout matrices = matrix_of(weights.layout);
+  for (size_t d = weights.layout.shape.size() - 2; d-- > 0;) {
+    if (weights.layout.shape[d] == 1 || weights.layout.strides[d] == 0) continue;
+    matrices.shape.insert(matrices.shape.begin(), weights.layout.shape[d]);
+    matrices.strides.insert(matrices.strides.begin(), weights.layout.strides[d]);
+  }
+  const int64_t channels = std::exchange(matrices.shape.back(), cols);
+  matrices.shape.insert(matrices.shape.begin(), ceil_div(channels, cols));
+  matrices.strides.insert(matrices.strides.begin(), cols * matrices.strides.back());
+  isa::PackingStep step{matrices.shape, weights.zero_point};
   const auto add = [&](int64_t first, int64_t tiles, int64_t width) {
     if (tiles == 0 || width == 0) return;
-    const Dims shape{tiles, depth, width};
-    step.copies.push_back({{shape,
-                            {cols * matrix.strides[1], matrix.strides[0], matrix.strides[1]},
-                            matrix.offset + first * cols * matrix.strides[1]},
-                           Layout::dense(step.shape).box({first, 0, 0}, shape)});
+    Dims origin(step.shape.size());
+    Dims extent = step.shape;
+    std::tie(origin.front(), extent.front(), extent.back()) = std::tuple(first, tiles, width);
+    step.copies.push_back(
+        {matrices.box(origin, extent), Layout::dense(step.shape).box(origin, extent)});
   };
   add(0, channels / cols, cols);
   add(channels / cols, 1, channels % cols);
@@ -79,7 +90,8 @@ bool suits_nibbles(const isa::Config& config, const DramMap& dram, const Operand
   const Dims& grouped = dram.constant(*source)->type().shape;
   const Layout matrix = matrix_of(weights.layout);
   const isa::NibbleLines lines(config);
-  return matrix.offset == 0 && matrix.is_dense() && matrix.shape[1] == grouped[2] &&
+  return matrix.offset % config.cols == 0 && matrix.offset + matrix.shape[1] <= grouped[2] &&
+         Layout{{matrix.shape[0], grouped[2]}, matrix.strides}.is_dense() &&
          (grouped[1] - 2) % lines.group == 0 && lines.count(matrix.shape[0]) < matrix.shape[0] &&
          2 * lines.span_lines * config.cols <= config.bank_bytes;
 }
@@ -88,15 +100,29 @@ Operand add_panels(DramMap& dram, const Panels& panels, const Operand& weights,
                    const std::string& name) {
   int buffer = weights.buffer;
   isa::PackingStep step;
+  int64_t first_tile = 0;
   if (panels.nibbles) {
     buffer = dram.buffer(buffer).nibbles.value();
     step = whole_spans(dram.constant(buffer)->type().shape, *panels.nibbles, panels.cols);
     buffer = dram.add_packed(name, buffer, step);
     step = nibble_panels(step.shape, weights.layout.shape.end()[-2], *panels.nibbles, panels.cols);
+    first_tile = weights.layout.offset / panels.cols;
   } else {
     step = byte_panels(weights, panels.cols);
+    if (panels.sparse_factor > 1) {
+      buffer = dram.add_packed(name, buffer, step);
+      step = isa::sparse_step(step.shape, weights.zero_point,
+                              static_cast<int32_t>(isa::kSparseGroup / panels.sparse_factor));
+    }
   }
-  return {dram.add_packed(name, buffer, step), weights.type, Layout::dense(step.shape)};
+  Layout layout = passes::without_repeats(weights.layout);
+  layout.shape.insert(layout.shape.begin(), step.shape.front() - first_tile);
+  std::ranges::copy(std::span(step.shape).last(2), layout.shape.end() - 2);
+  layout = Layout::dense(layout.shape);
+  layout.offset = first_tile * layout.strides.front();
+  Dims shape = layout.shape;
+  std::copy(weights.layout.shape.begin(), weights.layout.shape.end() - 2, shape.begin() + 1);
+  return {dram.add_packed(name, buffer, step), weights.type, layout.broadcast(shape)};
 }
 
 }  // namespace systola::npu

@@ -26,7 +26,11 @@ struct ExternalData {
 };
 
 // Stands for values that are made up from the tensor's name when they are needed.
-struct SeededData {};
+struct SeededData {
+  // Of each 4 along this axis, all but so many are zero.
+  int64_t kept = 4;
+  int axis = 0;
+};
 
 // An initializer, or an attribute's tensor.
 struct StoredTensor {

@@ -2,8 +2,8 @@
 "use strict";
 
 function roof(box, x, y, labeller) {
-  const { rows, cols, bandwidth } = data.hardware;
-  const peak = rows * cols;
+  const { cores, rows, cols, bandwidth } = data.hardware;
+  const peak = cores * rows * cols;
   const start = Math.max(x.low, y.low / bandwidth);
   const [x0, y0, x1, y1] = [x(start), y(start * bandwidth), x(peak / bandwidth), y(peak)];
   const peakText = `Array: ${whole(peak)} MACs/cycle`;
@@ -34,8 +34,8 @@ function worthNaming(marks) {
 }
 
 function drawRoofline(container, layers, pick) {
-  const { rows, cols, bandwidth } = data.hardware;
-  const peak = rows * cols;
+  const { cores, rows, cols, bandwidth } = data.hardware;
+  const peak = cores * rows * cols;
   const intensity = (layer) => layer.macs / layer.dram;
   const speed = (layer) => layer.utilization * peak;
   const shown = layers.filter((layer) => layer.macs > 0 && layer.dram > 0 && layer.utilization > 0)

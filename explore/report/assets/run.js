@@ -18,7 +18,9 @@ function readLayers() {
 function showHeadline() {
   const { hardware, total } = data;
   setHeading(`${data.name} on ${hardware.name}`, [
-    `${hardware.rows}×${hardware.cols} array`, counted(hardware.lanes, "lane"),
+    ...(hardware.cores > 1 ? [`${hardware.cores} cores`] : []),
+    `${hardware.rows}×${hardware.cols} ${hardware.dataflow === "weight" ? "" : `${hardware.dataflow}-stationary `}array`,
+    counted(hardware.lanes, "lane"),
     `${exact(Math.round(hardware.scratchpadBytes / 1024))} KiB scratchpad`,
     `DRAM ${hardware.bandwidth} B/cycle`, `${exact(hardware.clockMhz)} MHz`,
     `simulated on ${data.device}${data.timingOnly ? ", timing only" : ""}`,
@@ -26,6 +28,7 @@ function showHeadline() {
   const notices = [
     data.precision?.shortfall && `${capitalised(data.precision.shortfall)}.`,
     data.host && `${capitalised(data.host)}. The latency and the energy include an estimate for the host; all else is the NPU's.`,
+    data.sparsity && `Sparsity is ${data.sparsity}.`,
     data.overclocking && `Overclocked: the times assume ${data.overclocking}.`,
   ].filter(Boolean);
   if (notices.length > 0) showNotice(notices.join(" "));
@@ -35,7 +38,8 @@ function showHeadline() {
     tile(["Latency ", data.host && estimateTag()], timeText(ms),
       counted(total.cycles, "cycle") + (data.host ? `, and ${whole(data.hostCycles)} on the host` : "")),
     tile("Array utilisation", percent(total.utilization), `${whole(total.macs)} MACs`),
-    tile("DRAM traffic", bytesText(total.dram), `${percent(total.dram / hardware.bandwidth / cycles)} of the bandwidth`),
+    tile("DRAM traffic", bytesText(total.dram), `${percent(total.dram / hardware.bandwidth / cycles)} of the bandwidth` +
+      (data.dram ? `, ${data.dram.gbPerS.toPrecision(3)} GB/s, with ${percent(data.dram.rowHits)} row hits` : "")),
     tile(["Energy ", estimateTag()], energyText(sum(total.energy)),
       ms > 0 && `${inUnits((1e6 * sum(total.energy)) / ms, ["µW", "mW", "W"])} on average, with DRAM`),
     tile(["Area ", estimateTag()], areaText(sum(data.area)), data.technology));

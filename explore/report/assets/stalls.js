@@ -6,8 +6,8 @@ const kLongestLayers = 12;
 // An engine's busy cycles, and then the causes of `sim::Stall`.
 const kStallParts = partsOf(
   ["Busy", "Waits for load", "Waits for matrix", "Waits for vector", "Waits for store",
-    "Waits for fetch", "Drains", "Has finished"],
-  ["sky", "red", "blue", "green", "orange", "purple", "grey", "pale"]);
+    "Waits for fetch", "Drains", "Has finished", "Awaits a core"],
+  ["sky", "red", "blue", "green", "orange", "purple", "grey", "pale", "ink"]);
 
 function showStalls(container, controls, layers, bottlenecks) {
   const views = [

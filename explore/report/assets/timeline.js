@@ -1,4 +1,4 @@
-// The zoomable timeline of the layers and the four engines. Only what is in view is drawn, and spans
+// The zoomable timeline of the layers and each core's engines. Only what is in view is drawn, and spans
 // too narrow to see become one column a pixel, so its speed does not depend on the program's length.
 "use strict";
 
@@ -55,6 +55,7 @@ function trackPath(spans, x, box, bottom) {
 class Timeline {
   constructor(container, controls, layers) {
     Object.assign(this, { container, layers, tracks: data.tracks.map(readTrack), dragFrom: null });
+    this.busyCycles = this.tracks.map((spans) => sum(spans.map(({ start, end, busy }) => busy * (end - start))));
     this.stretches = readStretches(data.stretches, layers);
     this.cycles = Math.max(data.total.cycles, 1);
     [this.from, this.to] = [0, this.cycles];
@@ -155,9 +156,9 @@ class Timeline {
     ];
   }
 
-  engineRow(engine, x, top) {
-    const spans = spansWithin(this.tracks[engine], this.from, this.to);
-    const { colour } = kEngines[engine];
+  engineRow(track, x, top) {
+    const spans = spansWithin(this.tracks[track], this.from, this.to);
+    const { colour } = kEngines[track % kEngines.length];
     return [
       svg("path", { class: "track", d: trackPath(spans, x, this.box, top + kTrackHeight), fill: colour }),
       this.captions(spans.filter((span) => span.instructions === 1), x, top, (span) => this.nameOf(span),
@@ -166,16 +167,19 @@ class Timeline {
   }
 
   draw() {
-    const box = (this.box = plotBox(this.container, 5 * kTrackPitch + 48, { left: 56, right: 78, top: 4 }));
+    const hasCores = this.tracks.length > kEngines.length;
+    const box = (this.box = plotBox(this.container, (this.tracks.length + 1) * kTrackPitch + 48,
+      { left: hasCores ? 76 : 56, right: 78, top: 4 }));
+    const titleOf = (e) => kEngines[e % kEngines.length].name + (hasCores ? ` ${Math.floor(e / kEngines.length)}` : "");
     const x = makeScale([this.from, this.to], box.left, box.right, { margin: 0 });
     const topOf = (row) => box.top + row * kTrackPitch;
     const beside = (row, at, text, classes) => svg("text", { class: classes, x: at, y: topOf(row) + 17 }, text);
     fill(this.container, canvas(box, "Timeline of the engines", {},
       xAxis(box, x, `Cycles at ${exact(data.hardware.clockMhz)} MHz`, whole),
       beside(0, 0, "Layer", "title"), this.layerRow(x, topOf(0)),
-      kEngines.map(({ name }, e) => [
-        beside(e + 1, 0, name, "title"),
-        beside(e + 1, box.right + 8, `${percent(data.total.engines[e][0] / this.cycles)} busy`),
+      this.tracks.map((_, e) => [
+        beside(e + 1, 0, titleOf(e), "title"),
+        beside(e + 1, box.right + 8, `${percent(this.busyCycles[e] / this.cycles)} busy`),
         this.engineRow(e, x, topOf(e + 1)),
       ])));
   }

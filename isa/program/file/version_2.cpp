@@ -64,6 +64,7 @@ void put(const Recipe& recipe, stored::Recipe* out) {
     stored::Step* own = out->add_steps();
     put_all(step.shape, own->mutable_shape());
     own->set_fill(step.fill);
+    own->set_kept(step.kept);
     for (const auto& [from, to, to_high_nibble] : step.copies) {
       stored::Copy* copy = own->add_copies();
       put_all(from.shape, copy->mutable_shape());
@@ -80,6 +81,7 @@ Recipe get(const stored::Recipe& in) {
   Recipe recipe{in.source(), get(in.source_type())};
   for (const stored::Step& own : in.steps()) {
     PackingStep& step = recipe.steps.emplace_back(stored_shape(dims_of(own.shape())), own.fill());
+    step.kept = own.kept();
     for (const stored::Copy& copy : own.copies()) {
       const Dims shape = stored_shape(dims_of(copy.shape()));
       step.copies.push_back({{shape, dims_of(copy.from_strides()), copy.from()},
@@ -100,6 +102,10 @@ void put_code(const Program& program, stored::Program& out) {
   }
   out.set_code(encode_all(program.hardware, program.instructions));
   put_all(program.instruction_layers, out.mutable_instruction_layers());
+  for (const Instruction& instruction : program.instructions) {
+    if (program.hardware.config().cores > 1)
+      out.mutable_instruction_cores()->push_back(static_cast<char>(instruction.core));
+  }
   for (const Argument& argument : program.arguments) {
     stored::Argument* own = out.add_arguments();
     own->set_name(argument.name);
@@ -123,6 +129,14 @@ void get_code(const stored::Program& in, Program& program) {
   program.instruction_layers.assign(in.instruction_layers().begin(), in.instruction_layers().end());
   if (program.instruction_layers.size() != program.instructions.size()) {
     refuse("not every instruction has a layer");
+  }
+  const std::string& cores = in.instruction_cores();
+  if (cores.size() != (program.hardware.config().cores > 1 ? program.instructions.size() : 0)) {
+    refuse("not every instruction has a core");
+  }
+  for (size_t i = 0; i < cores.size(); ++i) {
+    const uint8_t core = program.instructions[i].core = cores[i];
+    if (core >= program.hardware.config().cores) refuse("instruction {} is on core {}", i, core);
   }
   for (const stored::Argument& own : in.arguments()) {
     program.arguments.push_back({own.name(), own.min(), own.max()});

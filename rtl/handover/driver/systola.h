@@ -87,6 +87,9 @@ typedef struct systola_program {
   size_t entry_count;
   const struct systola_program* entries;
   const char* entry_name;
+  // For each core, how many of the instructions come before its first.
+  size_t core_count;
+  const uint32_t* core_starts;
 } systola_program;
 
 // Fill in all but `program`, which starts as NULL.
@@ -109,6 +112,7 @@ typedef struct {
   uint32_t bits;   // SYSTOLA_STATUS_*, from systola_hardware.h
   uint32_t fault;  // SYSTOLA_FAULT_*
   uint32_t fault_instruction;
+  uint32_t fault_core;
 } systola_status;
 
 typedef struct {

@@ -149,6 +149,9 @@ systola_result systola_start(const systola_device* device, int interrupt) {
   write64(device, SYSTOLA_REGISTER_BASE_LOW, device->bus_address);
   write64(device, SYSTOLA_REGISTER_CODE_LOW, device->program->code_address);
   write32(device, SYSTOLA_REGISTER_INSTRUCTION_COUNT, device->program->instruction_count);
+  for (uint32_t c = 1; c < device->program->core_count; ++c) {
+    write32(device, SYSTOLA_REGISTER_CORE_START + 4u * c, device->program->core_starts[c]);
+  }
   SYSTOLA_BARRIER();
   write32(device, SYSTOLA_REGISTER_CONTROL,
           SYSTOLA_CONTROL_START | (interrupt ? SYSTOLA_CONTROL_IRQ_ENABLE : 0u));
@@ -180,6 +183,7 @@ systola_status systola_read_status(const systola_device* device) {
   status.bits = read32(device, SYSTOLA_REGISTER_STATUS);
   status.fault = read32(device, SYSTOLA_REGISTER_FAULT);
   status.fault_instruction = read32(device, SYSTOLA_REGISTER_FAULT_INSTRUCTION);
+  status.fault_core = read32(device, SYSTOLA_REGISTER_FAULT_CORE);
   return status;
 }
 

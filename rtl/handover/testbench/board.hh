@@ -11,6 +11,7 @@ class Board {
   // the driver should have cleared shows.
   explicit Board(size_t memory_bytes)
       : memory_{0x180001000, std::vector<uint8_t>(memory_bytes, 0xa5)} {
+    for (uint64_t core = 0; core < kCores; ++core) connect(core);
     npu_.control_awvalid_i = npu_.control_wvalid_i = npu_.control_arvalid_i = 0;
     npu_.control_bready_i = npu_.control_rready_i = 1;
     npu_.control_wstrb_i = 0xf;
@@ -35,15 +36,13 @@ class Board {
   bool interrupt() const { return npu_.irq_o; }
 
   void tick() {
-    fetch_.drive(memory_);
-    load_.drive(memory_);
-    store_.drive(memory_);
+    for (ReadPort& port : reads_) port.drive(memory_);
+    for (WritePort& port : writes_) port.drive(memory_);
     npu_.clk_i = 0;
     npu_.eval();
     if (npu_.rst_ni) {
-      fetch_.sample(memory_);
-      load_.sample(memory_);
-      store_.sample(memory_);
+      for (ReadPort& port : reads_) port.sample(memory_);
+      for (WritePort& port : writes_) port.sample(memory_);
     }
     npu_.clk_i = 1;
     npu_.eval();
@@ -51,6 +50,31 @@ class Board {
   }
 
  private:
+  static constexpr uint64_t kCores = sizeof(Vsystola_npu::fetch_araddr_o) / 8;
+
+  void connect(uint64_t core) {
+    constexpr uint64_t kBeatBits = 8 * kBeatBytes;
+    // An input may power up with bits set beyond its width.
+    const auto pin = [core](auto& port, uint64_t bits = 1) {
+      if (core == 0) std::memset(static_cast<void*>(&port), 0, sizeof port);
+      return Pin(port, core, bits);
+    };
+    reads_.push_back({pin(npu_.fetch_araddr_o, 64), pin(npu_.fetch_arlen_o, 8),
+                      pin(npu_.fetch_arvalid_o), pin(npu_.fetch_arready_i),
+                      pin(npu_.fetch_rdata_i, kBeatBits), pin(npu_.fetch_rresp_i, 2),
+                      pin(npu_.fetch_rlast_i), pin(npu_.fetch_rvalid_i), pin(npu_.fetch_rready_o)});
+    reads_.push_back({pin(npu_.data_araddr_o, 64), pin(npu_.data_arlen_o, 8),
+                      pin(npu_.data_arvalid_o), pin(npu_.data_arready_i),
+                      pin(npu_.data_rdata_i, kBeatBits), pin(npu_.data_rresp_i, 2),
+                      pin(npu_.data_rlast_i), pin(npu_.data_rvalid_i), pin(npu_.data_rready_o)});
+    writes_.push_back({pin(npu_.data_awaddr_o, 64), pin(npu_.data_awlen_o, 8),
+                       pin(npu_.data_awvalid_o), pin(npu_.data_awready_i),
+                       pin(npu_.data_wdata_o, kBeatBits), pin(npu_.data_wstrb_o, kBeatBytes),
+                       pin(npu_.data_wlast_o), pin(npu_.data_wvalid_o), pin(npu_.data_wready_i),
+                       pin(npu_.data_bresp_i, 2), pin(npu_.data_bvalid_i),
+                       pin(npu_.data_bready_o)});
+  }
+
   // Runs through the edge at which a handshake happens. No control output follows an input within
   // a cycle, so each can be read before the tick.
   void pass(const uint8_t& signal) {
@@ -88,13 +112,6 @@ class Board {
 
   Vsystola_npu npu_;
   Memory memory_;
-  ReadPort fetch_{npu_.fetch_araddr_o,  npu_.fetch_arlen_o,  npu_.fetch_arvalid_o,
-                  npu_.fetch_arready_i, &npu_.fetch_rdata_i, npu_.fetch_rresp_i,
-                  npu_.fetch_rlast_i,   npu_.fetch_rvalid_i, npu_.fetch_rready_o};
-  ReadPort load_{npu_.data_araddr_o,  npu_.data_arlen_o,  npu_.data_arvalid_o,
-                 npu_.data_arready_i, &npu_.data_rdata_i, npu_.data_rresp_i,
-                 npu_.data_rlast_i,   npu_.data_rvalid_i, npu_.data_rready_o};
-  WritePort store_{npu_.data_awaddr_o, npu_.data_awlen_o,  npu_.data_awvalid_o, npu_.data_awready_i,
-                   &npu_.data_wdata_o, &npu_.data_wstrb_o, npu_.data_wlast_o,   npu_.data_wvalid_o,
-                   npu_.data_wready_i, npu_.data_bresp_i,  npu_.data_bvalid_i,  npu_.data_bready_o};
+  std::vector<ReadPort> reads_;
+  std::vector<WritePort> writes_;
 };

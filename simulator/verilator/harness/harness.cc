@@ -8,6 +8,7 @@
 #include <random>
 #include <stdexcept>
 #include <string>
+#include <type_traits>
 
 #include "Vnpu.h"
 #include "pins.h"
@@ -26,26 +27,72 @@ namespace {
 thread_local std::string printed;
 thread_local std::string failure;
 
-// A port is a number or an array of words, with its lowest byte first either way.
-template <class Port, class Bytes>
-void drive(Port& port, const Bytes& bytes) {
-  static_assert(sizeof port <= sizeof bytes, "the bus is wider than AXI allows");
-  std::memcpy(static_cast<void*>(&port), bytes.data(), sizeof port);
+// A port is a number or an array of words, with its lowest byte first either way, and has each
+// core's signal after that of the core before.
+constexpr int kCores = sizeof(std::remove_reference_t<decltype(Vnpu::fetch_araddr_o)>) / 8;
+constexpr int kBusBytes = sizeof(std::remove_reference_t<decltype(Vnpu::fetch_rdata_i)>) / kCores;
+static_assert(kCores <= kMostPinnedCores && kBusBytes <= kMaxBusBytes);
+
+template <int kBytes, class Port>
+auto* bytes_of(Port& port, int core) {
+  using Byte = std::conditional_t<std::is_const_v<Port>, const std::byte, std::byte>;
+  return reinterpret_cast<Byte*>(&port) + core * kBytes;
 }
 
-template <class Port, class Bytes>
-void sample(const Port& port, Bytes& bytes) {
-  std::memcpy(bytes.data(), &port, sizeof port);
+template <class Value, int kBits = 8 * sizeof(Value), class Port>
+Value get(const Port& port, int core) {
+  if constexpr (kBits % 8 == 0) {
+    Value value{};
+    std::memcpy(&value, bytes_of<kBits / 8>(port, core), kBits / 8);
+    return value;
+  } else {
+    return {static_cast<uint8_t>(port >> core * kBits & ((1U << kBits) - 1))};
+  }
 }
 
-template <class Port>
-WriteProbe probe(int64_t address, int64_t first, int64_t size_bytes, const Port& data) {
-  return {address, size_bytes, reinterpret_cast<const std::byte*>(&data) + first};
+bool bit(uint64_t port, int core) {
+  return get<uint8_t, 1>(port, core) != 0;
 }
 
-void sample(AddressChannel& channel, uint64_t address, uint8_t length, uint8_t size, uint8_t burst,
-            bool valid) {
-  channel = {address, length, size, burst, valid, channel.ready};
+template <int kBits = 1, class Port>
+void set(Port& port, int core, unsigned value) {
+  // The cores come in order. A port may power up with bits set beyond its width.
+  port = (core == 0 ? 0 : port) | value << core * kBits;
+}
+
+template <class Words, class Port>
+WriteProbe probe(int core, const Words& address, uint32_t first, const Words& size,
+                 const Port& data) {
+  return {get<uint32_t>(address, core), get<uint32_t>(size, core),
+          bytes_of<sizeof data / kCores>(data, core) + first};
+}
+
+template <class Addresses, class Lengths>
+void sample(AddressChannel& channel, int core, const Addresses& address, const Lengths& length,
+            uint64_t size, uint64_t burst, uint64_t valid) {
+  channel = {get<uint64_t>(address, core), get<uint8_t>(length, core), get<uint8_t, 3>(size, core),
+             get<uint8_t, 2>(burst, core), bit(valid, core),           channel.ready};
+}
+
+template <class Data, class Responses, class Bits>
+void drive(const ReadChannel& channel, int core, Data& data, Responses& response, Bits& last,
+           Bits& valid) {
+  std::memcpy(bytes_of<kBusBytes>(data, core), channel.data.data(), kBusBytes);
+  set<2>(response, core, channel.response);
+  set(last, core, channel.last);
+  set(valid, core, channel.valid);
+}
+
+void drive_core(Vnpu& npu, int c, const CorePins& pins) {
+  set(npu.fetch_arready_i, c, pins.fetch_ar.ready);
+  drive(pins.fetch_r, c, npu.fetch_rdata_i, npu.fetch_rresp_i, npu.fetch_rlast_i,
+        npu.fetch_rvalid_i);
+  set(npu.data_arready_i, c, pins.data_ar.ready);
+  drive(pins.data_r, c, npu.data_rdata_i, npu.data_rresp_i, npu.data_rlast_i, npu.data_rvalid_i);
+  set(npu.data_awready_i, c, pins.data_aw.ready);
+  set(npu.data_wready_i, c, pins.data_w.ready);
+  set<2>(npu.data_bresp_i, c, pins.data_b.response);
+  set(npu.data_bvalid_i, c, pins.data_b.valid);
 }
 
 void drive_inputs(Vnpu& npu, const Pins& pins) {
@@ -55,53 +102,44 @@ void drive_inputs(Vnpu& npu, const Pins& pins) {
   npu.control_wdata_i = pins.control.write_data;
   npu.control_wvalid_i = pins.control.wvalid;
   npu.control_arvalid_i = pins.control.arvalid;
+  for (int c = 0; c < kCores; ++c) drive_core(npu, c, pins.cores[c]);
+}
 
-  npu.fetch_arready_i = pins.fetch_ar.ready;
-  drive(npu.fetch_rdata_i, pins.fetch_r.data);
-  npu.fetch_rresp_i = pins.fetch_r.response;
-  npu.fetch_rlast_i = pins.fetch_r.last;
-  npu.fetch_rvalid_i = pins.fetch_r.valid;
+void sample_core(const Vnpu& npu, int c, CorePins& pins) {
+  sample(pins.fetch_ar, c, npu.fetch_araddr_o, npu.fetch_arlen_o, npu.fetch_arsize_o,
+         npu.fetch_arburst_o, npu.fetch_arvalid_o);
+  pins.fetch_r.ready = bit(npu.fetch_rready_o, c);
+  sample(pins.data_ar, c, npu.data_araddr_o, npu.data_arlen_o, npu.data_arsize_o,
+         npu.data_arburst_o, npu.data_arvalid_o);
+  pins.data_r.ready = bit(npu.data_rready_o, c);
+  sample(pins.data_aw, c, npu.data_awaddr_o, npu.data_awlen_o, npu.data_awsize_o,
+         npu.data_awburst_o, npu.data_awvalid_o);
+  WriteChannel& write = pins.data_w;
+  std::memcpy(write.data.data(), bytes_of<kBusBytes>(npu.data_wdata_o, c), kBusBytes);
+  write.strobes = get<decltype(write.strobes), kBusBytes>(npu.data_wstrb_o, c);
+  write.last = bit(npu.data_wlast_o, c);
+  write.valid = bit(npu.data_wvalid_o, c);
+  pins.data_b.ready = bit(npu.data_bready_o, c);
 
-  npu.data_arready_i = pins.data_ar.ready;
-  drive(npu.data_rdata_i, pins.data_r.data);
-  npu.data_rresp_i = pins.data_r.response;
-  npu.data_rlast_i = pins.data_r.last;
-  npu.data_rvalid_i = pins.data_r.valid;
-  npu.data_awready_i = pins.data_aw.ready;
-  npu.data_wready_i = pins.data_w.ready;
-  npu.data_bresp_i = pins.data_b.response;
-  npu.data_bvalid_i = pins.data_b.valid;
+  pins.trace = {get<uint8_t, 4>(npu.trace_queued_o, c), get<uint8_t, 4>(npu.trace_start_o, c),
+                get<uint8_t, 4>(npu.trace_issued_o, c), get<uint8_t, 4>(npu.trace_end_o, c)};
+  pins.load_write = probe(c, npu.load_address_o, get<uint32_t>(npu.load_first_o, c),
+                          npu.load_size_o, npu.load_data_o);
+  pins.matrix_write = probe(c, npu.matrix_address_o, 0, npu.matrix_size_o, npu.matrix_data_o);
+  pins.vector_write = probe(c, npu.vector_address_o, get<uint32_t>(npu.vector_first_o, c),
+                            npu.vector_size_o, npu.vector_data_o);
 }
 
 void sample_outputs(const Vnpu& npu, Pins& pins) {
   pins.irq = npu.irq_o;
+  pins.running = npu.trace_running_o;
   pins.control.awready = npu.control_awready_o;
   pins.control.wready = npu.control_wready_o;
   pins.control.bvalid = npu.control_bvalid_o;
   pins.control.arready = npu.control_arready_o;
   pins.control.read_data = npu.control_rdata_o;
   pins.control.rvalid = npu.control_rvalid_o;
-
-  sample(pins.fetch_ar, npu.fetch_araddr_o, npu.fetch_arlen_o, npu.fetch_arsize_o,
-         npu.fetch_arburst_o, npu.fetch_arvalid_o);
-  pins.fetch_r.ready = npu.fetch_rready_o;
-  sample(pins.data_ar, npu.data_araddr_o, npu.data_arlen_o, npu.data_arsize_o, npu.data_arburst_o,
-         npu.data_arvalid_o);
-  pins.data_r.ready = npu.data_rready_o;
-  sample(pins.data_aw, npu.data_awaddr_o, npu.data_awlen_o, npu.data_awsize_o, npu.data_awburst_o,
-         npu.data_awvalid_o);
-  sample(npu.data_wdata_o, pins.data_w.data);
-  sample(npu.data_wstrb_o, pins.data_w.strobes);
-  pins.data_w.last = npu.data_wlast_o;
-  pins.data_w.valid = npu.data_wvalid_o;
-  pins.data_b.ready = npu.data_bready_o;
-
-  pins.trace = {npu.trace_running_o != 0, npu.trace_queued_o, npu.trace_start_o, npu.trace_issued_o,
-                npu.trace_end_o};
-  pins.load_write = probe(npu.load_address_o, npu.load_first_o, npu.load_size_o, npu.load_data_o);
-  pins.matrix_write = probe(npu.matrix_address_o, 0, npu.matrix_size_o, npu.matrix_data_o);
-  pins.vector_write =
-      probe(npu.vector_address_o, npu.vector_first_o, npu.vector_size_o, npu.vector_data_o);
+  for (int c = 0; c < kCores; ++c) sample_core(npu, c, pins.cores[c]);
 }
 
 struct Context : VerilatedContext {

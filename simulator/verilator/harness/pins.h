@@ -9,6 +9,7 @@
 namespace systola::sim {
 
 constexpr size_t kMaxBusBytes = 128;  // AXI's limit
+constexpr size_t kMostPinnedCores = 16;
 
 struct AddressChannel {
   uint64_t address = 0;
@@ -58,7 +59,6 @@ struct ControlPort {
 
 // A bit for each engine.
 struct TracePort {
-  bool running = false;
   uint8_t queued = 0;
   uint8_t start = 0;
   uint8_t issued = 0;
@@ -72,10 +72,7 @@ struct WriteProbe {
   const std::byte* data = nullptr;
 };
 
-struct Pins {
-  bool reset = true;
-  bool irq = false;
-  ControlPort control;
+struct CorePins {
   AddressChannel fetch_ar;
   ReadChannel fetch_r;
   AddressChannel data_ar;
@@ -87,6 +84,14 @@ struct Pins {
   WriteProbe load_write;
   WriteProbe matrix_write;
   WriteProbe vector_write;
+};
+
+struct Pins {
+  bool reset = true;
+  bool irq = false;
+  bool running = false;
+  ControlPort control;
+  std::array<CorePins, kMostPinnedCores> cores;
 };
 
 // A function that fails returns a message, which lasts until the next call, and otherwise null.

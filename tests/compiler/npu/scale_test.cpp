@@ -93,7 +93,7 @@ TEST(Scale, OrdersVeryManyLoadsAfterVeryManyStores) {
   instructions.resize(2 * kEach, {.opcode = hardware.find("load")->opcode, .fields = load});
   std::vector<uint8_t> queues(kEach, npu::queue_of(isa::Engine::store, true));
   queues.resize(2 * kEach, npu::queue_of(isa::Engine::load, true));
-  const std::vector<npu::Needs> needs = npu::find_dependencies(program, queues);
+  const std::vector<npu::Needs> needs = npu::find_dependencies(program, queues).own;
   EXPECT_EQ(needs[kEach], (npu::Needs{0, 0, 0, kEach}));
 }
 

@@ -14,7 +14,7 @@ class AxiMemoryTest : public ::testing::Test {
   static AddressChannel request(uint64_t address, uint8_t beats) {
     return {address, static_cast<uint8_t>(beats - 1), 3, 1, true};
   }
-  void serve() { memory_.serve(cycle_++, pins_, 0); }
+  void serve() { memory_.serve(cycle_++, pins_, {}); }
   void expect_violation(const std::string& text) {
     EXPECT_THAT(
         [&] {
@@ -26,8 +26,9 @@ class AxiMemoryTest : public ::testing::Test {
   const isa::Hardware hardware_ =
       isa::Hardware::load("tiny8", std::vector<std::string>{"dram.max_bursts=1"});
   std::vector<std::byte> contents_ = std::vector<std::byte>(8192);
-  AxiMemory memory_{hardware_.config(), contents_, {}, nullptr};
-  Pins pins_;
+  DramTiming timing_{hardware_.config()};
+  AxiMemory memory_{hardware_.config(), 0, timing_, contents_, {}, nullptr};
+  CorePins pins_;
   int64_t cycle_ = 0;
 };
 

@@ -61,7 +61,9 @@ TEST_P(RtlOnDesign, EqualsTheModelInEveryValueAndCycle) {
       {"dram.latency=0"},
       {"dram.latency=7", "dram.bytes_per_cycle=3", "dram.max_bursts=2"},
       {"dram.latency=150", "dram.max_bursts=64"},
-      {"dram.latency=2", "dram.max_bursts=1"}};
+      {"dram.latency=2", "dram.max_bursts=1"},
+      {"dram.device=lpddr4-2400"},
+      {"dram.device=hbm2", "dram.channels=2", "clock_mhz=1700"}};
   uint64_t seed = 0;
   for (const std::vector<std::string>& settings : memories) {
     const isa::Hardware hardware = built.with_run_settings(settings);

@@ -37,7 +37,7 @@ module handshake_proof
       .wstrb_i(word_i[11:8]), .wvalid_i(any_i[7]), .bvalid_o(bvalid), .bready_i(any_i[8]),
       .araddr_i(word_i[19:12]), .arvalid_i(any_i[9]), .rdata_o(rdata), .rvalid_o(rvalid),
       .rready_i(any_i[10]), .idle_i(any_i[11]), .fault_i(fault_t'(word_i[23:20])),
-      .fault_instruction_i(word_i[31:0]), .busy_i(word_i[27:24]));
+      .fault_core_i('0), .fault_instruction_i(word_i[31:0]), .busy_i(word_i[27:24]));
   /* verilator lint_on PINMISSING */
 
   localparam int Channels = 6;

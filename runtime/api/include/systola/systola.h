@@ -280,6 +280,7 @@ struct SessionOptions {
   // These two are for a Generator, or to compile a language model's program.
   std::optional<int64_t> context{};
   std::vector<Tokens> calibration_tokens{};  // in place of `calibrate`
+  bool assume_sparse = false;
 };
 
 // The figures of one inference. Each is absent on a device that does not give it.
