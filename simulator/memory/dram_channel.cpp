@@ -137,13 +137,16 @@ int64_t DramChannel::open_row(const Place& place, bool writes, int64_t ready) {
   Command activation{std::max(ready, bank.precharge_from), place.bank};
   if (activation.clock < bank.open_until) activation.clock += device_.rp;
   // A controller chooses late, and so leaves no gap between waiting activations that is too short
-  // to use. Where tRRD and not tFAW limits them, they keep to its multiples to the same end.
-  const bool keeps_step = device_.faw <= kActivationsInWindow * device_.rrd_s &&
-                          activations_.has_other_bank_after(ready, place.bank);
+  // to use. To the same end, those keep to the even pace that tRRD and tFAW allow.
+  const bool keeps_pace = activations_.has_other_bank_after(ready, place.bank);
+  const int64_t window = std::max(device_.faw, kActivationsInWindow * device_.rrd_s);
   while (true) {
     const int64_t start = activation.clock / device_.refi * device_.refi;
     if (start > 0) activation.clock = std::max(activation.clock, start + device_.rp + device_.rfc);
-    if (keeps_step) activation.clock = round_up(activation.clock, device_.rrd_s);
+    if (keeps_pace) {
+      activation.clock =
+          round_up(activation.clock * kActivationsInWindow, window) / kActivationsInWindow;
+    }
     activation.clock = activations_.first_free_clock(activation, device_.faw);
     const int64_t clock =
         accesses_.first_free_clock({activation.clock + device_.rcd, place.bank, writes});
