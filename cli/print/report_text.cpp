@@ -163,7 +163,7 @@ std::string hardware_text(const isa::Hardware& hardware) {
   const bool holds_weights = config.dataflow == isa::Dataflow::weight;
   return fmt::format(
       "{}: {}{}x{} {}array, {} lanes, {} KiB scratchpad, DRAM {:.5g} B/cycle, latency {}",
-      hardware.name(), config.cores > 1 ? fmt::format("{} cores, each with a ", config.cores) : "",
+      hardware.name(), config.cores > 1 ? fmt::format("{} cores, each with: ", config.cores) : "",
       config.rows, config.cols,
       holds_weights ? "" : fmt::format("{}-stationary ", name_of(config.dataflow)), config.lanes,
       config.scratchpad_bytes >> 10, config.peak_bytes_per_cycle(), config.dram_latency_cycles);

@@ -258,10 +258,14 @@ Logic sparse_logic(const isa::Config& config) {
 }
 
 constexpr Logic kMultiplier{.gates = 1410};
+// A bit that can be put on a result bus, and one of a serialiser, with the buffers that select
+// them.
+constexpr Logic kOffered{.gates = 9};
+constexpr Logic kSerialised{.register_bits = 1, .gates = 9};
 
 // Each takes a line of operands at once, and gives one a cycle.
 Logic serialisers(int64_t count, int64_t length) {
-  return count * (length - 1) * (kArrayOperandBits * (kRegister + multiplexer(2)));
+  return count * (length - 1) * (kArrayOperandBits * kSerialised);
 }
 
 // The registers of a `systola_result_bus`.
@@ -272,7 +276,8 @@ Logic result_bus(int64_t bits, int64_t count) {
 
 Logic output_array_logic(const isa::Config& config, bool transposes) {
   const Logic operand = kArrayOperandBits * kRegister;
-  const Logic cell = kMultiplier + 2 * operand + kWordBits * (kRegister + kAdder + 2 * kGathered);
+  const Logic cell =
+      kMultiplier + 2 * operand + kWordBits * (kRegister + kAdder + kGathered + kOffered);
   Logic edges = serialisers(config.rows, config.rows) + triangle(config.cols - 1) * operand +
                 triangle(config.cols - 1) * (kWordBits * kRegister) +
                 config.cols * result_bus(kWordBits, config.rows) +
@@ -288,7 +293,7 @@ Logic input_array_logic(const isa::Config& config, bool transposes) {
   const Logic edges =
       serialisers(config.rows, config.cols) +
       (transposes ? 2 : 1) * triangle(config.rows - 1) * operand +
-      config.cols * sum_bits * ((config.cols - 1) * kRegister + config.cols * kGathered) +
+      config.cols * sum_bits * ((config.cols - 1) * kRegister + config.cols * kOffered) +
       result_bus(config.cols * sum_bits, config.cols) + 3 * (config.rows + config.cols) * kRegister;
   return config.rows * config.cols * cell + edges;
 }
