@@ -3,6 +3,7 @@
 
 #include <cstddef>
 #include <functional>
+#include <map>
 #include <memory>
 #include <span>
 #include <string>
@@ -86,6 +87,9 @@ class Tensor {
   int64_t count_ = 0;
   std::shared_ptr<std::byte> data_;
 };
+
+// By name. A program's *settings* are the inputs whose values were compiled into it.
+using InputValues = std::map<std::string, Tensor>;
 
 // Weights are lazy all through the compiler, so that a timing-only run never reads, folds or
 // packs one. Copies share the value. Safe from any thread.

@@ -4,6 +4,7 @@
 
 #include "compiler/graph/printer.h"
 #include "compiler/graph/verifier.h"
+#include "compiler/onnx/length_outputs.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/passes/rewrites/round_weights.h"
 #include "compiler/quantize/plan/structure.h"
@@ -54,6 +55,7 @@ class FrontEnd {
   Resize resize_;  // until the model is calibrated
   bool has_random_weights_ = false;
   scalesim::SparseLayer sparse_layer_;
+  InputValues settings_;
   std::vector<LaneExpression> lane_expressions_;
 };
 
@@ -64,6 +66,7 @@ graph::Graph FrontEnd::import_model(const Source& source) {
                                     .dims = options_.import.dims,
                                     .random_weights = options_.import.random_weights};
   import.fetch = options_.import.fetch;
+  import.rounds_to_bfloat16 = options_.quantization() == nullptr;
   import.check_weights = options_.needs_weights();
   const Stopwatch reading;
   made_.inputs.read(model.inputs(), import, options_);
@@ -76,6 +79,13 @@ graph::Graph FrontEnd::import_model(const Source& source) {
                                        : fmt::format("seeded random weights stand in for {}",
                                                      join(model.absent_weight_files())));
   }
+  graph::Graph graph = model.import(import);
+  for (const graph::Port& port : graph.outputs) {
+    const auto room = onnx_import::BoundOutput::named(port.name);
+    if (!room) continue;
+    int64_t& bound = import.dims[onnx_import::BoundOutput::kDimension];
+    bound = std::max(bound, room->bound);
+  }
   if (options_.has_calibration() &&
       !std::ranges::all_of(made_.inputs.declared(), &ValueInfo::is_settled)) {
     resize_ = [model, import](const std::vector<InputSpec>& inputs) {
@@ -84,12 +94,14 @@ graph::Graph FrontEnd::import_model(const Source& source) {
         sized.shapes[input.name] = input.type.shape;
         sized.values.erase(input.name);
       }
-      graph::Graph graph = passes::optimize(model.import(sized));
-      if (graph.inputs.size() != inputs.size()) refuse("the model then has other inputs");
-      return graph;
+      graph::Graph other = passes::optimize(model.import(sized));
+      if (other.inputs.size() != inputs.size()) refuse("the model then has other inputs");
+      return other;
     };
   }
-  return model.import(import);
+  settings_ = std::move(import.values);
+  for (const graph::Port& port : graph.inputs) settings_.erase(port.name);
+  return graph;
 }
 
 PlacedGraph FrontEnd::prepare(graph::Graph graph) {
@@ -113,6 +125,7 @@ PlacedGraph FrontEnd::prepare(graph::Graph graph) {
   }
   resize_ = nullptr;
   model.sparse_layer = sparse_layer_;
+  model.settings = settings_;
   graph::verify(model.graph);
   return model;
 }
@@ -249,10 +262,13 @@ Compilation load_compiled(const Source& program, const Options& options) {
                                 std::get<NpuTarget>(options.target));
   }
   made.inputs.specs = made.backend->outline().inputs;
-  onnx_import::ImportOptions unused;
+  onnx_import::ImportOptions given;
   std::vector<ValueInfo> declared;
   for (const auto& [name, type] : made.inputs.specs) declared.push_back(ValueInfo::of(name, type));
-  made.inputs.read(declared, unused, options);
+  for (const auto& [name, value] : program.settings())
+    declared.push_back(ValueInfo::of(name, value.type()));
+  made.inputs.read(declared, given, options);
+  within(program.name, [&] { made.inputs.require_settings(program.settings(), given.values); });
   return made;
 }
 

@@ -1,5 +1,6 @@
 #include "runtime/source.h"
 
+#include "compiler/onnx/length_outputs.h"
 #include "compiler/scalesim/model.h"
 #include "core/io/checked_read.h"
 #include "core/io/text_file.h"
@@ -14,8 +15,15 @@ constexpr int64_t kMostTopologyBytes = 16 << 20;
 template <class Port>
 std::vector<ValueInfo> declarations_of(const std::vector<Port>& ports) {
   std::vector<ValueInfo> declared;
-  for (const Port& port : ports)
-    declared.push_back(onnx_import::ValueInfo::of(port.name, port.type));
+  for (const Port& port : ports) {
+    const auto length = onnx_import::LengthOutput::named(port.name);
+    if (!onnx_import::is_length_output(port.name))
+      declared.push_back(onnx_import::ValueInfo::of(port.name, port.type));
+    for (ValueInfo& cut : declared) {
+      if (length && cut.name == length->output && std::cmp_less(length->axis, cut.dims->size()))
+        cut.dims->at(length->axis) = {};
+    }
+  }
   return declared;
 }
 
@@ -59,6 +67,13 @@ std::vector<ValueInfo> Source::inputs() const {
   const auto* npu = std::get_if<StagedProgram>(&contents);
   return npu != nullptr ? declarations_of(npu->whole.inputs)
                         : declarations_of(plan_of(*this).inputs);
+}
+
+const InputValues& Source::settings() const {
+  static const InputValues kNone;
+  if (model() != nullptr) return kNone;
+  const auto* npu = std::get_if<StagedProgram>(&contents);
+  return npu != nullptr ? npu->whole.settings : plan_of(*this).settings;
 }
 
 std::vector<ValueInfo> Source::outputs() const {

@@ -31,6 +31,8 @@ struct Source {
   // The one that runs it unless another is named.
   DeviceKind device() const;
   std::vector<ValueInfo> inputs() const;
+  // Of a program. A run may give them again.
+  const InputValues& settings() const;
   std::vector<ValueInfo> outputs() const;
 };
 

@@ -1,11 +1,32 @@
 #include "runtime/workload.h"
 
+#include "compiler/onnx/length_outputs.h"
 #include "isa/program/program_file.h"
 #include "runtime/formats/staged_file.h"
 
 namespace systola::runtime {
 
 namespace fs = std::filesystem;
+
+namespace {
+
+class CuttingDevice : public Device {
+ public:
+  CuttingDevice(std::unique_ptr<Device> device, const std::vector<std::string>& output_names)
+      : device_(std::move(device)), output_names_(output_names) {}
+
+  Inference run(std::span<const Tensor> inputs, const Progress& progress) override {
+    Inference inference = device_->run(inputs, progress);
+    inference.outputs = onnx_import::cut_to_lengths(inference.outputs, output_names_);
+    return inference;
+  }
+
+ private:
+  std::unique_ptr<Device> device_;
+  const std::vector<std::string>& output_names_;
+};
+
+}  // namespace
 
 std::optional<DeviceKind> device_of_program(const fs::path& file) {
   if (isa::is_program_file(file)) return DeviceKind::systemc;
@@ -47,6 +68,14 @@ Workload::Workload(const Source& source, const GivenOptions& given) {
 }
 
 void Workload::finish() {
+  output_names_ = onnx_import::without_lengths(backend().outline().output_names);
+  for (const std::string& name : backend().outline().output_names) {
+    const auto room = onnx_import::BoundOutput::named(name);
+    if (!room) continue;
+    options_.notify(fmt::format(
+        "node '{}' computes a size; the figures are those of its bound, {}, whatever the input",
+        room->node, room->bound));
+  }
   if (program() != nullptr && options_.writer.enabled()) {
     options_.writer.write("program", "s", disassemble_staged(*program(), stages(), false));
   }
@@ -72,10 +101,13 @@ void Workload::refuse_clipping() {
 
 std::unique_ptr<Device> Workload::open_device(DeviceKind kind, WriteLogging logging) const {
   const RunOptions run = options_.npu() != nullptr ? options_.npu()->run : RunOptions();
-  return backend().open(kind, {.timing_only = run.timing_only,
-                               .logging = logging,
-                               .waves = run.waves,
-                               .announce = options_.announce});
+  std::unique_ptr<Device> device = backend().open(kind, {.timing_only = run.timing_only,
+                                                         .logging = logging,
+                                                         .waves = run.waves,
+                                                         .announce = options_.announce});
+  const std::vector<std::string>& all = backend().outline().output_names;
+  if (all.size() == output_names_.size()) return device;
+  return std::make_unique<CuttingDevice>(std::move(device), all);
 }
 
 }  // namespace systola::runtime

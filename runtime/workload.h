@@ -32,7 +32,7 @@ class Workload {
   // Empty unless part of the model is placed on the host.
   const std::vector<Stage>& stages() const { return backend().stages(); }
   int64_t macs() const { return backend().outline().macs; }
-  const std::vector<std::string>& output_names() const { return backend().outline().output_names; }
+  const std::vector<std::string>& output_names() const { return output_names_; }
   double compile_seconds() const { return made_.seconds; }
   const std::optional<Precision>& precision() const { return made_.precision; }
   const std::optional<WeightLoss>& weight_loss() const { return made_.weight_loss; }
@@ -57,6 +57,7 @@ class Workload {
 
   Options options_;
   Compilation made_;
+  std::vector<std::string> output_names_;
 };
 
 }  // namespace systola::runtime

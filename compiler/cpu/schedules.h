@@ -20,7 +20,8 @@ class Schedules : public loops::BackEnd {
   void add_rows(const loops::Rows& rows) override;
   bool holds_rows(int64_t length, int64_t steps) const override;
   bool is_external(const loops::External& primitive) override {
-    return options_.is_external && options_.is_external(primitive);
+    return (options_.is_external && options_.is_external(primitive)) ||
+           primitive.node.is<graph::Suppress>();
   }
 
   // Makes the loop a register tile of so many vectors, inside all others, and gives what is left

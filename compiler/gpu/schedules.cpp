@@ -103,10 +103,12 @@ void Schedules::schedule(Nest& nest, std::optional<Var> along) {
 
 bool Schedules::is_external(const External& primitive) {
   const graph::Map* map = primitive.node.as<graph::Map>();
-  if (map == nullptr || map->lanes || is_self_contained(map->expr)) return false;
+  if (map != nullptr ? map->lanes || is_self_contained(map->expr)
+                     : !primitive.node.is<graph::Suppress>())
+    return false;
   if (options_.no_host) {
     refuse("{}: --no-host is given, but the GPU has no kernel for {}",
-           graph::describe(primitive.node), to_text(map->expr));
+           graph::describe(primitive.node), map != nullptr ? to_text(map->expr) : "it");
   }
   return true;
 }

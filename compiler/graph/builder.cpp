@@ -262,6 +262,12 @@ NodeId Builder::scan(NodeId x, ReduceOp op, int axis) {
   return add_checked(Scan{op, axis}, {x}, graph_[x].type);
 }
 
+NodeId Builder::suppress(std::vector<NodeId> inputs, int64_t picks, bool centred) {
+  const Dims scores = shape(inputs.at(1));
+  return add_checked(Suppress{centred}, std::move(inputs),
+                     {DType::i64, {scores.at(0), scores.at(1), picks}});
+}
+
 NodeId Builder::sort(NodeId x, int axis, bool descending) {
   return add_checked(Sort{axis, descending}, {x}, {DType::i64, shape(x)});
 }

@@ -63,6 +63,7 @@ class Builder {
   NodeId scatter(NodeId data, NodeId indices, NodeId updates, std::optional<ReduceOp> combine);
   NodeId scan(NodeId x, ReduceOp op, int axis);
   NodeId sort(NodeId x, int axis, bool descending);
+  NodeId suppress(std::vector<NodeId> inputs, int64_t picks, bool centred);
 
  private:
   NodeId add_checked(Op op, std::vector<NodeId> inputs, TensorType type);

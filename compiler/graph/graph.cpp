@@ -14,7 +14,7 @@ const Product* Node::product() const {
 std::string_view op_name(const Op& op) {
   static constexpr auto kNames = std::to_array<std::string_view>(
       {"Input", "Constant", "Map", "View", "Pad", "Concat", "Reduce", "MatMul", "Conv", "Gather",
-       "Scatter", "Scan", "Sort", "Cache"});
+       "Scatter", "Scan", "Sort", "Cache", "Suppress"});
   static_assert(kNames.size() == std::variant_size_v<Op>);
   return kNames[op.index()];
 }

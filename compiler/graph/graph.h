@@ -143,8 +143,16 @@ struct Cache {
   int axis = 0;
 };
 
+// (boxes, scores, overlap, least score, count): greedy non-maximum suppression. Boxes are
+// [batch, boxes, 4], of which the first `count` exist, and scores [batch, classes, boxes]. A box is
+// picked if its score is above the least, and no better pick's intersection over union with it is
+// above `overlap`. Gives int64 [batch, classes, picks]: the boxes from the best down, and then -1.
+struct Suppress {
+  bool centred = false;  // a box is a centre and two sizes, and not two corners
+};
+
 using Op = std::variant<Input, Constant, Map, View, Pad, Concat, Reduce, MatMul, Conv, Gather,
-                        Scatter, Scan, Sort, Cache>;
+                        Scatter, Scan, Sort, Cache, Suppress>;
 
 struct Node {
   Op op;

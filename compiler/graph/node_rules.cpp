@@ -199,6 +199,18 @@ class Rules {
     if (node_.inputs.size() > 2) expect_type(input(2));
   }
 
+  void operator()(const Suppress&) const {
+    expect_inputs(5, 5);
+    const Dims& scores = input(1).shape;
+    if (scores.size() != 3 || input(1).dtype != DType::f32 ||
+        input(0) != TensorType{DType::f32, {scores[0], scores[2], 4}})
+      refuse("boxes {} do not suit scores {}", input(0).text(), input(1).text());
+    if (input(2) != TensorType{} || input(3) != TensorType{} || input(4) != TensorType{DType::i64})
+      refuse("its thresholds must be float32, and its count int64");
+    expect_per_axis(3, type_.rank());
+    expect_type({DType::i64, {scores[0], scores[1], type_.shape[2]}});
+  }
+
   void operator()(const Sort& op) const {
     expect_inputs(1, 1);
     check_axis(op.axis, input(0).rank());

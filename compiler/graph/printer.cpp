@@ -101,6 +101,7 @@ struct Attributes {
   }
 
   std::string operator()(const Cache& op) const { return fmt::format(" axis={}", op.axis); }
+  std::string operator()(const Suppress& op) const { return op.centred ? " centred" : ""; }
   std::string operator()(const Sort& op) const {
     return fmt::format(" axis={}{}", op.axis, op.descending ? " descending" : "");
   }

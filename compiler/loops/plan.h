@@ -60,6 +60,7 @@ struct Plan {
   int64_t arena_bytes = 0;    // for each inference in flight
   int64_t scratch_bytes = 0;  // for each thread
   Tensor weights;             // bytes, packed for the kernels
+  InputValues settings;
 };
 
 }  // namespace systola::loops

@@ -5,6 +5,7 @@
 #include <numeric>
 
 #include "compiler/onnx/file/weights.h"
+#include "compiler/onnx/length_outputs.h"
 #include "core/text.h"
 
 namespace systola::onnx_import {
@@ -71,20 +72,126 @@ DType computed_type(DType declared) {
 }
 
 DType element_type(int64_t onnx_type) {
+  if (const NarrowType* narrow = narrow_type(onnx_type)) return narrow->held;
   const std::optional<DType> type = dtype_from_onnx(onnx_type);
   if (!type) unsupported("the element type {} is not supported", onnx_type_name(onnx_type));
   return *type;
 }
 
-Context::Context(const OnnxModel::File& file, const ImportOptions& options)
-    : file_(file), options_(options), known_(graph(), options) {}
+Context::Context(const OnnxModel::File& file, const ImportOptions& options,
+                 SubgraphImporter importer)
+    : file_(file),
+      options_(options),
+      known_(graph(), options),
+      import_subgraph_(std::move(importer)) {}
 
 void Context::begin(const OnnxNode& node, std::vector<std::optional<NodeId>> args) {
   node_ = &node;
   args_ = std::move(args);
+  minds_extents_ = false;
+}
+
+void Context::end(const Nodes& results) {
+  extents_.follow_new_nodes();
+  const auto has_extent = [&](std::optional<NodeId> x) { return x && extents_.of(*x); };
+  const auto lacks_extent = [&](NodeId x) { return is_tensor(x) && !extents_.of(x); };
+  if (!minds_extents_ && std::ranges::any_of(args_, has_extent) &&
+      std::ranges::any_of(results, lacks_extent))
+    unsupported("it cannot take a tensor whose length is found at run time");
+}
+
+const Subgraph& Context::subgraph(std::string_view name) const {
+  const auto found = std::ranges::find(node_->subgraphs, name, &Subgraph::name);
+  if (found == node_->subgraphs.end()) refuse("it has no {}", name);
+  return *found;
+}
+
+Nodes Context::run(const Subgraph& subgraph, const Nodes& inputs) {
+  if (inputs.size() != subgraph.inputs.size())
+    refuse("its {} takes {} inputs, not {}", subgraph.name, subgraph.inputs.size(), inputs.size());
+  const OnnxNode& outer = *node_;
+  std::vector<std::optional<NodeId>> args = std::move(args_);
+  Nodes outputs = import_subgraph_(subgraph, inputs);
+  begin(outer, std::move(args));
+  set_origins({outer.name});
+  minds_extents_ = true;
+  return outputs;
+}
+
+NodeId Context::sequence(Nodes items) {
+  constexpr int64_t kMostItems = int64_t{1} << 27;
+  sequence_items_ += std::ssize(items);
+  if (sequence_items_ > kMostItems)
+    refuse("the model's sequences have more than {} items in all", kMostItems);
+  sequences_.push_back(std::move(items));
+  return kNothing - static_cast<NodeId>(sequences_.size());
+}
+
+const Nodes& Context::items(NodeId sequence) const {
+  if (sequence >= kNothing) refuse("it needs a sequence");
+  return sequences_.at(kNothing - 1 - sequence);
+}
+
+std::optional<Extent> Context::extent(NodeId x) {
+  minds_extents_ = true;
+  return extents_.of(x);
+}
+
+NodeId Context::with_extent(NodeId x, Extent extent) {
+  x = whole(x);
+  if (count(x) == 0 && dim(x, extent.axis) == 0) return x;
+  if (dim(x, extent.axis) == 1) x = concat({x, x}, extent.axis);
+  return extents_.with(x, extent);
+}
+
+NodeId Context::whole(NodeId x, std::optional<double> beyond) {
+  const std::optional<Extent> own = extent(x);
+  if (!own) return x;
+  x = extents_.with(x, std::nullopt);
+  if (!beyond) return x;
+  const auto counts = [](const Expr& place, const Expr& length) {
+    return less(place, length).cast(DType::boolean);
+  };
+  const auto formula = [&](const Expr& value, const Expr& is_within) {
+    return select(is_within, value, Expr::constant(*beyond, DType::f64).cast(value.type()));
+  };
+  return apply(formula, x,
+               along(apply(counts, iota(dim(x, own->axis)), own->length), own->axis, rank(x)));
+}
+
+NodeId Context::size_of(NodeId x, int axis) {
+  const std::optional<Extent> own = extent(x);
+  if (!own || own->axis != axis) return constant(Tensor::of({}, Dims{dim(x, axis)}));
+  const NodeId length = extents_.with(own->length, std::nullopt);
+  known_.note_length(length, dim(x, axis));
+  return length;
+}
+
+KnownValues::Sizes Context::found_sizes(NodeId x) {
+  require_integer(x);
+  for (const NodeId size : known_.computed_sizes(x)) {
+    const auto given = options_.dims.find(BoundOutput::kDimension);
+    const int64_t bound = given != options_.dims.end()
+                              ? given->second
+                              : BoundOutput::room_for(known_.sampled_size(size));
+    if (bound < 2) refuse("the dimension '{}' must be 2 or more", BoundOutput::kDimension);
+    known_.note_length(size, bound);
+    bounded_[BoundOutput{fmt::format("{}", join((*this)[size].origins)), bound}.name()].push_back(
+        size);
+  }
+  return known_.sizes(x);
+}
+
+const NarrowType* Context::narrow(NodeId x) const {
+  const auto found = narrow_.find(x);
+  return found == narrow_.end() ? nullptr : found->second;
 }
 
 graph::Graph Context::finish_import() {
+  for (auto& [name, sizes] : bounded_) {
+    for (NodeId& size : sizes) size = cast(reshape(size, {count(size)}), DType::i64);
+    output(name, concat(sizes, 0));
+  }
   graph::Graph result = finish();
   known_.freeze_inputs(result);
   return result;
@@ -97,12 +204,17 @@ int64_t Context::opset() const {
 }
 
 std::optional<NodeId> Context::optional_arg(int i) const {
-  return i < arg_count() ? args_[i] : std::nullopt;
+  return has_arg(i) ? std::optional(arg(i)) : std::nullopt;
+}
+
+NodeId Context::any_arg(int i) const {
+  if (!has_arg(i)) refuse("input {} is required", i);
+  return *args_[i];
 }
 
 NodeId Context::arg(int i) const {
-  if (!has_arg(i)) refuse("input {} is required", i);
-  return *args_[i];
+  if (!is_tensor(any_arg(i))) refuse("input '{}' is not a tensor", node_->inputs[i]);
+  return any_arg(i);
 }
 
 NodeId Context::arg_of_rank(int i, int min_rank, int max_rank) const {
@@ -202,6 +314,8 @@ int Context::axis(NodeId x, std::optional<int64_t> fallback) const {
 }
 
 Dims Context::integer_values(NodeId x) {
+  if (extents_.of(x))
+    unsupported("a shape or an attribute depends on values that are found at run time");
   require_integer(x);
   return value(x).integers();
 }
@@ -244,22 +358,23 @@ LazyTensor thinned(const LazyTensor& dense, const SeededData& pattern) {
 }  // namespace
 
 NodeId Context::stored(const StoredTensor& tensor, const std::string& name) {
-  const std::optional<DType> nibbles = tensor.nibble_type();
-  const TensorType type{nibbles ? *nibbles : element_type(tensor.onnx_type), tensor.shape};
+  const TensorType type{element_type(tensor.onnx_type), tensor.shape};
+  const NarrowType* own_type = narrow_type(tensor.onnx_type);
   check_shape(type.shape);
   if (options_.check_weights) check_external(tensor);
   const bool seeded = std::holds_alternative<SeededData>(tensor.data) ||
                       (options_.random_weights && is_absent(tensor));
   if (seeded && !random_weights_) random_weights_.emplace(file_);
   LazyTensor data =
-      seeded ? random_weights_->value(name, type, nibbles.has_value()) : stored_value(tensor);
+      seeded ? random_weights_->value(name, type, own_type != nullptr && !is_float(type.dtype))
+             : stored_value(tensor);
   if (const auto* own = std::get_if<SeededData>(&tensor.data); own != nullptr && own->kept < 4)
     data = thinned(data, *own);
   if (type.dtype == DType::f16) {
     data = {{DType::f32, type.shape}, [halves = data] { return halves.get().cast(DType::f32); }};
   }
   const NodeId id = constant(data);
-  if (nibbles) nibbles_.insert(id);
+  if (own_type != nullptr) set_narrow(id, own_type);
   if (std::holds_alternative<ExternalData>(tensor.data)) known_.note_external(id, tensor);
   return id;
 }

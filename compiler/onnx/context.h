@@ -1,14 +1,16 @@
 // All that an operator's function works with: the ONNX node at hand, and the graph being built.
 #pragma once
 
+#include <deque>
+#include <functional>
 #include <initializer_list>
 #include <optional>
-#include <set>
 #include <string_view>
 #include <utility>
 #include <vector>
 
 #include "compiler/graph/builder.h"
+#include "compiler/onnx/extents.h"
 #include "compiler/onnx/file/file.h"
 #include "compiler/onnx/file/random_weights.h"
 #include "compiler/onnx/known_values.h"
@@ -19,16 +21,6 @@ namespace systola::onnx_import {
 using graph::NodeId;
 using graph::ReduceOp;
 using Nodes = std::vector<NodeId>;
-
-// Valid ONNX that we do not implement. The importer goes on, so as to list all such nodes at once.
-struct NotImplemented : InputError {
-  using InputError::InputError;
-};
-
-template <class... Args>
-[[noreturn]] void unsupported(fmt::format_string<Args...> format, Args&&... args) {
-  throw NotImplemented(fmt::format(format, std::forward<Args>(args)...));
-}
 
 // No tensor of the model may have more elements. So sums of sizes cannot overflow.
 constexpr int64_t kMaxTensorElements = int64_t{1} << 40;
@@ -56,10 +48,16 @@ DType element_type(int64_t onnx_type);
 
 class Context : public graph::Builder {
  public:
-  // Both must outlive this.
-  Context(const OnnxModel::File& file, const ImportOptions& options);
+  // From a subgraph's inputs, its outputs.
+  using SubgraphImporter = std::function<Nodes(const Subgraph&, const Nodes&)>;
+
+  // The first two must outlive this.
+  Context(const OnnxModel::File& file, const ImportOptions& options, SubgraphImporter importer);
 
   void begin(const OnnxNode& node, std::vector<std::optional<NodeId>> args);
+  // Refuses results that have lost an input's extent unawares.
+  void end(const Nodes& results);
+  const ImportOptions& options() const { return options_; }
   graph::Graph finish_import();
 
   int64_t opset() const;
@@ -68,7 +66,10 @@ class Context : public graph::Builder {
   // The node's inputs.
   int arg_count() const { return static_cast<int>(args_.size()); }
   std::optional<NodeId> optional_arg(int i) const;
-  bool has_arg(int i) const { return optional_arg(i).has_value(); }
+  bool has_arg(int i) const { return i < arg_count() && args_[i].has_value(); }
+  // The others refuse what is no tensor.
+  NodeId any_arg(int i) const;
+  void replace_arg(int i, NodeId x) { args_.at(i) = x; }
   NodeId arg(int i) const;
   NodeId arg_of_rank(int i, int min_rank, int max_rank = kMaxRank) const;
   NodeId arg_of_shape(int i, const Dims& expected) const;
@@ -92,7 +93,29 @@ class Context : public graph::Builder {
   // The attribute `axis`, as an axis of `x`.
   int axis(NodeId x, std::optional<int64_t> fallback = {}) const;
 
+  const Subgraph& subgraph(std::string_view name) const;
+  // Imports it once more.
+  Nodes run(const Subgraph& subgraph, const Nodes& inputs);
+
+  // A sequence, and an optional that is empty, exist only here. They have ids below 0.
+  static constexpr NodeId kNothing = -1;
+  static bool is_tensor(NodeId x) { return x >= 0; }
+  NodeId sequence(Nodes items);
+  const Nodes& items(NodeId sequence) const;
+
+  // Of a tensor whose length along one axis is found at run time.
+  std::optional<Extent> extent(NodeId x);
+  // `x` with such a length. It gets room for two at least, so that the axis is never broadcast.
+  NodeId with_extent(NodeId x, Extent extent);
+  // All of its room, as an ordinary tensor. With `beyond`, that value lies past its length.
+  NodeId whole(NodeId x, std::optional<double> beyond = {});
+  // The int64 size of an axis, which need not be known yet.
+  NodeId size_of(NodeId x, int axis);
+  KnownValues::Sizes found_sizes(NodeId x);
+
   // Values that decide a shape or an attribute.
+  bool is_setting(NodeId x) const { return known_.is_settled_by_settings(x); }
+  bool varies(NodeId x) { return known_.varies(x); }
   bool is_at_hand(NodeId x) { return known_.is_at_hand(x); }
   Tensor value(NodeId x) { return known_.value(x); }
   Dims integer_values(NodeId x);
@@ -103,8 +126,14 @@ class Context : public graph::Builder {
 
   // A tensor of the file, which the model calls `name`.
   NodeId stored(const StoredTensor& tensor, const std::string& name);
-  // Whether it is such a tensor of int4 or uint4, which the graph has as int8 or uint8.
-  bool has_nibbles(NodeId x) const { return nibbles_.contains(x); }
+  // The model's own type for a tensor that the graph holds in a wider one. Null for any other, and
+  // for what is computed from such a tensor.
+  const NarrowType* narrow(NodeId x) const;
+  void set_narrow(NodeId x, const NarrowType* type) { narrow_[x] = type; }
+  // Whether it is such a tensor of integers, which have at most 4 bits.
+  bool has_nibbles(NodeId x) const { return narrow(x) != nullptr && !is_float(dtype(x)); }
+  // Another number for each use of a random operator.
+  int64_t next_draw() { return draws_[node_]++; }
   NodeId scalar(double value, DType type);
   NodeId filled(const Dims& shape, double value, DType type);
   // The int64 positions 0 to `count` - 1.
@@ -136,7 +165,14 @@ class Context : public graph::Builder {
   const ImportOptions& options_;
   KnownValues known_;
   std::optional<RandomWeights> random_weights_;
-  std::set<NodeId> nibbles_;
+  SubgraphImporter import_subgraph_;
+  Extents extents_{*this};
+  bool minds_extents_ = false;  // the node's function has asked for one
+  std::map<NodeId, const NarrowType*> narrow_;
+  std::map<const OnnxNode*, int64_t> draws_;
+  std::map<std::string, Nodes> bounded_;  // the sizes that each BoundOutput has
+  std::deque<Nodes> sequences_;
+  int64_t sequence_items_ = 0;
   std::map<int64_t, LazyTensor> iotas_;  // shared, so that what layers make of them merges
   const OnnxNode* node_ = nullptr;
   std::vector<std::optional<NodeId>> args_;

@@ -35,7 +35,9 @@ bool ValueInfo::is_settled() const {
 }
 
 std::string ValueInfo::type_text() const {
-  const std::string_view element = dtype ? name_of(*dtype) : "unsupported";
+  const std::string element = narrow != nullptr
+                                  ? onnx_type_name(narrow->onnx_type)
+                                  : std::string(dtype ? name_of(*dtype) : "unsupported");
   if (!dims) return fmt::format("{}[...]", element);
   std::vector<std::string> parts;
   for (const Dim& dim : *dims) {

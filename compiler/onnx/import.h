@@ -13,6 +13,8 @@
 
 namespace systola::onnx_import {
 
+struct NarrowType;
+
 // An input or output as the file declares it.
 struct ValueInfo {
   struct Dim {
@@ -22,6 +24,7 @@ struct ValueInfo {
   std::string name;
   std::optional<DType> dtype;            // absent for a type that we do not have
   std::optional<std::vector<Dim>> dims;  // absent if even the rank is open
+  const NarrowType* narrow = nullptr;    // the file's own type, if `dtype` only holds its values
 
   static ValueInfo of(std::string name, const TensorType& type);
   bool is_settled() const;  // no size is open
@@ -49,6 +52,8 @@ struct ImportOptions {
   std::vector<std::string> fetch;
   // Refuses a damaged weight file now, rather than when its values are first needed.
   bool check_weights = false;
+  // False for a graph that will be quantised, which loses far more than such a Cast.
+  bool rounds_to_bfloat16 = true;
 };
 
 // What `inspect` shows: as much as can be imported, and everything that cannot.

@@ -3,17 +3,21 @@
 #include <algorithm>
 
 #include "compiler/onnx/input_types.h"
+#include "compiler/onnx/length_outputs.h"
 #include "compiler/onnx/node_order.h"
 #include "compiler/onnx/operator_table.h"
 
 namespace systola::onnx_import {
 namespace {
 
+// Loops are unrolled, and may lie within one another.
+constexpr int64_t kMostSubgraphNodes = 200'000;
+
 std::string describe(const OnnxNode& node) {
   return fmt::format("node '{}' ({})", node.name, node.full_op());
 }
 
-// As `within`, but it keeps the kind of a refusal that inputs would lift.
+// As `within`, but it keeps the kind of a refusal.
 void within_node(const OnnxNode& node, const std::function<void()>& f) {
   const auto placed = [&](const InputError& error) {
     return fmt::format("{}: {}", describe(node), error.what());
@@ -22,6 +26,8 @@ void within_node(const OnnxNode& node, const std::function<void()>& f) {
     f();
   } catch (const NeedsInputs& error) {
     throw NeedsInputs(placed(error));
+  } catch (const NotImplemented& error) {
+    throw NotImplemented(placed(error));
   } catch (const InputError& error) {
     throw InputError(placed(error));
   }
@@ -30,7 +36,9 @@ void within_node(const OnnxNode& node, const std::function<void()>& f) {
 class Importer {
  public:
   Importer(const OnnxModel::File& file, const ImportOptions& options)
-      : file_(file), options_(options), context_(file, options) {}
+      : file_(file),
+        options_(options),
+        context_(file, options, std::bind_front(&Importer::add_subgraph, this)) {}
 
   void add_inputs() {
     const std::vector<TensorType> types = input_types(file_.inputs, options_);
@@ -39,6 +47,8 @@ class Importer {
       within(fmt::format("input '{}'", name), [&] { check_shape(types[i].shape); });
       const TensorType computed{computed_type(types[i].dtype), types[i].shape};
       tensors_[name] = context_.input(name, computed, types[i].dtype);
+      if (file_.inputs[i].narrow != nullptr)
+        context_.set_narrow(tensors_[name], file_.inputs[i].narrow);
     }
   }
 
@@ -53,17 +63,18 @@ class Importer {
     if (node.outputs.empty()) refuse("it has no outputs");
     if (node.opset > kLatestOpset) unsupported("its function uses opset {}", *node.opset);
     context_.set_origins({node.name});
-    if (!node.branches.empty()) return add_branch(node);
     std::vector<std::optional<NodeId>> args;
-    for (const std::string& name : node.inputs) {
+    for (const std::string& name :
+         std::span(node.inputs).first(node.inputs.size() - node.captured)) {
       args.push_back(name.empty() ? std::nullopt : std::optional(tensor(name)));
     }
     context_.begin(node, std::move(args));
     const Nodes results = find_operator(node)->convert(context_).nodes;
+    context_.end(results);
     for (size_t i = 0; i < node.outputs.size(); ++i) {
       if (node.outputs[i].empty()) continue;
       if (i >= results.size()) unsupported("output {} ('{}') is not supported", i, node.outputs[i]);
-      check_shape(context_.shape(results[i]));
+      if (Context::is_tensor(results[i])) check_shape(context_.shape(results[i]));
       tensors_[node.outputs[i]] = results[i];
     }
   }
@@ -76,24 +87,27 @@ class Importer {
     if (options_.fetch.empty()) {
       for (const ValueInfo& output : file_.outputs) add_output(output.name, declared[output.name]);
     }
+    for (const auto& [name, length] : lengths_) context_.output(name, length);
     return context_.finish_import();
   }
 
  private:
-  // The branch that is not taken may hold anything.
-  void add_branch(const OnnxNode& node) {
-    const NodeId condition = tensor(node.inputs[0]);
-    if (context_.count(condition) != 1) refuse("its condition is not one value");
-    if (!context_.is_at_hand(condition)) unsupported("its condition is not a constant");
-    const Branch& branch = node.branches[context_.value(condition).number(0) != 0 ? 0 : 1];
-    for (const OnnxNode& inner : branch.nodes) {
-      const std::string objection = table_objection(inner);
-      if (!objection.empty()) unsupported("{}: {}", describe(inner), objection);
-      within_node(inner, [&] { add_node(inner); });
+  // One that never runs may hold anything.
+  Nodes add_subgraph(const Subgraph& subgraph, const Nodes& inputs) {
+    subgraph_nodes_ += std::ssize(subgraph.nodes) + 1;
+    if (subgraph_nodes_ > kMostSubgraphNodes)
+      unsupported("the model's loops unroll to more than {} nodes", kMostSubgraphNodes);
+    for (size_t i = 0; i < inputs.size(); ++i) tensors_[subgraph.inputs[i]] = inputs[i];
+    for (const OnnxNode& inner : subgraph.nodes) {
+      within_node(inner, [&] {
+        const std::string objection = table_objection(inner);
+        if (!objection.empty()) unsupported("{}", objection);
+        add_node(inner);
+      });
     }
-    for (size_t i = 0; i < node.outputs.size(); ++i) {
-      tensors_[node.outputs[i]] = tensor(branch.outputs[i]);
-    }
+    Nodes outputs;
+    for (const std::string& name : subgraph.outputs) outputs.push_back(tensor(name));
+    return outputs;
   }
 
   // An initializer enters the graph at its first use.
@@ -105,6 +119,12 @@ class Importer {
 
   void add_output(const std::string& name, std::optional<DType> in_file) {
     const NodeId node = tensor(name);
+    if (!Context::is_tensor(node))
+      refuse("output '{}' is a sequence or an empty optional; only tensors can be outputs", name);
+    if (is_length_output(name))
+      refuse("the name of output '{}' is one that Systola keeps for itself", name);
+    if (const std::optional<Extent> extent = context_.extent(node))
+      lengths_[LengthOutput{name, extent->axis}.name()] = extent->length;
     const DType computed = context_.dtype(node);
     const DType declared = in_file.value_or(computed);
     if (computed_type(declared) != computed) {
@@ -118,6 +138,8 @@ class Importer {
   const ImportOptions& options_;
   Context context_;
   std::map<std::string, NodeId> tensors_;
+  std::map<std::string, NodeId> lengths_;  // of the outputs
+  int64_t subgraph_nodes_ = 0;
 };
 
 std::optional<graph::Graph> build(const OnnxModel::File& file, const ImportOptions& options,

@@ -6,6 +6,7 @@
 #include <set>
 
 #include "compiler/onnx/file/file.h"
+#include "compiler/onnx/length_outputs.h"
 #include "core/arithmetic.h"
 #include "core/text.h"
 
@@ -108,7 +109,9 @@ void check_names(const std::vector<ValueInfo>& inputs, const ImportOptions& opti
     }
   }
   require_known("input", options.shapes, input_names);
-  require_known("open dimension", options.dims, {dim_names.begin(), dim_names.end()});
+  std::map<std::string, int64_t> own_dims = options.dims;
+  own_dims.erase(BoundOutput::kDimension);
+  require_known("open dimension", own_dims, {dim_names.begin(), dim_names.end()});
   for (const auto& [name, size] : options.dims) {
     if (size < 0) refuse("dimension '{}' cannot be {}", name, size);
   }
@@ -177,7 +180,9 @@ std::vector<TensorType> input_types(const std::vector<ValueInfo>& inputs,
   const DimSizes sizes = named_sizes(inputs, options);
   std::vector<TensorType> types;
   for (const ValueInfo& input : inputs) {
-    if (!input.dtype) refuse("input '{}' is not a tensor of a supported element type", input.name);
+    if (!input.dtype)
+      refuse("input '{}' is not a tensor of numbers, but of strings, or a sequence or a map",
+             input.name);
     const auto given = options.shapes.find(input.name);
     types.push_back({*input.dtype,
                      given != options.shapes.end() ? given->second : declared_shape(input, sizes)});

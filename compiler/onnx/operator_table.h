@@ -35,22 +35,29 @@ using Operators = std::vector<Operator>;
 
 Operators activation_operators();
 Operators attention_operators();
+Operators cast_operators();
 Operators constant_operators();
+Operators control_flow_operators();
 Operators convolution_operators();
 Operators elementwise_operators();
 Operators few_bit_operators();
 Operators fused_attention_operators();
 Operators indexing_operators();
 Operators layout_operators();
+Operators linear_attention_operators();
 Operators loss_operators();
 Operators normalization_operators();
 Operators pooling_operators();
 Operators product_operators();
+Operators qonnx_operators();
 Operators quantized_operators();
+Operators random_operators();
 Operators recurrent_operators();
 Operators reduction_operators();
 Operators resize_operators();
 Operators sampling_operators();
+Operators selection_operators();
+Operators sequence_operators();
 Operators signal_operators();
 
 struct Family {

@@ -264,7 +264,7 @@ class Assembler {
     static const std::vector<std::string> kDirectives = {
         ".version", ".hardware", ".config", ".isa",      ".dram",  ".timing_only", ".input",
         ".output",  ".layer",    ".in",     ".constant", ".bytes", ".state",       ".argument",
-        ".entry",   ".recipe",   ".step",   ".copy",     ".core"};
+        ".entry",   ".recipe",   ".step",   ".copy",     ".core",  ".setting"};
     if (head == ".dram") {
       set_dram(Arguments(line, false, {"bytes", "code"}));
     } else if (head == ".timing_only") {
@@ -278,6 +278,8 @@ class Assembler {
       const Arguments arguments(line, true, {"address", "bytes"});
       program_.state.push_back({arguments.name().value, arguments.at("address").integer(),
                                 arguments.at("bytes").integer()});
+    } else if (head == ".setting") {
+      add_setting(Arguments(line, true, {"type", "shape", "bytes"}));
     } else if (head == ".argument") {
       const Arguments arguments(line, true, {"min", "max"});
       program_.arguments.push_back(
@@ -309,6 +311,15 @@ class Assembler {
     has_dram_ = true;
     program_.dram_bytes = arguments.at("bytes").integer();
     if (const Word* code = arguments.find("code")) code_address_ = code->integer();
+  }
+
+  void add_setting(const Arguments& arguments) {
+    const TensorType type = parse_type(arguments);
+    std::string bytes;
+    append_hexadecimal(arguments.at("bytes").value, bytes);
+    if (std::ssize(bytes) != type.size_bytes())
+      refuse("the setting has {} bytes, but needs {}", bytes.size(), type.size_bytes());
+    program_.settings[arguments.name().value] = contents_of(type, bytes).get();
   }
 
   void choose_core(int64_t core) {

@@ -181,6 +181,11 @@ std::string disassemble(const Program& program, bool with_contents) {
   for (const auto& [name, address, size_bytes] : program.state) {
     add(text, ".state {} address={} bytes={}\n", quote(name), address, size_bytes);
   }
+  for (const auto& [name, value] : program.settings) {
+    add(text, ".setting {} {} bytes=\"{:02x}\"\n", quote(name), type_text(value.type()),
+        fmt::join(std::span(reinterpret_cast<const uint8_t*>(value.data()), value.size_bytes()),
+                  ""));
+  }
   for (const auto& [name, min, max] : program.arguments) {
     add(text, ".argument {} min={} max={}\n", quote(name), min, max);
   }

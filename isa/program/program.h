@@ -96,6 +96,8 @@ struct Program {
   std::vector<EntryPoint> entries;
   // Only `specialize` gives these, and no file holds them.
   std::vector<int64_t> argument_values;
+
+  InputValues settings;
 };
 
 // The instruction's engine among those of all cores, which come core after core.

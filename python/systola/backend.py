@@ -26,8 +26,14 @@ def _feed(inputs: Any, names: Sequence[str]) -> Mapping[str, Any]:
 
 
 class _Prepared(base.BackendRep):
-    def __init__(self, session: Session) -> None:
+    def __init__(self, session: Session, outputs: Sequence[onnx.ValueInfoProto]) -> None:
         self._session = session
+        # A session gives bfloat16 and narrower types in a wider one.
+        self._types = {
+            port.name: onnx.helper.tensor_dtype_to_np_dtype(port.type.tensor_type.elem_type)
+            for port in outputs
+            if port.type.tensor_type.elem_type >= onnx.TensorProto.BFLOAT16
+        }
         self._inputs = [port.name for port in session.get_inputs()]
         self._outputs = base.namedtupledict("Outputs", [p.name for p in session.get_outputs()])
 
@@ -35,7 +41,11 @@ class _Prepared(base.BackendRep):
         """Takes a list, a dict or one array. The outputs go by position or by name."""
         if kwargs:
             raise TypeError(f"run() has no option '{next(iter(kwargs))}'; give it to prepare()")
-        return self._outputs(*self._session.run(None, _feed(inputs, self._inputs)))
+        arrays = self._session.run(None, _feed(inputs, self._inputs))
+        types = (self._types.get(port.name) for port in self._session.get_outputs())
+        return self._outputs(
+            *(x if to is None else x.astype(to) for x, to in zip(arrays, types, strict=True))
+        )
 
 
 class Backend(base.Backend):
@@ -45,7 +55,8 @@ class Backend(base.Backend):
     def prepare(cls, model: onnx.ModelProto, device: str = "CPU", **kwargs: Any) -> base.BackendRep:
         # ONNX's test runner hands a case's tolerances to the backend too.
         options = {key: value for key, value in kwargs.items() if key not in ("rtol", "atol")}
-        return _Prepared(Session(model, device=_ONNX_DEVICES.get(device, device), **options))
+        session = Session(model, device=_ONNX_DEVICES.get(device, device), **options)
+        return _Prepared(session, model.graph.output)
 
     @classmethod
     def run_node(

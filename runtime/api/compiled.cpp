@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "compiler/onnx/length_outputs.h"
 #include "core/text.h"
 #include "runtime/cpu/executor.h"
 #include "runtime/figures/stopwatch.h"
@@ -21,6 +22,7 @@ const Tensor* value_of(const Request& request, const std::string& input) {
 runtime::GivenOptions with_request(runtime::GivenOptions options, const Request& request) {
   options.import.fetch = request.fetch;
   options.inputs.tensors = request.given;
+  if (request.bound) options.import.dims[onnx_import::BoundOutput::kDimension] = *request.bound;
   return options;
 }
 
@@ -124,8 +126,8 @@ bool Compiled::serves(const Request& request) const {
     return constant != nullptr && *constant == given.value;
   };
   const auto is_given = [&](const GivenTensor& once) { return value_of(request, once.input); };
-  return request.fetch == first_.fetch && std::ranges::all_of(request.given, fits) &&
-         std::ranges::all_of(first_.given, is_given);
+  return request.fetch == first_.fetch && request.bound == first_.bound &&
+         std::ranges::all_of(request.given, fits) && std::ranges::all_of(first_.given, is_given);
 }
 
 runtime::RunResult Compiled::infer(const std::vector<Tensor>& tensors) const {

@@ -14,6 +14,7 @@ namespace systola::api {
 struct Request {
   std::vector<std::string> fetch;
   std::vector<runtime::GivenTensor> given;
+  std::optional<int64_t> bound;  // if the call has outgrown an earlier program's
 };
 
 // Safe from any thread. It keeps nothing of the source but the weights that it runs on.

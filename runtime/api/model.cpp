@@ -47,7 +47,7 @@ FileStamp stamp_of(const fs::path& file) {
 
 std::vector<v1::Port> published(const std::vector<runtime::ValueInfo>& ports) {
   std::vector<v1::Port> all;
-  for (const auto& [name, dtype, dims] : ports) {
+  for (const auto& [name, dtype, dims, narrow] : ports) {
     v1::Port& port = all.emplace_back(v1::Port{name});
     if (dtype) port.type = published(*dtype);
     if (!dims) continue;

@@ -2,6 +2,7 @@
 #include <algorithm>
 #include <list>
 
+#include "compiler/onnx/length_outputs.h"
 #include "core/text.h"
 #include "runtime/api/binding.h"
 #include "runtime/api/compiled.h"
@@ -39,6 +40,7 @@ class Session::State {
         name_(held_->name),
         is_program_(held_->model() == nullptr),
         declared_(held_->inputs()),
+        settings_(held_->settings()),
         options_(bind_options(options, *held_)),
         option_files_(options_),
         fetch_(options.fetch),
@@ -52,7 +54,7 @@ class Session::State {
     systola::onnx_import::Survey survey;
     if (!is_program_) survey = held_->model()->survey(import);
     const bool must_wait = survey.needs_inputs || (survey.graph && calibrates_on_inputs());
-    keeps_source_ = !file_ && (survey.needs_inputs ||
+    keeps_source_ = !file_ && (survey.needs_inputs || !settings_.empty() ||
                                !std::ranges::all_of(runtime::with_sizes(declared_, import),
                                                     &runtime::ValueInfo::is_settled));
     survey = {};
@@ -65,10 +67,22 @@ class Session::State {
 
   Result run(const Inputs& values, const std::vector<std::string>& tensors,
              const Observer& observer) {
-    const Request request{fetch_for(tensors), bind_inputs(values, declared_, options_)};
-    std::shared_ptr<const Compiled> program = find(request);
-    if (!program) program = compile(request);
-    return pick(program->run(request, observer), tensors);
+    std::vector<runtime::ValueInfo> declared = declared_;
+    for (const auto& [name, value] : settings_) {
+      if (values.contains(name)) declared.push_back(runtime::ValueInfo::of(name, value.type()));
+    }
+    Request request{fetch_for(tensors), bind_inputs(values, declared, options_)};
+    while (true) {
+      std::shared_ptr<const Compiled> program = find(request);
+      if (!program) program = compile(request);
+      try {
+        return pick(program->run(request, observer), tensors);
+      } catch (const systola::onnx_import::PastBound& past) {
+        using systola::onnx_import::BoundOutput;
+        if (is_program_ || options_.import.dims.contains(BoundOutput::kDimension)) throw;
+        request.bound = BoundOutput::room_for(std::min<int64_t>(past.size, INT32_MAX));
+      }
+    }
   }
 
   const std::vector<Port> inputs;
@@ -163,6 +177,7 @@ class Session::State {
   const std::string name_;
   const bool is_program_;
   const std::vector<runtime::ValueInfo> declared_;
+  const systola::InputValues settings_;
   const runtime::GivenOptions options_;
   const OptionFiles option_files_;
   const std::vector<std::string> fetch_;

@@ -87,6 +87,9 @@ void fields(auto& io, Cache& op) {
 void fields(auto& io, Sort& op) {
   io(op.axis, op.descending);
 }
+void fields(auto& io, Suppress& op) {
+  io(op.centred);
+}
 void fields(auto& io, Node& node) {
   io(node.op, node.inputs, node.type, node.origins);
 }

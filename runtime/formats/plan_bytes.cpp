@@ -4,6 +4,7 @@
 #include <numeric>
 
 #include "core/arithmetic.h"
+#include "isa/program/program.h"
 #include "runtime/formats/graph_bytes.h"
 
 namespace systola::runtime {
@@ -154,6 +155,13 @@ void write_plan(ByteWriter& out, const Plan& plan) {
   for (const Launch& launch : plan.launches) write_launch(out, launch);
   out.text({reinterpret_cast<const char*>(plan.weights.data()),
             static_cast<size_t>(plan.weights.size_bytes())});
+  if (plan.settings.empty()) return;
+  std::vector<loops::PlanPort> ports;
+  for (const auto& [name, value] : plan.settings) ports.push_back({name, value.type()});
+  write_ports(out, ports);
+  for (const auto& [name, value] : plan.settings)
+    out.append(
+        {reinterpret_cast<const char*>(value.data()), static_cast<size_t>(value.size_bytes())});
 }
 
 Plan read_plan(ByteReader& in) {
@@ -167,6 +175,8 @@ Plan read_plan(ByteReader& in) {
   const std::string_view weights = in.text();
   plan.weights = Tensor::uninitialized(DType::u8, {std::ssize(weights)});
   std::ranges::copy(weights, reinterpret_cast<char*>(plan.weights.data()));
+  for (const auto& [name, type] : in.done() ? std::vector<loops::PlanPort>() : read_ports(in))
+    plan.settings[name] = isa::contents_of(type, in.take(type.size_bytes())).get();
   for (size_t i = 0; i < plan.launches.size(); ++i) {
     within(fmt::format("launch {}", i), [&] { check_arguments(plan, plan.launches[i]); });
   }

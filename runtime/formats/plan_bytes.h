@@ -6,6 +6,7 @@
 
 namespace systola::runtime {
 
+// It comes last in a file, and ends in its settings if it has any.
 void write_plan(ByteWriter& out, const loops::Plan& plan);
 // Refuses bytes that are no plan, or a plan with an address out of bounds.
 loops::Plan read_plan(ByteReader& in);

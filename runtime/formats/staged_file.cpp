@@ -25,7 +25,8 @@ isa::Program outline(const isa::Program& whole) {
   return {.hardware = whole.hardware,
           .inputs = whole.inputs,
           .outputs = whole.outputs,
-          .timing_only = whole.timing_only};
+          .timing_only = whole.timing_only,
+          .settings = whole.settings};
 }
 
 void finish(StagedProgram& program) {

@@ -40,7 +40,8 @@ class Preparer {
       : model_(*source.model()), use_(use), options_(options), context_(context_for(use)) {
     import_ = {.dims = options.import.dims,
                .random_weights = options.import.random_weights,
-               .check_weights = options.needs_weights()};
+               .check_weights = options.needs_weights(),
+               .rounds_to_bfloat16 = false};
   }
 
   PlacedGraph run() {

@@ -35,6 +35,21 @@ void ModelInputs::read(const std::vector<ValueInfo>& declared, onnx_import::Impo
   settle_inputs(given_, declared, import, options.notify);
 }
 
+void ModelInputs::require_settings(const InputValues& settings, const InputValues& values) const {
+  for (const GivenTensor& given : given_) {
+    const auto assumed = settings.find(given.input);
+    if (assumed == settings.end() ||
+        (values.contains(given.input) && values.at(given.input) == assumed->second))
+      continue;
+    refuse(
+        "it was compiled for {} of input '{}', and is given another; compile the model again for "
+        "that",
+        assumed->second.count() == 1 ? fmt::format("the value {}", assumed->second.number(0))
+                                     : "one value",
+        given.input);
+  }
+}
+
 const Samples& ModelInputs::samples(const Options& options, const Backend* backend) {
   if (samples_) return *samples_;
   if (options.timing_only() || specs.empty()) return samples_.emplace(Samples{{Sample{}}});

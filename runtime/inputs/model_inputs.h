@@ -15,6 +15,8 @@ class ModelInputs {
   // Reads the given ones, and settles the sizes that they decide in `import`.
   void read(const std::vector<ValueInfo>& declared, onnx_import::ImportOptions& import,
             const Options& options);
+  // Refuses any that is given with another value. `values` are those that `read` has settled.
+  void require_settings(const InputValues& settings, const InputValues& values) const;
   bool are_given() const { return !given_.empty(); }
   const std::vector<ValueInfo>& declared() const { return declared_; }
 

@@ -144,7 +144,13 @@ void settle_inputs(std::vector<GivenTensor>& given, const std::vector<ValueInfo>
     if (input.dtype) tensor.value = converted(tensor, *input.dtype, notify);
     const Dims shape = settle_shape(tensor, input);
     options.shapes[input.name] = shape;
-    if (shape == tensor.value.shape()) options.values[input.name] = tensor.value;
+    if (shape == tensor.value.shape()) {
+      options.values[input.name] = tensor.value;
+    } else if (const Tensor first = take(tensor.value, 0, {tensor.value.dtype(), shape});
+               std::equal(tensor.value.data() + first.size_bytes(),
+                          tensor.value.data() + tensor.value.size_bytes(), tensor.value.data())) {
+      options.values[input.name] = first;  // all samples have it
+    }
   }
 }
 
@@ -187,6 +193,13 @@ std::vector<Tensor> stack_outputs(const std::vector<std::vector<Tensor>>& output
     Tensor& stack =
         stacks.emplace_back(first.dtype(), with_first(std::ssize(outputs), first.shape()));
     for (int64_t s = 0; s < std::ssize(outputs); ++s) {
+      if (outputs[s][o].shape() != first.shape()) {
+        refuse(
+            "output {} is {} for sample 0 and {} for sample {}, so they cannot be stacked; run one "
+            "sample at a time",
+            o, shape_text(first.shape()), shape_text(outputs[s][o].shape()), s);
+      }
+      if (first.count() == 0) continue;
       std::memcpy(stack.data() + s * first.size_bytes(), outputs[s][o].data(), first.size_bytes());
     }
   }

@@ -27,6 +27,7 @@ KernelModel<Code> compile_kernels(PlacedGraph placed, bool quantized,
       if (quantized) arithmetic.stored_inputs.push_back(graph[port.node].type.dtype);
     }
     model.programs.push_back({compile(graph, options), std::move(arithmetic)});
+    model.programs.back().code.plan.settings = placed.settings;
   };
   if (model.stages.empty()) add(std::move(placed.graph));
   for (Stage& stage : model.stages) {

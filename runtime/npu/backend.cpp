@@ -116,10 +116,12 @@ std::unique_ptr<Backend> compile_for_npu(PlacedGraph model, const isa::Hardware&
   if (!model.stages.empty()) {
     isa::Program whole =
         compile_stages(model.stages, model.graph, hardware, compile, target.run.timing_only);
+    whole.settings = model.settings;
     return npu_backend({std::move(whole), std::move(model.stages)});
   }
   isa::Program program = compile_never_slower(model.graph, hardware, compile);
   program.timing_only = target.run.timing_only;
+  program.settings = model.settings;
   // Without the graph, each layer's weights are freed as soon as they are packed.
   model.graph = {};
   for (const isa::Segment& segment : program.constants) {

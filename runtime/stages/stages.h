@@ -42,6 +42,8 @@ struct PlacedGraph {
   int64_t prompt_length = 0;
   int64_t tokens = 0;
 
+  InputValues settings;
+
   // All that the host does not run.
   std::vector<const graph::Graph*> device_graphs() const;
 };

@@ -78,6 +78,17 @@ Tensor operand(char letter) {
     case 'A': return {DType::f32, {1, 2, 3}};
     case 'S': return {DType::f32, {1, 8, 32}};
     case 'L': return {DType::i32, {1}};
+    case 'N': return {DType::i64, {8, 2}};
+    case 'C': return {DType::f32, {1, 16, 9}};
+    case 'F': return {DType::f32, {8, 8}};
+    case 'f': return Tensor::filled(DType::f32, {2, 8, 4}, 0.5);
+    case 'h': return Tensor::filled(DType::f32, {8, 1, 3}, 0.5);
+    case 'o': return Tensor::filled(DType::f32, {}, 0);
+    case 'e': return Tensor::filled(DType::f32, {1}, 0.5);
+    case 'y': return Tensor::filled(DType::u8, {1}, 1);
+    case 'w': return Tensor::filled(DType::u8, {1, 32, 128}, 3);
+    case '4': return Tensor::filled(DType::i64, {2}, 4);
+    case 'p': return Tensor::filled(DType::i64, {2}, 2);
     case 'n': return Tensor::filled(DType::i32, {}, 8);
     case 'b': return Tensor::filled(DType::u8, {8, 1, 16}, 3);
     case 'g': return Tensor::filled(DType::f32, {8, 1}, 2);
@@ -105,27 +116,42 @@ std::vector<Case> own_cases() {
           {"BitwiseNot", "I"},
           {"BitwiseOr", "II"},
           {"BitwiseXor", "II"},
+          {"CausalConvWithState", "Sh"},
           {"CenterCropPad", "Xd"},
+          {"Col2Im", "C4p"},
           {"ConvInteger", "Qkz"},
           {"CumProd", "X1"},
           {"Equal", "XX"},
           {"Expm1", "X"},
+          {"GeGLU", "XX"},
           {"Gelu", "X"},
           {"GlobalLpPool", "X"},
           {"GroupNormalization", "Xcc", {{"num_groups", int64_t{2}}}},
+          {"GroupedMatMul", "FfN"},
+          {"LinearAttention",
+           "SSS",
+           {{"q_num_heads", int64_t{2}}, {"kv_num_heads", int64_t{2}}, {"update_rule", "linear"}}},
           {"Log1p", "X"},
+          {"LogCumSumExp", "F"},
           {"LpNormalization", "X"},
           {"LpPool", "X", {{"kernel_shape", window}}},
           {"MatMulInteger", "Mmz"},
           {"Mish", "X"},
           {"Pow", "X2"},
           {"RMSNormalization", "Xv"},
+          {"RandomNormal", "", {{"shape", window}}},
+          {"RandomNormalLike", "X"},
+          {"RandomUniform", "", {{"shape", window}}},
+          {"RandomUniformLike", "X"},
           {"RotaryEmbedding", "Xtt"},
           {"SimplifiedLayerNormalization", "Xv"},
+          {"SwiGLU", "XX"},
           {"Swish", "X"},
+          {"TensorScatter", "XX"},
           {"Trilu", "X"},
           {"com.microsoft.BiasGelu", "Xv"},
           {"com.microsoft.DequantizeLinear", "Qsz"},
+          {"com.microsoft.DynamicQuantizeLSTM", "Sww-----eyey", {{"hidden_size", int64_t{32}}}},
           {"com.microsoft.FastGelu", "Xv"},
           {"com.microsoft.Gelu", "X"},
           {"com.microsoft.GatherBlockQuantized", "mIg", {{"block_size", int64_t{16}}}},
@@ -149,7 +175,11 @@ std::vector<Case> own_cases() {
           {"com.microsoft.QuantizeLinear", "Xsz"},
           {"com.microsoft.QuickGelu", "X"},
           {"com.microsoft.SkipLayerNormalization", "XXvvv"},
-          {"com.microsoft.SkipSimplifiedLayerNormalization", "XXvv"}};
+          {"com.microsoft.SkipSimplifiedLayerNormalization", "XXvv"},
+          {"qonnx.custom_op.general.BipolarQuant", "Xs"},
+          {"qonnx.custom_op.general.IntQuant", "Xso2"},
+          {"qonnx.custom_op.general.Quant", "Xso2"},
+          {"qonnx.custom_op.general.Trunc", "Xso22"}};
 }
 
 Survey import_case(const Case& test) {
@@ -181,6 +211,11 @@ std::string operator_list(const Tallies& tallies) {
   for (const Family& family : operator_families()) {
     std::array<std::vector<std::string>, 3> columns;
     for (const Operator& op : family.operators) {
+      // These leave nothing of their own in the graph.
+      if (family.file == "control_flow" || family.file == "sequences") {
+        columns[0].emplace_back(op.name);
+        continue;
+      }
       const auto found = tallies.find(op.name);
       if (found == tallies.end()) {
         ADD_FAILURE() << op.name << " has no case: add one to own_cases";

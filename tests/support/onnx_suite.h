@@ -11,6 +11,7 @@
 
 #include "compiler/graph/verifier.h"
 #include "compiler/onnx/import.h"
+#include "compiler/onnx/length_outputs.h"
 
 namespace systola::testing {
 namespace onnx_suite {
@@ -24,16 +25,23 @@ using Runner = std::function<std::vector<Tensor>(const graph::Graph&, std::span<
 inline const std::vector<std::string> kRefused{
     // Training and randomness.
     "adagrad*", "adam*", "*momentum", "momentum_multiple", "batchnorm_*_training_mode",
-    "training_dropout*", "bernoulli*",
-    // Control flow, and values that are not tensors of a supported type.
-    "if*", "loop*", "scan*", "range_*_expanded", "sequence_*", "optional_*", "identity_opt",
-    "identity_sequence", "strnormalizer_*", "*STRING*", "*BFLOAT16*",
-    // Shapes that depend on values.
-    "compress_*", "nonmaxsuppression_*", "nonzero_*", "unique_*",
+    "training_dropout*", "bernoulli", "bernoulli_double", "bernoulli_seed",
+    // Ports that are not tensors of numbers, and Scan's first form.
+    "if_seq", "if_opt", "loop13_seq", "loop16_seq_none", "scan_sum", "sequence_*", "optional_*",
+    "identity_opt", "identity_sequence", "strnormalizer_*", "*STRING*",
     // Not implemented.
     "det_*", "melweightmatrix", "tfidfvectorizer_*",
     // The tests disagree with ONNX's text, or with ONNX Runtime.
     "maxunpool_export_with_output_shape", "resize_downsample_scales_*_align_corners"};
+
+// No answer can match these: NumPy's own random numbers, and bfloat16 that is stored as uint16.
+inline const std::vector<std::string> kUnmatched{"bernoulli*_expanded", "*BFLOAT16*"};
+
+inline bool is_among(const std::string& name, const std::vector<std::string>& patterns) {
+  return std::ranges::any_of(patterns, [&](const std::string& pattern) {
+    return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
+  });
+}
 
 // SYSTOLA_ONNX_SUITE names another copy of `onnx/backend/test/data`.
 inline const char* other_suite() {
@@ -84,7 +92,9 @@ inline std::string run_case(const fs::path& folder, const Runner& run) {
   graph::verify(graph);
   std::vector<Tensor> inputs;
   for (const graph::Port& port : graph.inputs) inputs.push_back(options.values.at(port.name));
-  const std::vector<Tensor> outputs = run(graph, inputs);
+  std::vector<std::string> names;
+  for (const graph::Port& port : graph.outputs) names.push_back(port.name);
+  const std::vector<Tensor> outputs = cut_to_lengths(run(graph, inputs), names);
   if (outputs.size() != model.outputs().size()) return "an output is missing";
   std::string wrong;
   for (size_t i = 0; i < outputs.size(); ++i) wrong += difference(outputs[i], tensor("output", i));
@@ -103,9 +113,8 @@ inline void check_onnx_suite(const onnx_suite::Runner& run, size_t every = 1) {
   for (const fs::path& folder : folders) {
     if (seen++ % every != 0) continue;
     const std::string name = folder.filename().string().substr(std::string_view("test_").size());
-    const bool listed = std::ranges::any_of(kRefused, [&](const std::string& pattern) {
-      return fnmatch(pattern.c_str(), name.c_str(), 0) == 0;
-    });
+    if (is_among(name, kUnmatched)) continue;
+    const bool listed = is_among(name, kRefused);
     try {
       const std::string wrong = run_case(folder, run);
       if (!wrong.empty()) ADD_FAILURE() << name << " is wrong: " << wrong;

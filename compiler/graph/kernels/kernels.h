@@ -22,6 +22,8 @@ Tensor run(const Reduce& op, const Node& node, Operands inputs);
 Tensor run(const Scan& op, const Node& node, Operands inputs);
 Tensor run(const Cache& op, const Node& node, Operands inputs);
 Tensor run(const Sort& op, const Node& node, Operands inputs);
+// suppression.cpp
+Tensor run(const Suppress& op, const Node& node, Operands inputs);
 // product.cpp
 Tensor run(const MatMul& op, const Node& node, Operands inputs);
 Tensor run(const Conv& op, const Node& node, Operands inputs);

@@ -8,6 +8,7 @@
 #include <variant>
 #include <vector>
 
+#include "compiler/onnx/file/narrow_types.h"
 #include "compiler/onnx/import.h"
 
 namespace systola::onnx_import {
@@ -40,27 +41,24 @@ struct StoredTensor {
   // Nothing, for an element type that we do not have.
   std::variant<std::monostate, Tensor, ExternalData, SeededData> data;
 
-  // Of uint4 and int4, whose data is then the bytes that hold them in pairs: uint8 or int8.
-  std::optional<DType> nibble_type() const {
-    if (onnx_type != 21 && onnx_type != 22) return std::nullopt;
-    return onnx_type == 21 ? DType::u8 : DType::i8;
-  }
   // Of the data, if we have its element type.
   std::optional<TensorType> data_type() const {
-    if (nibble_type()) return TensorType{DType::u8, {(element_count(shape) + 1) / 2}};
+    if (const NarrowType* narrow = narrow_type(onnx_type)) return narrow->stored(shape);
     const std::optional<DType> dtype = dtype_from_onnx(onnx_type);
     return dtype ? std::optional(TensorType{*dtype, shape}) : std::nullopt;
   }
 };
 
-// Nothing, for a kind that no supported operator takes, such as a subgraph.
+// Nothing, for a subgraph or a kind that no supported operator takes.
 using Attribute = std::variant<std::monostate, int64_t, float, std::string, Dims,
                                std::vector<float>, std::vector<std::string>, StoredTensor>;
 
 struct OnnxNode;
 
-// One side of an If. Its initializers are among the file's.
-struct Branch {
+// One side of an If, or the body of a loop. Its initializers are among the file's.
+struct Subgraph {
+  std::string name;  // of its attribute
+  std::vector<std::string> inputs;
   std::vector<OnnxNode> nodes;
   std::vector<std::string> outputs;
 };
@@ -73,8 +71,8 @@ struct OnnxNode {
   std::vector<std::string> outputs;
   std::map<std::string, Attribute, std::less<>> attributes;
   std::optional<int64_t> opset;  // that of the function that it was inlined from
-  // Of an If: `then`, and `else`. What they read from outside follows the condition in `inputs`.
-  std::vector<Branch> branches;
+  std::vector<Subgraph> subgraphs;
+  size_t captured = 0;  // so many of the last inputs are what those read from outside
 
   // "Conv", "com.microsoft.QGemm"
   std::string full_op() const { return domain.empty() ? op : domain + "." + op; }
@@ -97,5 +95,15 @@ OnnxModel::File parse_model_bytes(std::string_view bytes);
 struct NeedsInputs : InputError {
   using InputError::InputError;
 };
+
+// Valid ONNX that we do not implement. The importer goes on, so as to list all such nodes at once.
+struct NotImplemented : InputError {
+  using InputError::InputError;
+};
+
+template <class... Args>
+[[noreturn]] void unsupported(fmt::format_string<Args...> format, Args&&... args) {
+  throw NotImplemented(fmt::format(format, std::forward<Args>(args)...));
+}
 
 }  // namespace systola::onnx_import

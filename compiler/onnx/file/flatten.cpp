@@ -69,7 +69,7 @@ struct Call {
 
 struct Scope {
   const Call& call;
-  const Scope* outer = nullptr;  // of a branch, which sees the names around it
+  const Scope* outer = nullptr;  // of a subgraph, which sees the names around it
   int depth = 0;
   std::map<std::string, std::string> names;
 
@@ -89,6 +89,8 @@ class Flattener {
     }
     for (const auto& input : model.graph().input()) taken_.insert(input.name());
     for (const auto& tensor : model.graph().initializer()) taken_.insert(tensor.name());
+    for (const auto& sparse : model.graph().sparse_initializer())
+      taken_.insert(sparse.values().name());
     for (const auto& node : model.graph().node()) {
       taken_.insert(node.output().begin(), node.output().end());
     }
@@ -148,7 +150,7 @@ class Flattener {
     given.Swap(node.mutable_attribute());
     for (onnx::AttributeProto& attribute : given) {
       if (attribute.ref_attr_name().empty()) {
-        if (attribute.has_g()) flatten_branch(*attribute.mutable_g(), scope);
+        if (attribute.has_g()) flatten_subgraph(*attribute.mutable_g(), scope);
         node.add_attribute()->Swap(&attribute);
       } else if (const auto found = scope.call.attributes.find(attribute.ref_attr_name());
                  found != scope.call.attributes.end()) {
@@ -158,11 +160,18 @@ class Flattener {
     }
   }
 
-  void flatten_branch(onnx::GraphProto& graph, const Scope& outer) {
+  void flatten_subgraph(onnx::GraphProto& graph, const Scope& outer) {
     Scope scope{outer.call, &outer, outer.depth + 1};
     check_depth(scope.depth);
     for (onnx::TensorProto& tensor : *graph.mutable_initializer()) {
       tensor.set_name(define(tensor.name(), scope));
+    }
+    for (onnx::SparseTensorProto& sparse : *graph.mutable_sparse_initializer()) {
+      sparse.mutable_values()->set_name(define(sparse.values().name(), scope));
+    }
+    for (auto& input : *graph.mutable_input()) {
+      if (!scope.names.contains(input.name())) define(input.name(), scope);
+      input.set_name(scope.renamed(input.name()));
     }
     for (const onnx::NodeProto& node : graph.node()) {
       for (const std::string& name : node.output()) {

@@ -1,4 +1,4 @@
-// Gives a model one scope: inlines its functions, and renames what the branches of an If define.
+// Gives a model one scope: inlines its functions, and renames what its subgraphs define.
 #pragma once
 
 #include <string_view>

@@ -123,6 +123,14 @@ StoredTensor take_tensor(onnx::TensorProto& proto, const fs::path& model) {
   return tensor;
 }
 
+StoredTensor take_sparse(onnx::SparseTensorProto& proto, const fs::path& model) {
+  const StoredTensor values = take_tensor(*proto.mutable_values(), model);
+  const StoredTensor indices = take_tensor(*proto.mutable_indices(), model);
+  return within(fmt::format("sparse tensor '{}'", values.name), [&] {
+    return made_dense(values, indices, {proto.dims().begin(), proto.dims().end()});
+  });
+}
+
 Attribute take_attribute(onnx::AttributeProto& proto, const fs::path& model) {
   using Proto = onnx::AttributeProto;
   switch (proto.type()) {
@@ -134,37 +142,35 @@ Attribute take_attribute(onnx::AttributeProto& proto, const fs::path& model) {
     case Proto::STRINGS:
       return std::vector<std::string>(proto.strings().begin(), proto.strings().end());
     case Proto::TENSOR: return take_tensor(*proto.mutable_t(), model);
+    case Proto::SPARSE_TENSOR: return take_sparse(*proto.mutable_sparse_tensor(), model);
     default: return {};
   }
 }
 
 std::vector<OnnxNode> take_graph(onnx::GraphProto& graph, OnnxModel::File& file);
 
-void take_branch(onnx::NodeProto& proto, const std::string& name, OnnxNode& node,
-                 OnnxModel::File& file) {
-  auto& attributes = *proto.mutable_attribute();
-  const auto found = std::find_if(attributes.begin(), attributes.end(),
-                                  [&](const auto& attribute) { return attribute.name() == name; });
-  if (found == attributes.end() || !found->has_g()) refuse("node '{}' has no {}", node.name, name);
-  Branch branch{take_graph(*found->mutable_g(), file)};
+void take_subgraph(onnx::AttributeProto& proto, OnnxNode& node, OnnxModel::File& file) {
+  Subgraph subgraph{.name = proto.name(), .nodes = take_graph(*proto.mutable_g(), file)};
   std::set<std::string> defined{""};
+  for (const auto& input : proto.g().input()) {
+    if (!file.initializers.contains(input.name()))
+      defined.insert(subgraph.inputs.emplace_back(input.name()));
+  }
   const auto read = [&](const std::string& tensor) {
-    if (defined.insert(tensor).second) node.inputs.push_back(tensor);
+    if (!defined.insert(tensor).second) return;
+    node.inputs.push_back(tensor);
+    ++node.captured;
   };
-  for (const OnnxNode& inner : branch.nodes) {
+  for (const OnnxNode& inner : subgraph.nodes) {
     std::ranges::for_each(inner.inputs, read);
     defined.insert(inner.outputs.begin(), inner.outputs.end());
   }
-  for (const auto& output : found->g().output()) {
+  for (const auto& output : proto.g().output()) {
     if (output.name().empty())
-      refuse("node '{}': an output of its {} has no name", node.name, name);
-    read(branch.outputs.emplace_back(output.name()));
+      refuse("node '{}': an output of its {} has no name", node.name, subgraph.name);
+    read(subgraph.outputs.emplace_back(output.name()));
   }
-  if (branch.outputs.size() != node.outputs.size()) {
-    refuse("node '{}' has {} outputs, but its {} has {}", node.name, node.outputs.size(), name,
-           branch.outputs.size());
-  }
-  node.branches.push_back(std::move(branch));
+  node.subgraphs.push_back(std::move(subgraph));
 }
 
 OnnxNode take_node(onnx::NodeProto& proto, OnnxModel::File& file) {
@@ -179,32 +185,34 @@ OnnxNode take_node(onnx::NodeProto& proto, OnnxModel::File& file) {
       node.opset = attribute.i();
     } else {
       node.attributes[attribute.name()] = take_attribute(attribute, file.path);
+      if (attribute.has_g()) take_subgraph(attribute, node, file);
     }
-  }
-  if (node.full_op() == "If") {
-    if (node.inputs.size() != 1) refuse("node '{}' needs one condition", node.name);
-    for (const char* name : {"then_branch", "else_branch"}) take_branch(proto, name, node, file);
   }
   return node;
 }
 
 // The initializers go to `file`.
 std::vector<OnnxNode> take_graph(onnx::GraphProto& graph, OnnxModel::File& file) {
-  if (graph.sparse_initializer_size() > 0) refuse("sparse initializers are not supported");
-  for (onnx::TensorProto& proto : *graph.mutable_initializer()) {
-    const StoredTensor tensor = take_tensor(proto, file.path);
+  const auto add = [&](const StoredTensor& tensor) {
     if (!file.initializers.emplace(tensor.name, tensor).second) {
       refuse("two initializers are named '{}'", tensor.name);
     }
-  }
+  };
+  for (onnx::TensorProto& proto : *graph.mutable_initializer()) add(take_tensor(proto, file.path));
+  for (auto& proto : *graph.mutable_sparse_initializer()) add(take_sparse(proto, file.path));
   std::vector<OnnxNode> nodes;
   for (onnx::NodeProto& node : *graph.mutable_node()) nodes.push_back(take_node(node, file));
   return nodes;
 }
 
 ValueInfo value_info(const onnx::ValueInfoProto& proto) {
-  const auto& tensor = proto.type().tensor_type();
+  // An optional tensor must be there.
+  const onnx::TypeProto& type = proto.type();
+  const auto& tensor =
+      (type.has_optional_type() ? type.optional_type().elem_type() : type).tensor_type();
   ValueInfo info{proto.name(), dtype_from_onnx(tensor.elem_type())};
+  info.narrow = narrow_type(tensor.elem_type());
+  if (info.narrow != nullptr) info.dtype = info.narrow->held;
   if (!tensor.has_shape()) return info;
   info.dims.emplace();
   for (const auto& dim : tensor.shape().dim()) {

@@ -1,4 +1,5 @@
 #include "compiler/onnx/file/weights.h"
+#include "compiler/onnx/file/write.h"
 
 #include <algorithm>
 #include <fstream>
@@ -86,19 +87,6 @@ Tensor read_external(const std::string& name, const TensorType& type, const Exte
   });
 }
 
-// The data of 4-bit elements with a byte for each, and any other as it is.
-Tensor unpacked(const StoredTensor& tensor, const Tensor& data) {
-  const std::optional<DType> type = tensor.nibble_type();
-  if (!type) return data;
-  Tensor elements = Tensor::uninitialized(*type, tensor.shape);
-  const int sign = *type == DType::i8 ? 8 : 0;
-  const std::span<const uint8_t> pairs = data.values<uint8_t>();
-  for (int64_t i = 0; i < elements.count(); ++i) {
-    elements.data()[i] = static_cast<std::byte>(((pairs[i / 2] >> i % 2 * 4 & 15) ^ sign) - sign);
-  }
-  return elements;
-}
-
 }  // namespace
 
 Tensor tensor_from_bytes(const TensorType& type, const std::function<void(std::byte*)>& fill) {
@@ -121,16 +109,51 @@ void check_external(const StoredTensor& tensor) {
 }
 
 LazyTensor stored_value(const StoredTensor& tensor) {
-  if (const auto* value = std::get_if<Tensor>(&tensor.data)) return unpacked(tensor, *value);
-  const auto* data = std::get_if<ExternalData>(&tensor.data);
-  if (data == nullptr) {
+  // So few are settings, which the passes should see.
+  constexpr int64_t kDecodedAtOnce = 1024;
+  const NarrowType* narrow = narrow_type(tensor.onnx_type);
+  const auto* value = std::get_if<Tensor>(&tensor.data);
+  if (value != nullptr && narrow == nullptr) return *value;
+  if (value != nullptr && (narrow->held != DType::f32 || value->count() <= kDecodedAtOnce))
+    return narrow->decoded(*value, tensor.shape);
+  if (value == nullptr && !std::holds_alternative<ExternalData>(tensor.data)) {
     refuse("tensor '{}' has the element type {}, which is not supported", tensor.name,
            onnx_type_name(tensor.onnx_type));
   }
   const TensorType type = tensor.data_type().value();
-  return {{tensor.nibble_type().value_or(type.dtype), tensor.shape}, [tensor, type, data = *data] {
-            return unpacked(tensor, read_external(tensor.name, type, data));
+  return {{narrow != nullptr ? narrow->held : type.dtype, tensor.shape}, [tensor, type, narrow] {
+            const auto* file = std::get_if<ExternalData>(&tensor.data);
+            const Tensor data = file != nullptr ? read_external(tensor.name, type, *file)
+                                                : std::get<Tensor>(tensor.data);
+            return narrow != nullptr ? narrow->decoded(data, tensor.shape) : data;
           }};
+}
+
+StoredTensor made_dense(const StoredTensor& values, const StoredTensor& indices,
+                        const Dims& shape) {
+  const Tensor given = stored_value(values).get();
+  const Tensor places = stored_value(indices).get();
+  const bool is_flat = places.shape() == Dims{given.count()};
+  if (places.dtype() != DType::i64 ||
+      (!is_flat && places.shape() != Dims{given.count(), std::ssize(shape)}))
+    refuse("its {} values have the indices {}", given.count(), places.type().text());
+  if (std::ranges::any_of(shape, [](int64_t size) { return size < 0; }) ||
+      TensorType{given.dtype(), shape}.size_bytes() > INT32_MAX)
+    refuse("its shape is {}, and in full it may take at most 2 GiB", shape_text(shape));
+  Tensor dense(given.dtype(), shape);
+  const int64_t bytes = size_bytes(dense.dtype());
+  const Dims axes = is_flat ? Dims{dense.count()} : shape;
+  const int64_t* index = places.values<int64_t>().data();
+  for (int64_t i = 0; i < given.count(); ++i) {
+    int64_t at = 0;
+    for (const int64_t size : axes) {
+      if (*index < 0 || *index >= size)
+        refuse("its index {} is outside a size of {}", *index, size);
+      at = at * size + *index++;
+    }
+    std::copy_n(given.data() + i * bytes, bytes, dense.data() + at * bytes);
+  }
+  return {values.name, onnx_type_of(dense.dtype()), shape, dense};
 }
 
 }  // namespace systola::onnx_import

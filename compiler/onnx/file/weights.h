@@ -16,5 +16,7 @@ bool is_absent(const StoredTensor& tensor);
 void check_external(const StoredTensor& tensor);
 // Opens an external file only when the value is asked for.
 LazyTensor stored_value(const StoredTensor& tensor);
+// A sparse tensor, whose indices are flat or have a column for each axis.
+StoredTensor made_dense(const StoredTensor& values, const StoredTensor& indices, const Dims& shape);
 
 }  // namespace systola::onnx_import

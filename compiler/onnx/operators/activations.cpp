@@ -87,6 +87,12 @@ NodeId biased_gelu(Context& c) {
   return c.apply([](const Expr& v) { return gelu_of(v, Exact); }, x);
 }
 
+template <Expr (*Gate)(const Context&, const Expr&)>
+NodeId gated(Context& c) {
+  return c.apply([&](const Expr& a, const Expr& b) { return Gate(c, a) * b; }, c.arg(0),
+                 c.arg_of_shape(1, c.shape(c.arg(0))));
+}
+
 Expr quick_gelu(const Context& c, const Expr& x) {
   return x * sigmoid(x * c.real("alpha", 1.702f));
 }
@@ -164,6 +170,7 @@ Operators activation_operators() {
   return {
       {"Celu", activation<celu>, 1, "alpha"},
       {"Elu", activation<elu>, 1, "alpha"},
+      {"GeGLU", gated<gelu>, 2, "approximate"},
       {"Gelu", activation<gelu>, 1, "approximate"},
       {"HardSigmoid", activation<hard_sigmoid>, 1, "alpha beta"},
       {"HardSwish", activation<hard_swish>},
@@ -179,6 +186,7 @@ Operators activation_operators() {
       {"Softmax", softmax, 1, "axis"},
       {"Softplus", activation<softplus>},
       {"Softsign", activation<softsign>},
+      {"SwiGLU", gated<swish>, 2, "alpha"},
       {"Swish", activation<swish>, 1, "alpha"},
       {"ThresholdedRelu", activation<thresholded_relu>, 1, "alpha"},
       {"com.microsoft.BiasGelu", biased_gelu<true>, 2},

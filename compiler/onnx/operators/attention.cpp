@@ -18,6 +18,29 @@ NodeId in_rank_of_input(Context& c, NodeId y) {
   return c.rank(c.arg(0)) == 4 ? y : join_heads(c, y);
 }
 
+// By the node's windows, by `is_causal`, and by the number of keys that each sample has.
+NodeId visible_keys(Context& c, NodeId scores, int64_t past_length) {
+  const int64_t queries = c.dim(scores, 2);
+  const NodeId keys = c.has_arg(6)
+                          ? c.along(c.arg_of_shape(6, {c.dim(scores, 0)}), 0, 4)
+                          : c.scalar(static_cast<double>(past_length + queries), DType::i64);
+  const int64_t left = c.integer("left_window_size", -1);
+  const int64_t right = c.flag("is_causal") ? 0 : c.integer("right_window_size", -1);
+  const auto formula = [&](const Expr& query, const Expr& key, const Expr& count) {
+    const Expr ahead = key - (query + count - static_cast<double>(queries));
+    Expr visible = c.has_arg(6) ? less(key, count) : like(key, 1);
+    if (left >= 0) visible = visible * less_equal(-ahead, Expr::integer(left, DType::i64));
+    if (right >= 0) visible = visible * less_equal(ahead, Expr::integer(right, DType::i64));
+    return visible.cast(DType::boolean);
+  };
+  return c.apply(formula, c.along(c.iota(queries), 0, 2), c.iota(c.dim(scores, 3)), keys);
+}
+
+bool has_windows(const Context& c) {
+  return c.has_arg(6) || c.integer("left_window_size", -1) >= 0 ||
+         c.integer("right_window_size", -1) >= 0;
+}
+
 NodeId apply_masks(Context& c, NodeId scores, int64_t past_length) {
   if (c.has_arg(3)) {
     NodeId mask = c.arg_of_rank(3, 1);
@@ -30,6 +53,7 @@ NodeId apply_masks(Context& c, NodeId scores, int64_t past_length) {
     scores = is_boolean ? keep_scores(c, mask, scores)
                         : c.binary(ScalarOp::add, scores, c.cast(mask, c.dtype(scores)));
   }
+  if (has_windows(c)) return keep_scores(c, visible_keys(c, scores, past_length), scores);
   if (!c.flag("is_causal")) return scores;
   return keep_scores(c, causal_mask(c, c.dim(scores, 2), c.dim(scores, 3), past_length), scores);
 }
@@ -37,7 +61,7 @@ NodeId apply_masks(Context& c, NodeId scores, int64_t past_length) {
 // A row that is wholly masked attends to nothing.
 NodeId masked_softmax(Context& c, NodeId scores) {
   const NodeId weights = softmax_over(c, scores, {3});
-  if (!c.has_arg(3)) return weights;
+  if (!c.has_arg(3) && !has_windows(c)) return weights;
   const auto formula = [](const Expr& weight, const Expr& top) {
     return select(equal(top, -INFINITY), like(weight, 0), weight);
   };
@@ -95,8 +119,9 @@ NodeId rotary_embedding(Context& c) {
 
 Operators attention_operators() {
   return {
-      {"Attention", attention, 6,
-       "is_causal kv_num_heads q_num_heads qk_matmul_output_mode scale softcap softmax_precision"},
+      {"Attention", attention, 7,
+       "is_causal kv_num_heads left_window_size q_num_heads qk_matmul_output_mode "
+       "right_window_size scale softcap softmax_precision"},
       {"RotaryEmbedding", rotary_embedding, 4, "interleaved num_heads rotary_embedding_dim"},
   };
 }

@@ -8,6 +8,32 @@
 namespace systola::onnx_import {
 namespace {
 
+// Where the input's length along a spatial axis is found at run time, zeros lie beyond it, as the
+// padding's would.
+template <NodeId (*Convolve)(Context&), bool Transposed>
+NodeId to_found_length(Context& c) {
+  const NodeId x = c.arg(0);
+  const std::optional<Extent> found = c.extent(x);
+  if (!found || found->axis < 2) return Convolve(c);
+  if (c.has("output_shape") || auto_pad(c).starts_with("SAME"))
+    unsupported("its padding depends on a length that is found at run time");
+  c.replace_arg(0, c.whole(x, 0));
+  const NodeId y = Convolve(c);
+  const Windows windows = declared_windows(c, spatial_sizes(c.shape(c.arg(1))));
+  const graph::WindowAxis& window = windows.axes[found->axis - 2];
+  const auto stride = static_cast<double>(window.stride);
+  const auto added =
+      static_cast<double>(Transposed ? c.dim(y, found->axis) - c.dim(x, found->axis) * window.stride
+                                     : window.pad_before + windows.pads_after[found->axis - 2] -
+                                           extent(window) + window.stride);
+  const auto formula = [&](const Expr& length) {
+    return Transposed ? max(length * stride + added, 0) : max(length + added, 0) / stride;
+  };
+  return c.with_extent(
+      y,
+      {found->axis, stride == 1 && added == 0 ? found->length : c.apply(formula, found->length)});
+}
+
 NodeId conv(Context& c) {
   c.require_float(c.arg(0));
   return convolve(c, c.arg_of_rank(0, 3), c.arg_of_rank(1, 3), c.optional_arg(2));
@@ -20,6 +46,65 @@ NodeId spread_axis(Context& c, NodeId x, int axis, int64_t stride) {
   shape[axis] = checked_mul(shape[axis], stride);
   check_shape(shape);
   return c.reshape(pad_axis(c, insert_axis(c, x, axis + 1), axis + 1, 0, stride - 1), shape);
+}
+
+// Adds up the blocks along one axis. `x` has their taps at `axis`, and their positions after it.
+NodeId fold_axis(Context& c, NodeId x, int axis, const graph::WindowAxis& window, int64_t size) {
+  const int64_t blocks = c.dim(x, axis + 1);
+  const auto placed = [&](NodeId part, int64_t start) {
+    return pad_axis(c, part, axis, start, size - start - c.dim(part, axis));
+  };
+  if (window.dilation == 1 && window.size == window.stride) {
+    Dims shape = c.shape(x);
+    shape.erase(shape.begin() + axis);
+    shape[axis] = blocks * window.size;
+    return placed(c.reshape(move_axis(c, x, axis, axis + 1), shape), -window.pad_before);
+  }
+  std::optional<NodeId> sum;
+  for (int64_t tap = 0; tap < table_size(window.size); ++tap) {
+    const NodeId part = placed(spread_axis(c, select_index(c, x, axis, tap), axis, window.stride),
+                               tap * window.dilation - window.pad_before);
+    sum = sum ? c.binary(ScalarOp::add, *sum, part) : part;
+  }
+  return sum.value();
+}
+
+NodeId col2im(Context& c) {
+  NodeId x = c.arg_of_rank(0, 3, 3);
+  const Dims image = c.integer_values(c.arg_of_rank(1, 1, 1));
+  const Dims block = c.integer_values(c.arg_of_shape(2, {std::ssize(image)}));
+  check_shape(joined({image, block}));
+  const int64_t taps = element_count(block);
+  if (taps == 0 || c.dim(x, 1) % taps != 0)
+    refuse("{} rows are not whole blocks of {}", c.dim(x, 1), shape_text(block));
+  const Windows windows = sliding_windows(c, image, block);
+  x = c.reshape(x, joined({{c.dim(x, 0), c.dim(x, 1) / taps}, block, windows.output}));
+  for (int d = 0, count = static_cast<int>(image.size()); d < count; ++d) {
+    x = fold_axis(c, move_axis(c, x, 2 + count, 3 + d), 2 + d, windows.axes[d], image[d]);
+  }
+  return x;
+}
+
+Nodes causal_conv_with_state(Context& c) {
+  const NodeId x = c.arg_of_rank(0, 3, 3);
+  c.require_float(x);
+  const int64_t channels = c.dim(x, 1);
+  const int64_t length = c.dim(x, 2);
+  const int64_t taps = c.dim(c.arg_of_rank(1, 3, 3), 2);
+  if (taps == 0) refuse("its kernel is empty");
+  const int64_t dilation = c.positive("dilation", 1);
+  const Dims history{c.dim(x, 0), channels, checked_mul(taps - 1, dilation)};
+  const NodeId all = c.concat(
+      {c.has_arg(3) ? c.arg_of_shape(3, history) : c.filled(history, 0, c.dtype(x)), x}, 2);
+  const NodeId state = c.slice(all, 2, length, history[2]);
+  if (c.count(x) == 0) return {x, state};
+  const NodeId weights = c.transpose(c.arg_of_shape(1, {channels, 1, taps}), {2, 1, 0});
+  const NodeId y = move_axis(c,
+                             c.conv(move_axis(c, all, 1, 2), weights, c.optional_arg(2),
+                                    {{}, {{taps, 1, dilation}}, channels}, {length}),
+                             2, 1);
+  if (c.choice("activation", {"none", "silu", "swish"}) == "none") return {y, state};
+  return {c.apply([](const Expr& v) { return v * sigmoid(v); }, y), state};
 }
 
 // From [C, O / groups, kernel...] to the mirrored [kernel..., C / groups, O].
@@ -107,8 +192,11 @@ NodeId convolve(Context& c, NodeId x, NodeId weights, std::optional<NodeId> bias
 
 Operators convolution_operators() {
   return {
-      {"Conv", conv, 3, "auto_pad dilations group kernel_shape pads strides"},
-      {"ConvTranspose", conv_transpose, 3,
+      {"CausalConvWithState", causal_conv_with_state, 4, "activation dilation"},
+      {"Col2Im", col2im, 3, "dilations pads strides"},
+      {"Conv", to_found_length<conv, false>, 3,
+       "auto_pad dilations group kernel_shape pads strides"},
+      {"ConvTranspose", to_found_length<conv_transpose, true>, 3,
        "auto_pad dilations group kernel_shape output_padding output_shape pads strides"},
   };
 }

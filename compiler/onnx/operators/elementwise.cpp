@@ -82,15 +82,11 @@ NodeId sign(Context& c) {
   return c.apply(formula, c.arg(0));
 }
 
-// These two divide out the error made in rounding u, which would swamp a small x.
 NodeId log_1p(Context& c) {
-  const auto formula = [](const Expr& x) {
-    const Expr u = x + 1;
-    return select(max(equal(u, 1), equal(u, INFINITY)), x, log(u) * (x / (u - 1)));
-  };
-  return c.apply(formula, c.arg(0));
+  return c.apply(log_1p_of, c.arg(0));
 }
 
+// As `log_1p_of`.
 NodeId exp_m1(Context& c) {
   const auto formula = [](const Expr& x) {
     const Expr u = exp(x);
@@ -139,18 +135,13 @@ NodeId clip(Context& c) {
   return c.map(x, operands);
 }
 
-// round_mode and saturate concern only 8-bit float types, which are refused.
-NodeId cast_to(Context& c) {
-  const DType to = element_type(c.integer("to"));
-  if (to != DType::f16) return c.cast(c.arg(0), to);
-  return c.apply([](const Expr& x) { return x.cast(DType::f16).cast(DType::f32); }, c.arg(0));
-}
-
-NodeId cast_like(Context& c) {
-  return c.cast(c.arg(0), c.dtype(c.arg(1)));
-}
-
 }  // namespace
+
+// It divides out the error made in rounding u, which would swamp a small x.
+Expr log_1p_of(const Expr& x) {
+  const Expr u = x + 1;
+  return select(max(equal(u, 1), equal(u, INFINITY)), x, log(u) * (x / (u - 1)));
+}
 
 Operators elementwise_operators() {
   using enum ScalarOp;
@@ -170,8 +161,6 @@ Operators elementwise_operators() {
       {"BitwiseNot", bitwise_not},
       {"BitwiseOr", binary<bit_or>, 2},
       {"BitwiseXor", binary<bit_xor>, 2},
-      {"Cast", cast_to, 1, "round_mode saturate to"},
-      {"CastLike", cast_like, 2, "round_mode saturate"},
       {"Ceil", unary<ceil>},
       {"Clip", clip, 3, "max min"},
       {"Cos", unary<cos>},

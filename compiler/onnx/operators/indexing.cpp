@@ -72,17 +72,71 @@ std::optional<ReduceOp> combination(const Context& c) {
   return std::nullopt;
 }
 
+// If the data's length along this axis is found at run time, it becomes an ordinary tensor, and its
+// negative indices count from that length. `applies` is 1 for the indices that are of the axis.
+void index_within_extent(Context& c, int axis, std::optional<NodeId> applies = {}) {
+  const std::optional<Extent> extent = c.extent(c.arg(0));
+  if (!extent || extent->axis != axis) return;
+  c.require_integer(c.arg(1));
+  const auto formula = [](const Expr& given, const Expr& length) {
+    const Expr index = given.cast(DType::i64);
+    return select(less(index, 0), index + length, index);
+  };
+  c.replace_arg(0, c.whole(c.arg(0)));
+  c.replace_arg(
+      1, c.apply(formula, c.arg(1),
+                 applies ? c.binary(ScalarOp::mul, extent->length, *applies) : extent->length));
+}
+
+// The same for tuples that address these axes.
+void tuples_within_extent(Context& c, int64_t first, int64_t end) {
+  const std::optional<Extent> extent = c.extent(c.arg(0));
+  if (!extent || extent->axis < first || extent->axis >= end) return;
+  const auto is_own = [&](const Expr& place) {
+    return equal(place, static_cast<double>(extent->axis - first));
+  };
+  index_within_extent(c, extent->axis, c.apply(is_own, c.iota(end - first)));
+}
+
+// Indices beyond their length may be anything, and so are replaced.
+void clear_spare_indices(Context& c) {
+  if (const auto extent = c.extent(c.arg(1)))
+    c.replace_arg(1, c.with_extent(c.whole(c.arg(1), 0), *extent));
+}
+
+// Updates beyond their length go to a spare element.
+NodeId scatter(Context& c, NodeId data, NodeId positions, NodeId updates) {
+  if (const auto extent = c.extent(data))
+    return c.with_extent(scatter(c, c.whole(data), positions, updates), *extent);
+  if (!c.extent(positions)) return c.scatter(data, positions, updates, combination(c));
+  const int64_t count = c.count(data);
+  const NodeId all =
+      c.scatter(pad_axis(c, c.reshape(data, {count}), 0, 0, 1),
+                c.whole(positions, static_cast<double>(count)), c.whole(updates), combination(c));
+  return c.reshape(c.slice(all, 0, 0, count), c.shape(data));
+}
+
 NodeId gather(Context& c) {
-  return c.gather(c.arg(0), c.arg(1), c.axis(c.arg(0), 0));
+  const int axis = c.axis(c.arg(0), 0);
+  index_within_extent(c, axis);
+  clear_spare_indices(c);
+  return c.gather(c.arg(0), c.arg(1), axis);
 }
 
 NodeId gather_elements_node(Context& c) {
-  return gather_elements(c, c.arg(0), c.arg(1), c.axis(c.arg(0), 0));
+  const int axis = c.axis(c.arg(0), 0);
+  index_within_extent(c, axis);
+  clear_spare_indices(c);
+  // Along another axis, the indices have the same extent.
+  return gather_elements(c, c.extent(c.arg(1)) ? c.whole(c.arg(0)) : c.arg(0), c.arg(1), axis);
 }
 
 NodeId gather_nd(Context& c) {
+  const int64_t batch_axes = c.integer("batch_dims", 0);
+  const int axes = addressed_axes(c, c.arg(0), c.arg_of_rank(1, 1), batch_axes);
+  tuples_within_extent(c, batch_axes, axes);
+  clear_spare_indices(c);
   const NodeId data = c.arg(0);
-  const int axes = addressed_axes(c, data, c.arg_of_rank(1, 1), c.integer("batch_dims", 0));
   const Dims addressed = sizes(c.shape(data), 0, axes);
   const NodeId rows = c.reshape(
       data, joined({{element_count(addressed)}, sizes(c.shape(data), axes, c.rank(data))}));
@@ -90,13 +144,19 @@ NodeId gather_nd(Context& c) {
 }
 
 NodeId scatter_elements(Context& c) {
+  const NodeId data = c.arg(0);
+  index_within_extent(c, c.axis(data, 0));
+  c.replace_arg(0, data);
   const NodeId positions = element_positions(c, c.arg(0), c.arg(1), c.axis(c.arg(0), 0));
-  return c.scatter(c.arg(0), positions, c.arg_of_shape(2, c.shape(c.arg(1))), combination(c));
+  return scatter(c, c.arg(0), positions, c.arg_of_shape(2, c.shape(c.arg(1))));
 }
 
 NodeId scatter_nd(Context& c) {
   const NodeId data = c.arg(0);
   const int axes = addressed_axes(c, data, c.arg_of_rank(1, 1), 0);
+  tuples_within_extent(c, 0, axes);
+  if (const auto extent = c.extent(data); extent && extent->axis >= axes)
+    unsupported("its rows have a length that is found at run time");
   const NodeId rows = tuple_positions(c, sizes(c.shape(data), 0, axes), c.arg(1));
   const Dims row_shape = sizes(c.shape(data), axes, c.rank(data));
   const NodeId updates = c.arg_of_shape(2, joined({c.shape(rows), row_shape}));
@@ -107,7 +167,24 @@ NodeId scatter_nd(Context& c) {
     return min(row, row_count) * Expr::integer(row_size, DType::i64) + column;
   };
   const NodeId positions = c.apply(formula, insert_axis(c, rows, c.rank(rows)), c.iota(row_size));
-  return c.scatter(data, c.reshape(positions, c.shape(updates)), updates, combination(c));
+  return scatter(c, data, c.reshape(positions, c.shape(updates)), updates);
+}
+
+NodeId tensor_scatter(Context& c) {
+  const NodeId cache = c.arg_of_rank(0, 2);
+  const int rank = c.rank(cache);
+  const int axis = c.axis(cache, -2);
+  if (axis == 0) refuse("its axis cannot be the batch's");
+  const NodeId update = c.arg_of_rank(1, rank, rank);
+  const NodeId starts = c.has_arg(2) ? c.along(c.arg_of_shape(2, {c.dim(cache, 0)}), 0, rank)
+                                     : c.scalar(0, DType::i64);
+  const auto formula = [&](const Expr& start, const Expr& step) {
+    if (c.choice("mode", {"linear", "circular"}) == "linear") return start + step;
+    return call(ScalarOp::mod, start + step, Expr::integer(c.dim(cache, axis), DType::i64));
+  };
+  const NodeId places = c.apply(formula, starts, c.along(c.iota(c.dim(update, axis)), axis, rank));
+  return c.scatter(cache, element_positions(c, cache, c.broadcast(places, c.shape(update)), axis),
+                   update, std::nullopt);
 }
 
 NodeId one_hot(Context& c) {
@@ -173,6 +250,7 @@ Operators indexing_operators() {
       {"Scatter", scatter_elements, 3, "axis"},
       {"ScatterElements", scatter_elements, 3, "axis reduction"},
       {"ScatterND", scatter_nd, 3, "reduction"},
+      {"TensorScatter", tensor_scatter, 3, "axis mode"},
       {"Trilu", trilu, 2, "upper"},
   };
 }

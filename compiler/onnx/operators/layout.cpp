@@ -13,7 +13,7 @@ Dims required(const std::optional<Dims>& values, const char* name) {
 }
 
 NodeId identity(Context& c) {
-  return c.arg(0);
+  return c.any_arg(0);
 }
 
 Nodes dropout(Context& c) {
@@ -25,7 +25,8 @@ Nodes dropout(Context& c) {
 
 NodeId reshape(Context& c) {
   const NodeId x = c.arg(0);
-  Dims shape = c.integer_values(c.arg(1));
+  const auto [given, are_found] = c.found_sizes(c.arg(1));
+  Dims shape = given;
   check_rank(std::ssize(shape));
   for (int d = 0; d < std::min<int64_t>(std::ssize(shape), c.rank(x)); ++d) {
     if (shape[d] == 0 && !c.flag("allowzero")) shape[d] = c.dim(x, d);
@@ -37,7 +38,13 @@ NodeId reshape(Context& c) {
     const int64_t others = element_count(shape);
     open = others > 0 && c.count(x) % others == 0 ? c.count(x) / others : -1;
   }
-  return c.reshape(x, shape);
+  const NodeId y = c.reshape(x, shape);
+  const std::optional<Extent> extent = c.extent(y);
+  for (int d = 0; d < c.rank(y); ++d) {
+    if (extent && extent->axis == d ? given[d] > 0 && !are_found[d] : are_found[d])
+      unsupported("it moves elements across an axis whose length is found at run time");
+  }
+  return y;
 }
 
 NodeId flatten(Context& c) {
@@ -76,12 +83,12 @@ NodeId transpose(Context& c) {
 
 NodeId expand(Context& c) {
   const Dims from = c.shape(c.arg(0));
-  Dims shape = c.integer_values(c.arg(1));
+  Dims shape = c.found_sizes(c.arg(1)).most;
   if (shape.size() < from.size()) shape.insert(shape.begin(), from.size() - shape.size(), 1);
   std::transform(from.rbegin(), from.rend(), shape.rbegin(), shape.rbegin(),
                  [](int64_t size, int64_t wanted) { return wanted == 1 ? size : wanted; });
   check_shape(shape);
-  return c.broadcast(c.arg(0), shape);
+  return with_found_size(c, c.broadcast(c.arg(0), shape), c.arg(1));
 }
 
 NodeId tile(Context& c) {
@@ -115,7 +122,10 @@ NodeId slice_axis(Context& c, NodeId x, int axis, int64_t start, int64_t end, in
 NodeId slice(Context& c) {
   NodeId x = c.arg(0);
   const Dims starts = required(c.arg_or_attribute(1, "starts"), "starts");
-  const Dims ends = required(c.arg_or_attribute(2, "ends"), "ends");
+  const auto [ends, are_found] =
+      c.has_arg(2)
+          ? c.found_sizes(c.arg(2))
+          : KnownValues::Sizes{c.integers("ends"), std::vector<bool>(c.integers("ends").size())};
   const size_t count = starts.size();
   const Dims axes = normal_axes(
       c.arg_or_attribute(3, "axes").value_or(axis_range(0, static_cast<int>(count))), c.rank(x));
@@ -124,7 +134,25 @@ NodeId slice(Context& c) {
     refuse("starts, ends, axes and steps must have one length");
   }
   for (size_t i = 0; i < count; ++i) {
-    x = slice_axis(c, x, static_cast<int>(axes[i]), starts[i], ends[i], steps[i]);
+    const auto axis = static_cast<int>(axes[i]);
+    const std::optional<Extent> extent = c.extent(x);
+    if (!are_found[i] && (!extent || extent->axis != axis)) {
+      x = slice_axis(c, x, axis, starts[i], ends[i], steps[i]);
+      continue;
+    }
+    if (starts[i] < 0 || steps[i] < 0 || (extent && extent->axis != axis))
+      unsupported("it counts back from a length that is found at run time");
+    const NodeId end = are_found[i] ? select_index(c, c.arg(2), 0, static_cast<int64_t>(i))
+                                    : c.constant(Tensor::of({}, Dims{ends[i]}));
+    const int64_t step = std::clamp<int64_t>(steps[i], 1, c.dim(x, axis) + 1);
+    const auto length = [&](const Expr& given, const Expr& size) {
+      const Expr wide = given.cast(DType::i64);
+      const Expr last = select(less(wide, 0), max(wide + size, 0), min(wide, size));
+      return (max(last - Expr::integer(starts[i], DType::i64), 0) + static_cast<double>(step - 1)) /
+             static_cast<double>(step);
+    };
+    x = c.with_extent(slice_axis(c, c.whole(x), axis, starts[i], ends[i], steps[i]),
+                      {axis, c.apply(length, end, c.size_of(x, axis))});
   }
   return x;
 }
@@ -158,7 +186,7 @@ Nodes split(Context& c) {
 }
 
 NodeId concat(Context& c) {
-  return c.concat(c.args(), c.axis(c.arg(0)));
+  return join_along(c, c.args(), c.axis(c.arg(0)));
 }
 
 NodeId depth_to_space(Context& c) {
@@ -290,6 +318,35 @@ NodeId pad_axis(Context& c, NodeId x, int axis, int64_t before, int64_t after, d
   befores[axis] = before;
   afters[axis] = after;
   return c.pad(x, befores, afters, value);
+}
+
+NodeId stack(Context& c, const Nodes& parts, int axis) {
+  Nodes raised;
+  for (const NodeId part : parts) {
+    if (axis > c.rank(part)) refuse("its parts differ in rank");
+    raised.push_back(insert_axis(c, part, axis));
+  }
+  return c.concat(raised, axis);
+}
+
+NodeId join_along(Context& c, const Nodes& parts, int axis) {
+  const auto is_cut = [&](NodeId part) { return c.extent(part) && c.extent(part)->axis == axis; };
+  if (std::ranges::none_of(parts, is_cut)) return c.concat(parts, axis);
+  Nodes wholes;
+  for (const NodeId part : parts) wholes.push_back(is_cut(part) ? c.whole(part) : part);
+  const NodeId all = c.concat(wholes, axis);
+  if (c.extent(all)) unsupported("its result would have two lengths that are found at run time");
+  // The rooms' places that count come first in this order.
+  Nodes counted;
+  NodeId length = c.scalar(0, DType::i64);
+  for (const NodeId part : parts) {
+    const NodeId size = c.size_of(part, axis);
+    counted.push_back(
+        c.apply([](const Expr& place, const Expr& end) { return less(place, end).cast(DType::u8); },
+                c.iota(c.dim(part, axis)), size));
+    length = c.binary(ScalarOp::add, length, size);
+  }
+  return c.with_extent(c.gather(all, c.sort(c.concat(counted, 0), 0, true), axis), {axis, length});
 }
 
 Operators layout_operators() {

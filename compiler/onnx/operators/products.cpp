@@ -165,6 +165,21 @@ NodeId einsum(Context& c) {
   return arrange(c, simplify(c, result, labels), labels);
 }
 
+// Each token's weights are gathered, so only the chosen groups cost any work.
+NodeId grouped_matmul(Context& c) {
+  const NodeId tokens = c.arg_of_rank(0, 2, 2);
+  const NodeId groups = c.arg_of_rank(2, 2, 2);
+  c.require_float(tokens);
+  NodeId weights = c.arg_of_rank(1, 3, 3);
+  if (c.flag("transB")) weights = move_axis(c, weights, 1, 2);
+  const NodeId rows = c.reshape(tokens, {c.dim(tokens, 0), 1, 1, c.dim(tokens, 1)});
+  const NodeId y = c.reshape(c.matmul(rows, c.gather(weights, groups, 0)),
+                             joined({c.shape(groups), {c.dim(weights, 2)}}));
+  if (!c.has_arg(3)) return y;
+  return c.binary(ScalarOp::add, y,
+                  c.gather(c.arg_of_shape(3, {c.dim(weights, 0), c.dim(weights, 2)}), groups, 0));
+}
+
 }  // namespace
 
 NodeId matrix_product(Context& c, NodeId a, NodeId b, graph::Product product) {
@@ -205,6 +220,7 @@ Operators product_operators() {
   return {
       {"Einsum", einsum, kVariadic, "equation"},
       {"Gemm", gemm, 3, "alpha beta broadcast transA transB"},
+      {"GroupedMatMul", grouped_matmul, 4, "transB"},
       {"MatMul", matmul, 2},
   };
 }

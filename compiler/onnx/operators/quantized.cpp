@@ -76,10 +76,20 @@ NodeId quantize_linear(Context& c) {
     refuse("output_dtype is {}, but the zero point is {}", name_of(type),
            name_of(c.dtype(c.arg(2))));
   }
-  const NodeId codes = quantized(c, c.arg(0), 1, type, c.integer("axis", 1));
-  if (!c.has_arg(2) || !c.has_nibbles(c.arg(2))) return codes;
-  const double lowest = c.dtype(codes) == DType::i8 ? -8 : 0;
-  return c.apply([&](const Expr& code) { return min(max(code, lowest), lowest + 15); }, codes);
+  const int64_t axis = c.integer("axis", 1);
+  const NarrowType* narrow = c.has_arg(2) ? c.narrow(c.arg(2)) : narrow_type(wanted);
+  if (narrow != nullptr && is_float(narrow->held)) {
+    const auto formula = [&](const Expr& x, const Expr& scale, const Expr& zero) {
+      return rounded_to(*narrow, x.cast(DType::f32) / scale.cast(DType::f32) + zero,
+                        c.flag("saturate", true));
+    };
+    return c.apply(formula, c.arg(0), parameter(c, c.arg(1), c.arg(0), axis),
+                   zero_point(c, 2, c.arg(0), axis, DType::f32));
+  }
+  const NodeId codes = quantized(c, c.arg(0), 1, type, axis);
+  if (narrow == nullptr) return codes;
+  return c.apply([&](const Expr& code) { return clamp(code, narrow->lowest(), narrow->largest()); },
+                 codes);
 }
 
 // Each block gets an axis of its own, along which its scale is broadcast, so that the quantiser
@@ -108,7 +118,14 @@ NodeId dequantize_nibbles(Context& c) {
 NodeId dequantize_linear(Context& c) {
   check_float_attribute(c, "output_dtype");
   if (c.has_nibbles(c.arg(0))) return dequantize_nibbles(c);
-  return dequantized(c, 0, c.integer("axis", 1));
+  const int64_t axis = c.integer("axis", 1);
+  const NodeId x = c.arg(0);
+  if (!is_float(c.dtype(x))) return dequantized(c, 0, axis);
+  const auto formula = [](const Expr& code, const Expr& scale, const Expr& zero) {
+    return (code - zero) * scale;
+  };
+  return c.apply(formula, x, parameter(c, c.arg(1), x, axis),
+                 zero_point(c, 2, x, axis, c.dtype(x)));
 }
 
 Nodes dynamic_quantize_linear(Context& c) {

@@ -217,6 +217,21 @@ Nodes lstm(Context& c) {
   return recurrent_layer(c, {lstm_step, 4, 2, {"Sigmoid", "Tanh", "Tanh"}});
 }
 
+// Its weights are codes, [directions, inputs, gates]. ONNX Runtime also rounds the data and the
+// state to 8 bits at each step, which is left to the device.
+Nodes dynamic_quantize_lstm(Context& c) {
+  for (const int i : {1, 2}) {
+    const NodeId codes = c.arg_of_rank(i, 3, 3);
+    const auto parameter = [&](int at) {
+      const NodeId given = c.arg_of_rank(at, 1, 2);
+      return c.reshape(given, {c.dim(given, 0), 1, c.rank(given) == 2 ? c.dim(given, 1) : 1});
+    };
+    c.replace_arg(
+        i, move_axis(c, c.dequantize(codes, parameter(6 + 2 * i), parameter(7 + 2 * i)), 1, 2));
+  }
+  return lstm(c);
+}
+
 }  // namespace
 
 // No supported activation takes activation_alpha or activation_beta.
@@ -230,6 +245,8 @@ Operators recurrent_operators() {
        "layout"},
       {"RNN", rnn, 6,
        "activation_alpha activation_beta activations clip direction hidden_size layout"},
+      {"com.microsoft.DynamicQuantizeLSTM", dynamic_quantize_lstm, 12,
+       "activation_alpha activation_beta activations clip direction hidden_size input_forget"},
   };
 }
 

@@ -25,6 +25,11 @@ NodeId reduction(Context& c) {
 
 template <ReduceOp Op>
 NodeId plain(Context& c, NodeId x, const Dims& axes) {
+  if (const auto extent = c.extent(x); extent && std::ranges::count(axes, extent->axis) > 0) {
+    constexpr double kExtreme = Op == ReduceOp::max ? -INFINITY : INFINITY;
+    const double extreme = c.dtype(x) == DType::boolean ? kExtreme > 0 : kExtreme;
+    x = c.whole(x, Op == ReduceOp::sum ? 0 : Op == ReduceOp::product ? 1 : extreme);
+  }
   return axes.empty() ? x : c.reduce(x, Op, axes);
 }
 
@@ -64,12 +69,20 @@ NodeId arg_extreme(Context& c) {
 }
 
 Nodes top_k(Context& c) {
-  const NodeId x = c.arg(0);
+  NodeId x = c.arg(0);
   const int axis = c.axis(x, -1);
-  const int64_t k = c.has_arg(1) ? c.integer_value(c.arg(1)) : c.integer("k");
+  const int64_t k =
+      c.has_arg(1) ? c.found_sizes(c.reshape(c.arg(1), {})).most.front() : c.integer("k");
+  if (const auto extent = c.extent(x); extent && extent->axis == axis)
+    x = c.whole(x, c.flag("largest", true) ? -INFINITY : INFINITY);
   if (k < 0 || k > c.dim(x, axis)) refuse("k is {}, but the axis has size {}", k, c.dim(x, axis));
   const NodeId best = c.slice(c.sort(x, axis, c.flag("largest", true)), axis, 0, k);
-  return {gather_elements(c, x, best, axis), best};
+  Nodes results{gather_elements(c, x, best, axis), best};
+  if (!c.has_arg(1) || !c.found_sizes(c.arg(1)).are_found.front()) return results;
+  if (c.extent(best)) unsupported("its result would have two lengths that are found at run time");
+  for (NodeId& result : results)
+    result = c.with_extent(result, {axis, c.cast(c.reshape(c.arg(1), {}), DType::i64)});
+  return results;
 }
 
 template <ReduceOp Op>
@@ -82,9 +95,25 @@ NodeId cumulative(Context& c) {
   return c.flag("reverse") ? reverse_axis(c, x, axis) : x;
 }
 
+// By doubling: each step adds what lies twice as far back.
+NodeId log_cum_sum_exp(Context& c) {
+  NodeId x = c.arg(0);
+  c.require_float(x);
+  const int axis = c.axis(x, 0);
+  const auto log_sum_of = [](const Expr& a, const Expr& b) {
+    const Expr top = max(a, b);
+    return select(equal(abs(top), INFINITY), top, top + log_1p_of(exp(min(a, b) - top)));
+  };
+  for (int64_t back = 1; back < c.dim(x, axis); back *= 2)
+    x = c.apply(log_sum_of, x, pad_axis(c, x, axis, back, -back, -INFINITY));
+  return x;
+}
+
 }  // namespace
 
 NodeId mean_over(Context& c, NodeId x, const Dims& axes) {
+  if (const auto extent = c.extent(x); extent && std::ranges::count(axes, extent->axis) > 0)
+    unsupported("it averages along an axis whose length is found at run time");
   double count = 1;
   for (const int64_t axis : axes) count *= static_cast<double>(c.shape(x)[axis]);
   return c.apply([&](const Expr& total) { return total / count; }, sum(c, x, axes));
@@ -113,6 +142,7 @@ Operators reduction_operators() {
       {"ArgMin", arg_extreme<ReduceOp::min>, 1, "axis keepdims select_last_index"},
       {"CumProd", cumulative<ReduceOp::product>, 2, "exclusive reverse"},
       {"CumSum", cumulative<ReduceOp::sum>, 2, "exclusive reverse"},
+      {"LogCumSumExp", log_cum_sum_exp, 1, "axis"},
       {"ReduceL1", reduction<l1>, 2, kReduce},
       {"ReduceL2", reduction<l2>, 2, kReduce},
       {"ReduceLogSum", reduction<log_sum>, 2, kReduce},

@@ -81,7 +81,7 @@ Decides operand_decision(const Expr& x, int operand, Decides of_result) {
 
 Decides input_decision(const Node& node, Decides of_result) {
   if (node.product() != nullptr) return Decides::nothing;
-  if (node.is<Sort>()) return Decides::tie;
+  if (node.is<Sort>() || node.is<Suppress>()) return Decides::tie;
   const auto* reduce = node.as<Reduce>();
   const auto* scatter = node.as<Scatter>();
   const bool sums = node.is<Scan>() || (reduce != nullptr && reduce->op == ReduceOp::sum) ||

@@ -67,6 +67,7 @@ class Signature {
   void operator()(const Scatter& op) { put(op.combine ? static_cast<int>(*op.combine) : -1); }
   void operator()(const Scan& op) { put(op.op, op.axis); }
   void operator()(const Cache& op) { put(op.axis); }
+  void operator()(const Suppress& op) { put(op.centred); }
   void operator()(const Sort& op) { put(op.axis, op.descending); }
 
  private:

@@ -166,6 +166,13 @@ void write_version_2(ByteWriter& out, const Program& program) {
     put(segment.contents.type(), own->mutable_type());
     if (segment.recipe) put(*segment.recipe, own->mutable_recipe());
   }
+  for (const auto& [name, value] : program.settings) {
+    stored::Setting* own = message.add_settings();
+    own->set_name(name);
+    put(value.type(), own->mutable_type());
+    own->mutable_contents()->assign(reinterpret_cast<const char*>(value.data()),
+                                    value.size_bytes());
+  }
   for (const StateRegion& region : program.state) {
     stored::State* own = message.add_state();
     own->set_name(region.name);
@@ -207,6 +214,12 @@ Program read_version_2(std::string_view contents) {
          program.timing_only ? absent_contents(type)
                              : contents_of(type, in.take(type.size_bytes())),
          own.has_recipe() ? std::make_shared<const Recipe>(get(own.recipe())) : nullptr});
+  }
+  for (const stored::Setting& own : message.settings()) {
+    const TensorType type = get(own.type());
+    if (std::ssize(own.contents()) != type.size_bytes())
+      refuse("setting '{}' is damaged", own.name());
+    program.settings[own.name()] = contents_of(type, own.contents()).get();
   }
   for (const stored::State& own : message.state()) {
     program.state.push_back({own.name(), own.address(), own.size_bytes()});

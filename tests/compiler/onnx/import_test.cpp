@@ -116,7 +116,7 @@ TEST(Structure, FetchImportsOnlyWhatItNeeds) {
 TEST(Unsupported, AllAreListedAtOnceAndBeforeOpenDimensions) {
   TestModel model;
   model.input("x", DType::f32, {1, "width"}).node("com.example.Decode", {"x"}, {"a"});
-  model.node("Relu", {"a"}, {"b"}, {{"leak", 1}}).node("NonZero", {"b"}, {"y"}).output("y");
+  model.node("Relu", {"a"}, {"b"}, {{"leak", 1}}).node("Det", {"b"}, {"y"}).output("y");
   EXPECT_THAT(refusal(model), AllOf(HasSubstr("com.example.Decode"), HasSubstr("'leak'"),
                                     HasSubstr("'y_node'"), Not(HasSubstr("--shape"))));
   const Survey survey = OnnxModel::load(model.save()).survey({});
@@ -127,9 +127,9 @@ TEST(Unsupported, AllAreListedAtOnceAndBeforeOpenDimensions) {
 TEST(Unsupported, ModesAndOutputsAreNamed) {
   TestModel model;
   model.input("x", DType::f32, {2}).node("Gelu", {"x"}, {"y"}, {{"approximate", "quick"}});
-  model.node("Relu", {"x"}, {"a", "extra"}).node("Cast", {"x"}, {"b"}, {{"to", 16}}).output("y");
-  EXPECT_THAT(refusal(model),
-              AllOf(HasSubstr("approximate 'quick'"), HasSubstr("'extra'"), HasSubstr("bfloat16")));
+  model.node("Relu", {"x"}, {"a", "extra"}).node("Cast", {"x"}, {"b"}, {{"to", 14}}).output("y");
+  EXPECT_THAT(refusal(model), AllOf(HasSubstr("approximate 'quick'"), HasSubstr("'extra'"),
+                                    HasSubstr("complex64")));
 }
 
 TEST(Operands, ThatDoNotFitAreRefusedWithTheirNode) {

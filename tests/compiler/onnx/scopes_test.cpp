@@ -90,14 +90,14 @@ TEST(If, TakesTheBranchThatAShapeChooses) {
   EXPECT_THAT(numbers(run(import(model), {counting({1})})), Near({6}));
 }
 
-TEST(If, RefusesAConditionThatVaries) {
+TEST(If, AsksForTheSettingThatDecidesIt) {
   TestModel model;
   model.input("x", DType::boolean, {1}).node("If", {"x"}, {"y"}).output("y", DType::boolean);
   TestModel body;
   body.node("Not", {"x"}, {"r"}).output("r", DType::boolean);
   add_branch(model, "then_branch", body);
   add_branch(model, "else_branch", body);
-  EXPECT_THAT(refusal(model), AllOf(HasSubstr("not a constant"), HasSubstr("y_node")));
+  EXPECT_THAT(refusal(model), AllOf(HasSubstr("--input x=FILE"), HasSubstr("y_node")));
 }
 
 TEST(If, SeesTheNamesOfEveryBranchAroundIt) {
