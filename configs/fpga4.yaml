@@ -1,6 +1,6 @@
 # Fits a Lattice ECP5-85F. `systola synthesize --fpga ecp5-85f --config fpga4` routes it.
 version: 1
-clock_mhz: 75
+clock_mhz: 70
 array: {rows: 4, cols: 4}
 scratchpad: {kib: 32, banks: 4}
 accumulator: {kib: 8}

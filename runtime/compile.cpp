@@ -18,6 +18,7 @@
 #include "runtime/npu/added_instructions.h"
 #include "runtime/npu/backend.h"
 #include "runtime/npu/sparsity.h"
+#include "runtime/streams.h"
 
 namespace systola::runtime {
 namespace {
@@ -42,9 +43,7 @@ class FrontEnd {
  private:
   using SampleSets = std::vector<precision::SampleSet>;
 
-  SampleSets sample_sets(const Resize& resize) {
-    return sets_by_size(made_.inputs.calibration_samples(options_), made_.inputs.specs, resize);
-  }
+  SampleSets sample_sets(const graph::Graph& graph, const Resize& resize);
   PlacedGraph quantize(graph::Graph graph);
   quantize::Calibrated calibrate(const graph::Graph& graph);
   void note_lane_expressions(const PlacedGraph& model);
@@ -66,10 +65,11 @@ graph::Graph FrontEnd::import_model(const Source& source) {
                                     .dims = options_.import.dims,
                                     .random_weights = options_.import.random_weights};
   import.fetch = options_.import.fetch;
+  import.states = options_.import.states;
   import.rounds_to_bfloat16 = options_.quantization() == nullptr;
   import.check_weights = options_.needs_weights();
   const Stopwatch reading;
-  made_.inputs.read(model.inputs(), import, options_);
+  made_.inputs.read(without_states(model.inputs(), import.states), import, options_);
   made_.seconds -= reading.seconds();
   sparse_layer_ = source.sparse_layer;
   has_random_weights_ = source.is_topology ||
@@ -107,11 +107,12 @@ graph::Graph FrontEnd::import_model(const Source& source) {
 PlacedGraph FrontEnd::prepare(graph::Graph graph) {
   emit("import", graph);
   PlacedGraph model{passes::optimize(std::move(graph), std::bind_front(&FrontEnd::emit, this))};
-  made_.inputs.specs = outline_of(model.graph).inputs;
+  made_.inputs.specs = without_states(outline_of(model.graph).inputs);
   if (options_.import.int4_weights) {
     const bool has_samples = options_.has_calibration() || made_.inputs.are_given();
     made_.weight_loss = round_weights(
-        model.graph, has_samples && options_.needs_weights() ? sample_sets(resize_) : SampleSets(),
+        model.graph,
+        has_samples && options_.needs_weights() ? sample_sets(model.graph, resize_) : SampleSets(),
         options_);
     emit("round_weights", model.graph);
   }
@@ -130,6 +131,18 @@ PlacedGraph FrontEnd::prepare(graph::Graph graph) {
   return model;
 }
 
+FrontEnd::SampleSets FrontEnd::sample_sets(const graph::Graph& graph, const Resize& resize) {
+  constexpr size_t kRandomFrames = 16;
+  std::vector<Sample> samples = made_.inputs.calibration_samples(options_);
+  if (!options_.import.states.empty()) {
+    if (samples.size() == 1 && (options_.has_calibration() || made_.inputs.are_given()))
+      refuse("one frame does not show the range of a state; give --calibrate consecutive frames");
+    if (samples.size() == 1) samples.assign(kRandomFrames, Sample(samples.front()));
+    add_states(graph, samples);
+  }
+  return sets_by_size(std::move(samples), outline_of(graph).inputs, resize);
+}
+
 quantize::Calibrated FrontEnd::calibrate(const graph::Graph& graph) {
   const bool has_samples = options_.has_calibration() || made_.inputs.are_given();
   const bool needs_samples = quantize::Structure(graph).needs_samples();
@@ -138,7 +151,7 @@ quantize::Calibrated FrontEnd::calibrate(const graph::Graph& graph) {
         "a program needs samples for its scales: give --calibrate or --input. For cycles alone, "
         "give --timing-only, or --random-weights to calibrate on random data");
   }
-  const SampleSets sets = sample_sets([&](const std::vector<InputSpec>& inputs) {
+  const SampleSets sets = sample_sets(graph, [&](const std::vector<InputSpec>& inputs) {
     const graph::Graph sized = resize_(inputs);
     return passes::for_lanes(options_.import.int4_weights ? passes::round_weights(sized).graph
                                                           : sized);
@@ -166,6 +179,8 @@ PlacedGraph FrontEnd::quantize(graph::Graph graph) {
   }
   std::vector<Stage> stages;
   if (!options_.quantization()->no_host) stages = place(graph, calibration);
+  if (options_.summaries && !options_.import.states.empty())
+    refuse("--state does not go with --summaries or 'quantize'; give the state as an input");
   if (options_.summaries && !stages.empty()) {
     refuse(
         "--summaries needs a model that runs wholly on the NPU, but {}; --fetch can cut it short",
@@ -261,7 +276,7 @@ Compilation load_compiled(const Source& program, const Options& options) {
     made.backend = load_for_npu(std::get<StagedProgram>(program.contents), program.name,
                                 std::get<NpuTarget>(options.target));
   }
-  made.inputs.specs = made.backend->outline().inputs;
+  made.inputs.specs = without_states(made.backend->outline().inputs);
   onnx_import::ImportOptions given;
   std::vector<ValueInfo> declared;
   for (const auto& [name, type] : made.inputs.specs) declared.push_back(ValueInfo::of(name, type));

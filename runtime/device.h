@@ -63,6 +63,8 @@ class Device {
   virtual ~Device() = default;
   // Inputs and outputs have the model's order, shapes and types.
   virtual Inference run(std::span<const Tensor> inputs, const Progress& progress) = 0;
+  // Forgets the state that earlier runs have left.
+  virtual void reset() {}
   // A device with memory of its own takes the state only at its first run, and keeps it. This hands
   // it back, so that the next run takes it afresh.
   virtual void write_back(std::span<Tensor> /*state*/) {}

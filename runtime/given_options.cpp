@@ -96,6 +96,7 @@ std::vector<OptionUse> uses_of(const GivenOptions& given) {
           {"--shape", !given.import.shapes.empty(), "", true},
           {"--dim", !given.import.dims.empty(), "", true},
           {"--fetch", !given.import.fetch.empty(), "", true},
+          {"--state", !given.import.states.empty(), "", true},
           {"--weights", given.import.int4_weights, "", true},
           {"--random-weights", given.import.random_weights, "", true}};
 }

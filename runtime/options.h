@@ -40,6 +40,7 @@ struct ImportOptions {
   std::vector<std::string> fetch;
   bool random_weights = false;
   bool int4_weights = false;
+  std::map<std::string, std::string> states;  // the output that each such input is fed from
 };
 
 struct Quantization {

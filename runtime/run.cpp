@@ -4,13 +4,16 @@
 #include <cmath>
 
 #include "runtime/figures/stopwatch.h"
+#include "runtime/streams.h"
 
 namespace systola::runtime {
 namespace {
 
 std::vector<double> gpu_launch_seconds(const Workload& workload, const Sample& sample,
                                        int repeats) {
-  const auto device = workload.backend().open(DeviceKind::gpu, {.time_kernels = true});
+  const Backend& backend = workload.backend();
+  const auto device = keeping_state(backend.open(DeviceKind::gpu, {.time_kernels = true}),
+                                    backend.outline(), false);
   return median_launch_seconds(repeats, [&] { return device->run(sample, {}).launch_seconds; });
 }
 
@@ -32,6 +35,7 @@ RunResult run(Workload& workload, std::optional<int> repeats) {
   std::vector<std::vector<double>> launch_seconds;
   std::vector<GpuTimes> gpu_times;
   for (int64_t i = 0; i < runs; ++i) {
+    if (i % result.samples == 0) device->reset();
     const Stopwatch stopwatch;
     Inference inference = device->run(samples[i % result.samples], runs == 1 ? progress : nullptr);
     seconds.push_back(stopwatch.seconds());

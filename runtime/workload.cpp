@@ -1,8 +1,10 @@
 #include "runtime/workload.h"
 
+#include "compiler/graph/state_ports.h"
 #include "compiler/onnx/length_outputs.h"
 #include "isa/program/program_file.h"
 #include "runtime/formats/staged_file.h"
+#include "runtime/streams.h"
 
 namespace systola::runtime {
 
@@ -12,19 +14,26 @@ namespace {
 
 class CuttingDevice : public Device {
  public:
-  CuttingDevice(std::unique_ptr<Device> device, const std::vector<std::string>& output_names)
-      : device_(std::move(device)), output_names_(output_names) {}
+  CuttingDevice(std::unique_ptr<Device> device, std::vector<std::string> output_names)
+      : device_(std::move(device)), output_names_(std::move(output_names)) {}
 
   Inference run(std::span<const Tensor> inputs, const Progress& progress) override {
     Inference inference = device_->run(inputs, progress);
     inference.outputs = onnx_import::cut_to_lengths(inference.outputs, output_names_);
     return inference;
   }
+  void reset() override { device_->reset(); }
 
  private:
   std::unique_ptr<Device> device_;
-  const std::vector<std::string>& output_names_;
+  std::vector<std::string> output_names_;
 };
+
+std::vector<std::string> names_without_states(const Outline& outline) {
+  std::vector<std::string> names = outline.output_names;
+  std::erase_if(names, graph::is_next_state);
+  return names;
+}
 
 }  // namespace
 
@@ -68,7 +77,7 @@ Workload::Workload(const Source& source, const GivenOptions& given) {
 }
 
 void Workload::finish() {
-  output_names_ = onnx_import::without_lengths(backend().outline().output_names);
+  output_names_ = onnx_import::without_lengths(names_without_states(backend().outline()));
   for (const std::string& name : backend().outline().output_names) {
     const auto room = onnx_import::BoundOutput::named(name);
     if (!room) continue;
@@ -105,9 +114,10 @@ std::unique_ptr<Device> Workload::open_device(DeviceKind kind, WriteLogging logg
                                                          .logging = logging,
                                                          .waves = run.waves,
                                                          .announce = options_.announce});
-  const std::vector<std::string>& all = backend().outline().output_names;
-  if (all.size() == output_names_.size()) return device;
-  return std::make_unique<CuttingDevice>(std::move(device), all);
+  device = keeping_state(std::move(device), backend().outline(), run.timing_only);
+  std::vector<std::string> names = names_without_states(backend().outline());
+  if (names.size() == output_names_.size()) return device;
+  return std::make_unique<CuttingDevice>(std::move(device), std::move(names));
 }
 
 }  // namespace systola::runtime

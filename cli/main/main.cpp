@@ -162,7 +162,7 @@ void add_compiler_options(CLI::App& command, runtime::GivenOptions& options) {
                    "Refuse rather than place an operator on the host");
   command.add_flag("--no-fusion", options.no_fusion, "Fuse nothing into products and reductions");
   command.add_flag("--assume-sparse", options.assume_sparse,
-                   "With --timing-only, take all weights to have the array's pattern");
+                   "Time all weights as if they had the sparse pattern");
   add_list(command, "--tile", "LAYER=YxXxC[xDEPTH]",
            "Choose the tile of a convolution or matrix product", [&](const std::string& text) {
              const auto [name, sizes] = parse_sizes(text, "--tile", "conv1=8x14x32");
@@ -172,6 +172,13 @@ void add_compiler_options(CLI::App& command, runtime::GivenOptions& options) {
   add_list(command, "--fetch", "TENSOR",
            "Make this tensor an output, and compute only what the outputs need",
            [&](const std::string& text) { options.import.fetch.push_back(text); });
+  add_list(command, "--state", "INPUT=OUTPUT",
+           "Feed this input from that output of the sample before", [&](const std::string& text) {
+             const size_t sign = text.find('=');
+             if (sign == text.npos)
+               refuse("--state takes INPUT=OUTPUT, as in state=stateN, not '{}'", text);
+             options.import.states[text.substr(0, sign)] = text.substr(sign + 1);
+           });
   command.add_flag("--quantized", options.quantized,
                    "On the reference, the CPU or the GPU, run the NPU's quantised graph");
   command.add_flag("--float16", options.float16, "On the CPU or the GPU, store weights as float16");
@@ -295,7 +302,7 @@ void add_generate_options(CLI::App& command, Arguments& arguments) {
   add_running_options(command, arguments);
   for (const char* idle :
        {"--input", "--image-resize", "--image-color", "--image-layout", "--image-mean",
-        "--image-scale", "--shape", "--fetch", "--tuning", "--triple"}) {
+        "--image-scale", "--shape", "--fetch", "--state", "--tuning", "--triple"}) {
     command.remove_option(command.get_option(idle));
   }
   command.get_option("--calibrate")->description("Rows of token ids for quantisation");

@@ -34,6 +34,8 @@ struct CompileOptions {
   // Sees the kernels with their tilings, and the memory map, as text. May be empty.
   std::function<void(std::string_view stage, const std::string& text)> observer;
   Progress progress;
+  // One of several, among which the host hands a stream's state on.
+  bool is_stage = false;
 };
 
 // Reads no weights: the program's constants are lazy. Refuses hardware that is too small for the

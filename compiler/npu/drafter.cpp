@@ -114,6 +114,7 @@ std::optional<Draft> Drafter::draft(const Plan& plan, const tuning::Guide& guide
 Draft Drafter::first_draft(const tuning::Guide& guide) {
   LowerOptions lowering = lower_options(target_.config, options_.fusion);
   lowering.entry = linkage_.entry;
+  lowering.keeps_state = !options_.is_stage;
   lowering.reads_transposed = target_.hardware.find(isa::Semantics::matmul_t) != nullptr;
   while (true) {
     plain_ = lower(graph_, lowering);

@@ -54,6 +54,8 @@ struct ImportOptions {
   bool check_weights = false;
   // False for a graph that will be quantised, which loses far more than such a Cast.
   bool rounds_to_bfloat16 = true;
+  // For each input that is a stream's state, the output that is its next value.
+  std::map<std::string, std::string> states;
 };
 
 // What `inspect` shows: as much as can be imported, and everything that cannot.

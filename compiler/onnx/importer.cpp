@@ -2,10 +2,12 @@
 
 #include <algorithm>
 
+#include "compiler/graph/state_ports.h"
 #include "compiler/onnx/input_types.h"
 #include "compiler/onnx/length_outputs.h"
 #include "compiler/onnx/node_order.h"
 #include "compiler/onnx/operator_table.h"
+#include "core/text.h"
 
 namespace systola::onnx_import {
 namespace {
@@ -44,6 +46,8 @@ class Importer {
     const std::vector<TensorType> types = input_types(file_.inputs, options_);
     for (size_t i = 0; i < types.size(); ++i) {
       const std::string& name = file_.inputs[i].name;
+      if (graph::is_state_input(name))
+        refuse("the name of input '{}' is one that Systola keeps for itself", name);
       within(fmt::format("input '{}'", name), [&] { check_shape(types[i].shape); });
       const TensorType computed{computed_type(types[i].dtype), types[i].shape};
       tensors_[name] = context_.input(name, computed, types[i].dtype);
@@ -85,10 +89,15 @@ class Importer {
     for (const ValueInfo& output : file_.outputs) declared.emplace(output.name, output.dtype);
     for (const std::string& name : options_.fetch) add_output(name, declared[name]);
     if (options_.fetch.empty()) {
-      for (const ValueInfo& output : file_.outputs) add_output(output.name, declared[output.name]);
+      for (const ValueInfo& output : file_.outputs) {
+        if (!is_next_state(output.name)) add_output(output.name, declared[output.name]);
+      }
     }
     for (const auto& [name, length] : lengths_) context_.output(name, length);
-    return context_.finish_import();
+    for (const auto& [input, output] : options_.states) add_next_state(input, output);
+    graph::Graph graph = context_.finish_import();
+    for (const auto& [input, output] : options_.states) make_state(graph, input);
+    return graph;
   }
 
  private:
@@ -110,6 +119,28 @@ class Importer {
     return outputs;
   }
 
+  bool is_next_state(const std::string& output) const {
+    return std::ranges::any_of(options_.states,
+                               [&](const auto& state) { return state.second == output; });
+  }
+
+  void add_next_state(const std::string& input, const std::string& output) {
+    const NodeId next = tensor(output);
+    const TensorType type = context_[tensor(input)].type;
+    if (!Context::is_tensor(next) || context_.extent(next))
+      refuse("'{}' has no fixed shape, and so can be no state", output);
+    if (context_[next].type != type)
+      refuse("the state '{}' is {}, but its next value '{}' is {}", input, type.text(), output,
+             context_[next].type.text());
+    context_.output(graph::next_state_name(graph::state_input_name(input)), next);
+  }
+
+  static void make_state(graph::Graph& graph, const std::string& input) {
+    const auto port = std::ranges::find(graph.inputs, input, &graph::Port::name);
+    *port = {graph::state_input_name(input), graph[port->node].type.dtype, port->node};
+    std::rotate(port, port + 1, graph.inputs.end());
+  }
+
   // An initializer enters the graph at its first use.
   NodeId tensor(const std::string& name) {
     const auto found = tensors_.find(name);
@@ -121,7 +152,7 @@ class Importer {
     const NodeId node = tensor(name);
     if (!Context::is_tensor(node))
       refuse("output '{}' is a sequence or an empty optional; only tensors can be outputs", name);
-    if (is_length_output(name))
+    if (is_length_output(name) || graph::is_next_state(name))
       refuse("the name of output '{}' is one that Systola keeps for itself", name);
     if (const std::optional<Extent> extent = context_.extent(node))
       lengths_[LengthOutput{name, extent->axis}.name()] = extent->length;
@@ -142,11 +173,30 @@ class Importer {
   int64_t subgraph_nodes_ = 0;
 };
 
+// Empty if all are.
+std::vector<std::string> needed_tensors(const OnnxModel::File& file, const ImportOptions& options) {
+  const auto require = [](const std::vector<ValueInfo>& ports, const std::string& name,
+                          const char* kind) {
+    std::vector<std::string> names;
+    std::ranges::transform(ports, std::back_inserter(names), &ValueInfo::name);
+    if (std::ranges::count(names, name) == 0)
+      refuse("--state names '{}', but the model's {} are {}{}", name, kind, join(names),
+             suggestion(name, names));
+  };
+  std::vector<std::string> tensors = options.fetch;
+  for (const auto& [input, output] : options.states) {
+    require(file.inputs, input, "inputs");
+    require(file.outputs, output, "outputs");
+    if (!options.fetch.empty()) tensors.push_back(output);
+  }
+  return tensors;
+}
+
 std::optional<graph::Graph> build(const OnnxModel::File& file, const ImportOptions& options,
                                   std::vector<Unsupported>& unsupported_nodes) {
   // What the table lacks comes first: settling shapes would not help the user.
   std::vector<const OnnxNode*> supported;
-  for (const OnnxNode* node : needed_nodes(file, options.fetch)) {
+  for (const OnnxNode* node : needed_nodes(file, needed_tensors(file, options))) {
     const std::string objection = table_objection(*node);
     if (objection.empty()) {
       supported.push_back(node);

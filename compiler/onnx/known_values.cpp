@@ -190,6 +190,8 @@ Tensor KnownValues::compute(NodeId id) {
 
 Tensor KnownValues::given_value(NodeId input) const {
   const graph::Port& port = *std::ranges::lower_bound(graph_.inputs, input, {}, &graph::Port::node);
+  if (options_.states.contains(port.name))
+    refuse("the state '{}' decides a shape, an attribute or a branch here", port.name);
   const auto given = options_.values.find(port.name);
   if (given == options_.values.end()) {
     throw NeedsInputs(

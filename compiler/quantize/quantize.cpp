@@ -1,4 +1,5 @@
 #include "compiler/quantize/quantize.h"
+#include "compiler/graph/state_ports.h"
 
 #include <algorithm>
 #include <cmath>
@@ -28,8 +29,10 @@ void quantize_input(Quantizer& q, const Port& port) {
       q.builder.input(port.name, {stored_type(type.dtype), type.shape}, port.dtype);
   q.builder.set_origins({port.name});
   const std::optional<Encoding> encoding = q.planned_encoding(port.node, port.node);
-  // A quantisation that the model itself asks for is the NPU's work, not the driver's.
-  const bool by_driver = encoding && encoding->chosen_for != Encoding::kFromModel;
+  // A quantisation that the model itself asks for is the NPU's work, not the driver's. So is that
+  // of a state, which the driver never sees.
+  const bool by_driver =
+      encoding && encoding->chosen_for != Encoding::kFromModel && !is_state_input(port.name);
   q.store(port.node, Formula::of_node(input), by_driver);
   q.builder.set_origins({});
 }

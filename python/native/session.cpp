@@ -152,6 +152,7 @@ void bind_options(nb::module_& module) {
       .def_rw("shapes", &Options::shapes)
       .def_rw("dims", &Options::dims)
       .def_rw("fetch", &Options::fetch)
+      .def_rw("state", &Options::state)
       .def_rw("calibrate", &Options::calibrate)
       .def_rw("precision", &Options::precision)
       .def_rw("max_error", &Options::max_error)
@@ -193,6 +194,13 @@ void bind_runs(nb::module_& module) {
            })
       .def_prop_ro("inputs", [](const Session& self) { return ports_of(self.session.inputs()); })
       .def_prop_ro("outputs", [](const Session& self) { return ports_of(self.session.outputs()); })
+      .def("reset",
+           [](const Session& self) {
+             unlocked([&] {
+               self.session.reset();
+               return 0;
+             });
+           })
       .def("run", run);
   module.def("compile", [](const v1::Model& model, const Options& options, const Tensors& inputs) {
     return bytes_of(unlocked([&] { return compile_program(model, options, inputs_of(inputs)); }));

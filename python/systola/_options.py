@@ -30,6 +30,7 @@ class ModelOptions(HardwareOptions, total=False):
     max_error: float | None
     weights: str | None
     fetch: Sequence[str] | None
+    state: Mapping[str, str] | None
     threads: SupportsIndex | None
     quantized: bool
     float16: bool
@@ -144,6 +145,7 @@ _CONVERSIONS: dict[str, Callable[[Any, str], object]] = {
     "tiles": _by_name(_sizes),
     "dims": _by_name(lambda value, name: count(value, name, least=0)),
     "fetch": names,
+    "state": _by_name(text),
     "threads": lambda value, name: count(value, name, _native.MOST_THREADS),
     **dict.fromkeys(["quantized", "float16", "timing_only", "random_weights"], _flag),
     **dict.fromkeys(["no_host", "no_fusion", "assume_sparse"], _flag),
@@ -181,7 +183,9 @@ def native_options(
             options.calibration_tokens = token_rows(value, name)
         else:
             samples: Any = value
-            options.calibrate_on(calibration_tensors(samples, [port[0] for port in model.inputs]))
+            states: Any = given.get("state") or ()
+            inputs = [port[0] for port in model.inputs if port[0] not in states]
+            options.calibrate_on(calibration_tensors(samples, inputs))
     return options
 
 

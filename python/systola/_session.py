@@ -149,6 +149,10 @@ class Session:
         outputs, figures = self._infer(output_names, input_feed, with_figures(trace, report))
         return Result(outputs=outputs, figures=figures_of(figures))
 
+    def reset(self) -> None:
+        """Begins a new stream: the state is zeros again."""
+        self._session.reset()
+
     def _infer(
         self, output_names: Sequence[str] | None, feed: Feed | None, wanted: _native.Wanted
     ) -> tuple[list[NDArray[Any]], str]:

@@ -1,4 +1,5 @@
 #include "runtime/api/binding.h"
+#include "runtime/streams.h"
 
 #include <algorithm>
 #include <cstdio>
@@ -100,6 +101,7 @@ runtime::GivenOptions bind_any_options(const v1::SessionOptions& options,
   if (!options.technology.empty()) own.run.technology = anchored(options.technology);
   own.import.shapes = options.shapes;
   own.import.dims = options.dims;
+  own.import.states = options.state;
   own.threads = options.threads;
   own.quantized = options.quantized;
   own.float16 = options.float16;
@@ -129,7 +131,8 @@ runtime::GivenOptions bind_any_options(const v1::SessionOptions& options,
   own.import.int4_weights = !options.weights.empty();
   own.inputs.image = internal(options.calibrate_images);
   if (!options.calibration.empty()) {
-    own.quantization.calibration = calibration_of(options.calibration, source.inputs(), own.notify);
+    own.quantization.calibration = calibration_of(
+        options.calibration, runtime::without_states(source.inputs(), options.state), own.notify);
   }
   check(options, own, source);
   return own;

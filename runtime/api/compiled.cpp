@@ -59,6 +59,7 @@ Compiled::Compiled(const runtime::Source& source, runtime::GivenOptions options,
                    const Request& request, const HandWritten::Provider& provider)
     : first_(request),
       workload_(source, with_kernels(with_request(std::move(options), request), provider)),
+      inputs_(runtime::without_states(workload_.backend().outline().inputs)),
       technology_(runtime::technology_of(workload_.options())),
       device_(workload_.open_device()),
       figures_(fixed_figures()) {
@@ -82,8 +83,9 @@ runtime::GivenOptions Compiled::with_kernels(runtime::GivenOptions options,
   return options;
 }
 
-const std::vector<InputSpec>& Compiled::inputs() const {
-  return workload_.backend().outline().inputs;
+void Compiled::reset() const {
+  const std::lock_guard turn(turn_);
+  device_->reset();
 }
 
 v1::Figures Compiled::fixed_figures() const {
@@ -120,8 +122,8 @@ v1::Figures Compiled::fixed_figures() const {
 bool Compiled::serves(const Request& request) const {
   // An input that is none of the program's has decided a shape, and is a constant of it.
   const auto fits = [&](const GivenTensor& given) {
-    const auto input = std::ranges::find(inputs(), given.input, &InputSpec::name);
-    if (input != inputs().end()) return input->type == given.value.type();
+    const auto input = std::ranges::find(inputs_, given.input, &InputSpec::name);
+    if (input != inputs_.end()) return input->type == given.value.type();
     const Tensor* constant = value_of(first_, given.input);
     return constant != nullptr && *constant == given.value;
   };
@@ -150,7 +152,7 @@ runtime::RunResult Compiled::infer(const std::vector<Tensor>& tensors) const {
 v1::Result Compiled::run(const Request& request, const Observer& observer) const {
   const runtime::Options& options = workload_.options();
   std::vector<Tensor> tensors;
-  for (const InputSpec& input : inputs()) {
+  for (const InputSpec& input : inputs_) {
     if (!options.timing_only()) tensors.push_back(*value_of(request, input.name));
   }
   refuse_clipping(workload_.backend(), tensors);

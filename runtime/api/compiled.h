@@ -5,6 +5,7 @@
 
 #include "runtime/api/hand_written.h"
 #include "runtime/api/internals.h"
+#include "runtime/streams.h"
 #include "runtime/workload.h"
 #include "simulator/cost/cost.h"
 
@@ -24,12 +25,13 @@ class Compiled {
            const HandWritten::Provider& provider);
 
   bool serves(const Request& request) const;
+  bool is_stream() const { return runtime::is_stream(workload_.backend()); }
+  void reset() const;
   systola_v1::Result run(const Request& request, const Observer& observer) const;
 
  private:
   runtime::GivenOptions with_kernels(runtime::GivenOptions options,
                                      const HandWritten::Provider& provider);
-  const std::vector<runtime::InputSpec>& inputs() const;
   runtime::RunResult infer(const std::vector<Tensor>& tensors) const;
   // What is the same in every run.
   systola_v1::Figures fixed_figures() const;
@@ -37,6 +39,7 @@ class Compiled {
   HandWritten kernels_;
   Request first_;
   runtime::Workload workload_;
+  std::vector<runtime::InputSpec> inputs_;
   std::optional<sim::Technology> technology_;
   std::unique_ptr<runtime::Device> device_;
   systola_v1::Figures figures_;

@@ -32,14 +32,16 @@ Result pick(Result all, const std::vector<std::string>& names) {
 class Session::State {
  public:
   State(const Model& model, const SessionOptions& options)
-      : inputs(model.inputs()),
-        outputs(model.outputs()),
+      : inputs(published(
+            runtime::without_states(Internals::of(model).source->inputs(), options.state))),
+        outputs(published(
+            runtime::without_states(Internals::of(model).source->outputs(), options.state))),
         source_(Internals::of(model).source),
         held_(Internals::of(model).source),
         file_(Internals::of(model).file),
         name_(held_->name),
         is_program_(held_->model() == nullptr),
-        declared_(held_->inputs()),
+        declared_(runtime::without_states(held_->inputs(), options.state)),
         settings_(held_->settings()),
         options_(bind_options(options, *held_)),
         option_files_(options_),
@@ -50,7 +52,8 @@ class Session::State {
         .shapes = options_.import.shapes,
         .dims = options_.import.dims,
         .random_weights = options_.import.random_weights,
-        .fetch = fetch_};
+        .fetch = fetch_,
+        .states = options.state};
     systola::onnx_import::Survey survey;
     if (!is_program_) survey = held_->model()->survey(import);
     const bool must_wait = survey.needs_inputs || (survey.graph && calibrates_on_inputs());
@@ -72,6 +75,9 @@ class Session::State {
       if (values.contains(name)) declared.push_back(runtime::ValueInfo::of(name, value.type()));
     }
     Request request{fetch_for(tensors), bind_inputs(values, declared, options_)};
+    std::erase_if(request.given, [&](const runtime::GivenTensor& given) {
+      return settings_.contains(given.input) && settings_.at(given.input) == given.value;
+    });
     while (true) {
       std::shared_ptr<const Compiled> program = find(request);
       if (!program) program = compile(request);
@@ -83,6 +89,11 @@ class Session::State {
         request.bound = BoundOutput::room_for(std::min<int64_t>(past.size, INT32_MAX));
       }
     }
+  }
+
+  void reset() {
+    const std::lock_guard turn(compile_mutex_);
+    if (stream_) stream_->reset();
   }
 
   const std::vector<Port> inputs;
@@ -137,6 +148,13 @@ class Session::State {
     if (auto program = find(request)) return program;
     option_files_.refuse_changes(options_);
     auto program = std::make_shared<const Compiled>(*source(), options_, request, kernels_);
+    if (stream_) {
+      refuse(
+          "{}: a stream's state belongs to one program, but this call has other shapes, settings "
+          "or outputs; open another session",
+          name_);
+    }
+    if (program->is_stream()) stream_ = program;
     std::shared_ptr<const Compiled> evicted;
     {
       const std::lock_guard lock(programs_mutex_);
@@ -185,7 +203,8 @@ class Session::State {
 
   std::mutex compile_mutex_;
   std::mutex programs_mutex_;
-  std::shared_ptr<const Compiled> first_;  // for the session's own outputs; it is never dropped
+  std::shared_ptr<const Compiled> first_;   // for the session's own outputs; it is never dropped
+  std::shared_ptr<const Compiled> stream_;  // the only one, if it has a state
   std::list<std::shared_ptr<const Compiled>> later_;  // the most recently used first
 };
 
@@ -202,6 +221,10 @@ const std::vector<Port>& Session::outputs() const {
 
 Result Session::run(const Inputs& inputs, const std::vector<std::string>& tensors) const {
   return Internals::run(*this, inputs, tensors, {});
+}
+
+void Session::reset() const {
+  state_->reset();
 }
 
 Result Internals::run(const Session& session, const Inputs& inputs,

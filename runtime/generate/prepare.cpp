@@ -205,6 +205,7 @@ PlacedGraph prepare_decoder(const Source& source, const DecoderUse& use, const O
   for (const auto& [option, is_given] :
        {std::pair("--shape", !options.import.shapes.empty()),
         std::pair("--fetch", !options.import.fetch.empty()),
+        std::pair("--state", !options.import.states.empty()),
         std::pair("--input", !options.inputs.files.empty()),
         std::pair("--tuning", options.npu() != nullptr && options.npu()->tuning)}) {
     if (is_given) refuse("{} does nothing to a decoder", option);

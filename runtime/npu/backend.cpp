@@ -40,6 +40,7 @@ class StatefulDevice : public Device {
     }
     return open_simulator(kind_, run_, options_)->run(inputs, progress);
   }
+  void reset() override { options_.memory = nullptr; }
 
  private:
   DeviceKind kind_;
@@ -127,7 +128,9 @@ std::unique_ptr<Backend> compile_for_npu(PlacedGraph model, const isa::Hardware&
   for (const isa::Segment& segment : program.constants) {
     if (!target.run.timing_only) segment.contents.get();
   }
-  return npu_backend({std::move(program)});
+  std::optional<isa::Program> stored;
+  if (!program.state.empty()) stored = program;
+  return npu_backend({std::move(program)}, std::move(stored));
 }
 
 std::unique_ptr<Backend> load_for_npu(StagedProgram program, const std::string& name,

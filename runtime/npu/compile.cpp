@@ -70,6 +70,7 @@ isa::Program compile_stages(std::vector<Stage>& stages, const graph::Graph& mode
   for (Stage& stage : stages) {
     if (stage.on_host) continue;
     npu::CompileOptions own = options;
+    own.is_stage = true;
     std::erase_if(own.tiles, [&](const auto& tile) { return !has_product(stage, tile.first); });
     stage.program = compile_never_slower(stage.graph, hardware, own);
     stage.program->timing_only = timing_only;

@@ -36,7 +36,9 @@ def node_cases():
     suite = runner.test_cases["OnnxBackendNodeModelTest"]
     methods = fnmatch.filter(dir(suite), "test_*_cpu")
     # These expect NumPy's own random numbers.
-    methods = [name for name in methods if not fnmatch.fnmatch(name, "test_bernoulli*_expanded_cpu")]
+    methods = [
+        name for name in methods if not fnmatch.fnmatch(name, "test_bernoulli*_expanded_cpu")
+    ]
     return {
         method[len("test_") : -len("_cpu")]: getattr(suite(method), method) for method in methods
     }

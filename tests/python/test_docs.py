@@ -22,6 +22,7 @@ IN_FULL = bool(os.environ.get("SYSTOLA_LONG_TESTS"))
 NEVER = {
     r"--on gpu|^systola-gpu-run": "needs a GPU",
     r"^systola generate.*--prompt ": "needs a trained model and its tokenizer",
+    r"^systola run silero": "needs a trained model",
     r"^systola synthesize": "takes minutes; `scripts/test --silicon` runs its like",
 }
 LONG = {

@@ -81,7 +81,9 @@ def test_a_session_follows_a_setting():
         systola.timing(BY_RATE)
 
 
-@pytest.mark.parametrize(("target", "device"), [("npu", "systemc"), ("cpu", "cpu"), ("gpu", "ptx-sim")])
+@pytest.mark.parametrize(
+    ("target", "device"), [("npu", "systemc"), ("cpu", "cpu"), ("gpu", "ptx-sim")]
+)
 def test_a_program_refuses_another_value_of_its_setting(target, device):
     feed = at_rate(8000)
     program = systola.compile(BY_RATE, target=target, inputs=feed)
@@ -94,7 +96,9 @@ def test_a_program_refuses_another_value_of_its_setting(target, device):
 
 def test_a_setting_outlasts_assembly_and_may_come_with_each_sample(tmp_path, command):
     def call(*words):
-        return subprocess.run([command, *words], cwd=tmp_path, capture_output=True, text=True, check=False)
+        return subprocess.run(
+            [command, *words], cwd=tmp_path, capture_output=True, text=True, check=False
+        )
 
     save(BY_RATE, tmp_path / "m.onnx")
     x = np.stack([at_rate(0)["x"]] * 2)
@@ -109,13 +113,16 @@ def test_a_setting_outlasts_assembly_and_may_come_with_each_sample(tmp_path, com
 
 
 def test_a_branch_on_data_is_not_taken_for_a_setting():
-    model = parsed("""g (float[32] x) => (float[32] y) {
+    model = parsed(
+        """g (float[32] x) => (float[32] y) {
         top = ReduceMax<keepdims = 0>(x)
         is_large = Greater(top, one)
         y = If(is_large) <
             then_branch = a () => (float[32] p) { p = Neg(x) },
             else_branch = b () => (float[32] q) { q = Abs(x) }>
-    }""", one=np.float32(1))
+    }""",
+        one=np.float32(1),
+    )
     with pytest.raises(systola.InputError, match="its condition depends on the data"):
         systola.Session(model, device="reference").run(None, {"x": normal(32)})
 
@@ -144,7 +151,8 @@ def test_a_loop_without_end_is_refused():
 
 
 def test_a_scan_goes_either_way_along_any_axis():
-    model = parsed("""g (float[2, 8] s, float[2, 5, 8] x) => (float[2, 8] last, float[2, 8, 5] y) {
+    model = parsed(
+        """g (float[2, 8] s, float[2, 5, 8] x) => (float[2, 8] last, float[2, 8, 5] y) {
         last, y = Scan<num_scan_inputs = 1, scan_input_axes = [1], scan_input_directions = [1],
             scan_output_axes = [-1], scan_output_directions = [1],
             body = b (float[2, 8] h, float[2, 8] row) => (float[2, 8] next, float[2, 8] out) {
@@ -152,12 +160,15 @@ def test_a_scan_goes_either_way_along_any_axis():
                 next = Add(p, row)
                 out = Relu(next)
             }>(s, x)
-    }""", w=normal(8, 8) / 3)
+    }""",
+        w=normal(8, 8) / 3,
+    )
     assert_runs_everywhere(model, {"s": normal(2, 8), "x": normal(2, 5, 8)})
 
 
 def test_sequences_leave_nothing_for_the_host():
-    model = parsed("""g (float[5, 8] x) => (float[5, 8] y, int64 n) {
+    model = parsed(
+        """g (float[5, 8] x) => (float[5, 8] y, int64 n) {
         rows = SplitToSequence<keepdims = 0>(x)
         first = SequenceAt(rows, zero)
         rest = SequenceErase(rows, zero)
@@ -165,15 +176,27 @@ def test_sequences_leave_nothing_for_the_host():
         mapped = SequenceMap<body = b (float[8] r, float[8] f) => (float[8] o) { o = Mul(r, f) }>(turned, first)
         y = ConcatFromSequence<axis = 0, new_axis = 1>(mapped)
         n = SequenceLength(rest)
-    }""", zero=np.int64(0), back=np.int64(-1))
+    }""",
+        zero=np.int64(0),
+        back=np.int64(-1),
+    )
     assert assert_runs_everywhere(model, {"x": normal(5, 8)}).host_ops == []
 
 
-@pytest.mark.parametrize(("stride", "dilation", "pad"), [(3, 1, 0), (3, 1, 1), (2, 1, 1), (1, 2, 2)])
+@pytest.mark.parametrize(
+    ("stride", "dilation", "pad"), [(3, 1, 0), (3, 1, 1), (2, 1, 1), (1, 2, 2)]
+)
 def test_col2im(stride, dilation, pad):
     blocks = [(size + 2 * pad - 2 * dilation - 1) // stride + 1 for size in (7, 10)]
     x = normal(2, 18, blocks[0] * blocks[1])
-    node = helper.make_node("Col2Im", ["x", "image", "block"], ["y"], strides=[stride] * 2, dilations=[dilation] * 2, pads=[pad] * 4)
+    node = helper.make_node(
+        "Col2Im",
+        ["x", "image", "block"],
+        ["y"],
+        strides=[stride] * 2,
+        dilations=[dilation] * 2,
+        pads=[pad] * 4,
+    )
     ports = [declare("x", "float32", x.shape)], [declare("y", "float32", None)]
     model = model_of([node], *ports, image=np.array([7, 10]), block=np.array([3, 3]))
     model.ir_version = 10
@@ -201,16 +224,26 @@ AFTER_SELECTION = {
 
 
 def selecting(rest):
-    scalars = {"zero": np.int64(0), "one": np.int64(1), "half": np.float32(0.5), "none": np.float32(0)}
+    scalars = {
+        "zero": np.int64(0),
+        "one": np.int64(1),
+        "half": np.float32(0.5),
+        "none": np.float32(0),
+    }
     vectors = {"zeros": [0], "ones": [1], "fours": [4], "minus": [-1], "twos": [2, 2]}
-    model = parsed(f"""g (float[12, 4] x) => (float y) {{
+    model = parsed(
+        f"""g (float[12, 4] x) => (float y) {{
         score = Gather<axis = 1>(x, zero)
         is_kept = Greater(score, none)
         found = NonZero(is_kept)
         places = Transpose(found)
         kept = GatherND(x, places)
         {rest}
-    }}""", w=normal(4, 3), **scalars, **vectors)
+    }}""",
+        w=normal(4, 3),
+        **scalars,
+        **vectors,
+    )
     model.graph.output[0].type.tensor_type.ClearField("shape")
     return model
 
@@ -268,8 +301,14 @@ SPEAKER = parsed(
         b = ConvTranspose<strides = [4], pads = [1, 1]>(a, w)
         y = Conv<strides = [3], pads = [1, 1]>(b, u)
     }""",
-    ones=np.ones((8, 1), np.float32), zero=np.int64(0), one=np.int64(1), pitches=normal(1, 4, 1) / 9,
-    v=normal(6, 4, 3), bias=normal(6), w=normal(6, 3, 6), u=normal(2, 3, 3),
+    ones=np.ones((8, 1), np.float32),
+    zero=np.int64(0),
+    one=np.int64(1),
+    pitches=normal(1, 4, 1) / 9,
+    v=normal(6, 4, 3),
+    bias=normal(6),
+    w=normal(6, 3, 6),
+    u=normal(2, 3, 3),
 )
 
 
@@ -301,9 +340,14 @@ def test_a_program_has_the_cycles_of_its_bound_and_refuses_more():
 
 @pytest.mark.parametrize("seed", range(6))
 def test_suppression_of_random_boxes(seed):
-    model = parsed(f"""g (float[2, 40, 4] boxes, float[2, 3, 40] scores) => (int64[N, 3] y) {{
+    model = parsed(
+        f"""g (float[2, 40, 4] boxes, float[2, 3, 40] scores) => (int64[N, 3] y) {{
         y = NonMaxSuppression<center_point_box = {seed % 2}>(boxes, scores, most, overlap, least)
-    }}""", most=[2**62 if seed < 3 else 5], overlap=np.float32([0.1 * seed]), least=np.float32([0.3]))
+    }}""",
+        most=[2**62 if seed < 3 else 5],
+        overlap=np.float32([0.1 * seed]),
+        least=np.float32([0.3]),
+    )
     feed = {"boxes": np.abs(normal(2, 40, 4)), "scores": normal(2, 3, 40)}
     assert assert_runs_everywhere(model, feed).host_cycles > 0
 
@@ -322,7 +366,14 @@ def test_every_value_tie_and_neighbour_of_a_narrow_float(name, device):
     narrow = values_of(name)
     exact = narrow.astype(np.float32)
     ties = ((exact[1:].astype(np.float64) + exact[:-1]) / 2).astype(np.float32)
-    x = np.concatenate([exact, ties, *(np.nextafter(ties, np.float32(to)) for to in (0, np.inf)), np.float32([1e30, -np.inf, 3.4e38])])
+    x = np.concatenate(
+        [
+            exact,
+            ties,
+            *(np.nextafter(ties, np.float32(to)) for to in (0, np.inf)),
+            np.float32([1e30, -np.inf, 3.4e38]),
+        ]
+    )
     to = helper.np_dtype_to_tensor_dtype(narrow.dtype)
     nodes = [
         helper.make_node("Cast", ["x"], ["n"], to=to, saturate=0),
@@ -338,13 +389,16 @@ def test_every_value_tie_and_neighbour_of_a_narrow_float(name, device):
 
 def test_a_bfloat16_model_costs_what_its_float_original_does():
     def model(element, dtype):
-        return parsed(f"""g ({element}[8, 64] x) => ({element}[8, 64] y) {{
+        return parsed(
+            f"""g ({element}[8, 64] x) => ({element}[8, 64] y) {{
             p = MatMul(x, w)
             f = Cast<to = 1>(p)
             s = Softmax(f)
             n = Cast<to = {getattr(TensorProto, element.upper())}>(s)
             y = MatMul(n, w)
-        }}""", w=w.astype(dtype))
+        }}""",
+            w=w.astype(dtype),
+        )
 
     w, x = (normal(*shape).astype(ml_dtypes.bfloat16) / 2 for shape in [(64, 64), (8, 64)])
     narrow, wide = model("bfloat16", ml_dtypes.bfloat16), model("float", np.float32)
@@ -355,18 +409,26 @@ def test_a_bfloat16_model_costs_what_its_float_original_does():
 
 def test_fp8_quantisation_stays_on_the_npu():
     fp8 = ml_dtypes.float8_e4m3fn
-    model = parsed("""g (float[8, 32] x) => (float[8, 16] y) {
+    model = parsed(
+        """g (float[8, 32] x) => (float[8, 16] y) {
         q = QuantizeLinear(x, s, zero)
         d = DequantizeLinear(q, s, zero)
         w = DequantizeLinear<axis = 1>(codes, scales)
         y = MatMul(d, w)
-    }""", s=np.float32(0.005), zero=np.zeros((), fp8), codes=(50 * normal(32, 16)).astype(fp8), scales=np.abs(normal(16)) / 50)
+    }""",
+        s=np.float32(0.005),
+        zero=np.zeros((), fp8),
+        codes=(50 * normal(32, 16)).astype(fp8),
+        scales=np.abs(normal(16)) / 50,
+    )
     options = onnxruntime.SessionOptions()
     options.graph_optimization_level = onnxruntime.GraphOptimizationLevel.ORT_DISABLE_ALL
     feed = {"x": normal(8, 32)}
     expected = onnxruntime.InferenceSession(model.SerializeToString(), options).run(None, feed)
     assert_close(systola.Session(model, device="cpu").run(None, feed), expected)
-    assert_close(systola.Session(model, calibrate=feed, no_host=True).run(None, feed), expected, 0.03)
+    assert_close(
+        systola.Session(model, calibrate=feed, no_host=True).run(None, feed), expected, 0.03
+    )
 
 
 @pytest.mark.parametrize("indices", [[1, 5], [[0, 1], [1, 2]]])
@@ -384,17 +446,32 @@ def test_a_sparse_initializer(indices):
 
 
 def qonnx(domain, nodes, x, **constants):
-    made = [helper.make_node(op, inputs.split(), [output], domain="" if op == "MatMul" else domain, **more) for op, inputs, output, more in nodes]
+    made = [
+        helper.make_node(
+            op, inputs.split(), [output], domain="" if op == "MatMul" else domain, **more
+        )
+        for op, inputs, output, more in nodes
+    ]
     ports = [declare("x", "float32", x.shape)], [declare("y", "float32", None)]
     return model_of(made, *ports, **{name: np.float32(value) for name, value in constants.items()})
 
 
-@pytest.mark.parametrize("domain", ["qonnx.custom_op.general", "onnx.brevitas", "finn.custom_op.general"])
+@pytest.mark.parametrize(
+    "domain", ["qonnx.custom_op.general", "onnx.brevitas", "finn.custom_op.general"]
+)
 @pytest.mark.parametrize("bits", [1, 2, 4, 8])
 def test_qonnx_keeps_its_scales_and_widths(domain, bits):
     x, w, steps = normal(4, 256), normal(256, 64), 2.0 ** RANDOM.integers(-3, 0, 64)
-    weights = ("BipolarQuant", "w steps", "b", {}) if bits == 1 else ("Quant", "w steps zero bits", "b", {"narrow": 1})
-    nodes = [("Quant", "x step zero three", "a", {"signed": 0}), weights, ("MatMul", "a b", "y", {})]
+    weights = (
+        ("BipolarQuant", "w steps", "b", {})
+        if bits == 1
+        else ("Quant", "w steps zero bits", "b", {"narrow": 1})
+    )
+    nodes = [
+        ("Quant", "x step zero three", "a", {"signed": 0}),
+        weights,
+        ("MatMul", "a b", "y", {}),
+    ]
     model = qonnx(domain, nodes, x, w=w, steps=steps, step=0.25, zero=0, three=3, bits=bits)
     most = 2 ** (bits - 1) - 1
     codes = np.where(w < 0, -1, 1) if bits == 1 else np.round(w / steps).clip(-most, most)
@@ -408,26 +485,47 @@ def test_qonnx_keeps_its_scales_and_widths(domain, bits):
 @pytest.mark.parametrize(
     ("node", "formula"),
     [
-        (("Quant", "x step three three", {"rounding_mode": "FLOOR"}), lambda x: (np.floor(4 * x + 3).clip(-4, 3) - 3) / 4),
+        (
+            ("Quant", "x step three three", {"rounding_mode": "FLOOR"}),
+            lambda x: (np.floor(4 * x + 3).clip(-4, 3) - 3) / 4,
+        ),
         (("Quant", "x step three eight", {}), lambda x: (np.round(4 * x + 3) - 3) / 4),
-        (("Quant", "x step half eight", {"rounding_mode": "ceil"}), lambda x: (np.ceil(4 * x + 0.5) - 0.5) / 4),
+        (
+            ("Quant", "x step half eight", {"rounding_mode": "ceil"}),
+            lambda x: (np.ceil(4 * x + 0.5) - 0.5) / 4,
+        ),
         (("BipolarQuant", "x step", {}), lambda x: np.where(x < 0, -0.25, 0.25)),
         (("Trunc", "x step zero five three", {}), lambda x: np.floor(np.round(4 * x) / 4) / 4),
-        (("Trunc", "x step zero eight half three", {}), lambda x: np.floor(np.round(4 * x) / 2).clip(-4, 3) / 2),
+        (
+            ("Trunc", "x step zero eight half three", {}),
+            lambda x: np.floor(np.round(4 * x) / 2).clip(-4, 3) / 2,
+        ),
     ],
 )
 def test_qonnx_roundings(node, formula):
     x = np.arange(-48, 48, dtype=np.float32) / 16
     numbers = {"step": 0.25, "zero": 0, "half": 0.5, "three": 3, "five": 5, "eight": 8}
     model = qonnx("qonnx.custom_op.general", [(node[0], node[1], "y", node[2])], x, **numbers)
-    np.testing.assert_array_equal(systola.Session(model, device="cpu").run(None, {"x": x})[0], formula(x))
+    np.testing.assert_array_equal(
+        systola.Session(model, device="cpu").run(None, {"x": x})[0], formula(x)
+    )
 
 
 @pytest.mark.parametrize("scales", [(2,), (2, 32)])
 def test_onnx_runtimes_dynamic_lstm(scales):
-    codes = {name: RANDOM.integers(-127, 128, (2, depth, 32), np.int8) for name, depth in [("w", 6), ("r", 8)]}
+    codes = {
+        name: RANDOM.integers(-127, 128, (2, depth, 32), np.int8)
+        for name, depth in [("w", 6), ("r", 8)]
+    }
     inputs = ["x", "w", "r", "b", "", "", "", "", "s", "z", "s", "z"]
-    node = helper.make_node("DynamicQuantizeLSTM", inputs, ["y"], domain="com.microsoft", hidden_size=8, direction="bidirectional")
+    node = helper.make_node(
+        "DynamicQuantizeLSTM",
+        inputs,
+        ["y"],
+        domain="com.microsoft",
+        hidden_size=8,
+        direction="bidirectional",
+    )
     ports = [declare("x", "float32", [5, 1, 6])], [declare("y", "float32", None)]
     s = np.float32(RANDOM.uniform(0.002, 0.004, scales))
     model = model_of([node], *ports, **codes, b=normal(2, 64), s=s, z=np.zeros(scales, np.int8))
@@ -445,7 +543,9 @@ def test_random_numbers_have_their_distribution_and_repeat():
         v = RandomUniformLike<low = -1.0, high = 5.0, seed = 2.0>(x)
     }""")
     feed = {"x": np.zeros(20000, np.float32)}
-    (n, u, v), again = (systola.Session(model, device=on).run(None, feed) for on in FLOAT_DEVICES[:2])
+    (n, u, v), again = (
+        systola.Session(model, device=on).run(None, feed) for on in FLOAT_DEVICES[:2]
+    )
     np.testing.assert_array_equal([n, u, v], again)
     assert (n.mean(), n.std(), u.mean(), u.std()) == pytest.approx((3, 2, 2, 3**0.5), abs=0.05)
     assert -1 <= u.min() < u.max() <= 5

@@ -66,7 +66,10 @@ def test_a_topologys_ratio_counts(tmp_path):
 @pytest.mark.parametrize(
     ("options", "cause"),
     [
-        ({"settings": {"array.sparsity": "2:4", "array.dataflow": "input"}}, "needs array.dataflow"),
+        (
+            {"settings": {"array.sparsity": "2:4", "array.dataflow": "input"}},
+            "needs array.dataflow",
+        ),
         ({"settings": {"array.sparsity": "2:4", "array.rows": 5}}, "must be even"),
         ({"settings": {"array.dataflow": "output", "disable": "shadow_weights"}}, "only a weight"),
         ({"settings": {"dram.device": "hbm2", "dram.latency": 3}}, "dram.latency"),
@@ -95,7 +98,9 @@ def test_cores_share_the_work_and_each_is_shown(tmp_path):
 
 def test_cores_that_do_not_pay_are_left_idle():
     model = ROOT / "examples/sizing/anomaly.onnx"
-    assert systola.timing(model, settings={"cores": 16}).cycles < 1.02 * systola.timing(model).cycles
+    assert (
+        systola.timing(model, settings={"cores": 16}).cycles < 1.02 * systola.timing(model).cycles
+    )
 
 
 def test_a_device_has_its_own_clock_and_energy(tmp_path):
@@ -164,8 +169,12 @@ def test_the_rtl_runs_a_compiled_model_on_several_cores(rtl_cache):
     """The design is one that the C++ tests build."""
     sizes = {"array.rows": 5, "array.cols": 3, "vector.lanes": 1, "scratchpad.kib": 8}
     system = {"scratchpad.banks": 4, "accumulator.kib": 1, "array.dataflow": "output", "cores": 3}
-    program = systola.compile(DIGITS, calibrate=CALIBRATION, config="tiny8", settings=sizes | system)
-    model, rtl = (systola.Session(program, device=on).profile(None, FEED) for on in ("systemc", "rtl"))
+    program = systola.compile(
+        DIGITS, calibrate=CALIBRATION, config="tiny8", settings=sizes | system
+    )
+    model, rtl = (
+        systola.Session(program, device=on).profile(None, FEED) for on in ("systemc", "rtl")
+    )
     np.testing.assert_array_equal(model.outputs[0], rtl.outputs[0])
     assert model.figures.cores == rtl.figures.cores
     assert all(core["engines"]["matrix"]["instructions"] for core in rtl.figures.cores)

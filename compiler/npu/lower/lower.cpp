@@ -3,6 +3,7 @@
 #include <algorithm>
 #include <set>
 
+#include "compiler/graph/state_ports.h"
 #include "compiler/npu/decoder.h"
 #include "compiler/npu/lower/masked_rows.h"
 #include "compiler/npu/lower/movement.h"
@@ -56,11 +57,14 @@ class Lowering {
   }
 
   KernelList run() {
-    for (const Port& port : graph_.inputs) bind_input(port);
+    for (const Port& port : graph_.inputs) keeps(port) ? bind_state(port) : bind_input(port);
     for (NodeId id = 0; id < graph_.size(); ++id) {
       within("the NPU cannot run " + describe(graph_[id]), [&] { lower_node(id); });
     }
-    for (const Port& port : graph_.outputs) bind_output(port);
+    for (const Port& port : graph_.outputs) {
+      if (!states_.contains(port.name)) bind_output(port);
+    }
+    update_states();
     // The driver may write and read these at any time.
     for (const auto* ports : {&list_.inputs, &list_.outputs}) {
       for (const PortPlace& port : *ports) {
@@ -78,6 +82,36 @@ class Lowering {
              .address = place.layout.offset * size_bytes(place.type),
              .strides = place.layout.broadcast(place.layout.shape).strides},
             place.buffer};
+  }
+
+  bool keeps(const Port& input) const { return options_.keeps_state && is_state_input(input.name); }
+
+  void bind_state(const Port& port) {
+    const Operand place = states_[next_state_name(port.name)] = placement_.of(port.node);
+    list_.buffers[place.buffer].name = port.name;
+    list_.buffers[place.buffer].is_state = true;
+  }
+
+  // A next value that is part of some state is first copied aside.
+  void update_states() {
+    std::vector<std::pair<NodeId, CopyKernel>> updates;
+    for (const Port& port : graph_.outputs) {
+      const TensorType& type = graph_[port.node].type;
+      if (!states_.contains(port.name) || type.count() == 0) continue;
+      Operand next = placement_.of(port.node);
+      if (next.type != states_[port.name].type)
+        refuse("the NPU cannot keep the {} as {}", port.name, type.text());
+      if (list_.buffers[next.buffer].is_state) {
+        const Operand aside = placement_.new_buffer(port.name, type);
+        add({port.node}, CopyKernel{{{std::exchange(next, aside), aside}}});
+      }
+      updates.emplace_back(port.node, CopyKernel{{{next, states_[port.name]}}});
+    }
+    for (auto& [node, copy] : updates) {
+      placement_.keep_alive(copy.pieces.front().from);
+      placement_.keep_alive(copy.pieces.front().to);
+      add({node}, std::move(copy));
+    }
   }
 
   void bind_input(const Port& port) {
@@ -99,7 +133,8 @@ class Lowering {
     const Node& node = graph_[port.node];
     const Buffer& buffer = list_.buffers[place.buffer];
     const Dims strides = place.layout.broadcast(place.layout.shape).strides;
-    const bool whole = !buffer.constant && buffer.lifetime.size_bytes == node.type.size_bytes() &&
+    const bool whole = !buffer.constant && !buffer.is_state &&
+                       buffer.lifetime.size_bytes == node.type.size_bytes() &&
                        std::ranges::equal(strides, node.type.shape, [](auto stride, auto size) {
                          return stride > 0 || size == 1;
                        });
@@ -272,6 +307,7 @@ class Lowering {
   KernelList list_;
   Placement placement_;
   const RunTimeAxes run_time_axes_;
+  std::map<std::string, Operand> states_;  // by the output that is its next value
 };
 
 }  // namespace

@@ -17,6 +17,7 @@ struct LowerOptions {
   const decoder::Entry* entry = nullptr;
   bool reads_transposed = true;
   int64_t most_kept_weights = 0;  // of each 4, for the array to skip the others
+  bool keeps_state = true;        // a stream's state is the program's own, and no port
 };
 
 // Those that suit some hardware.

@@ -281,6 +281,7 @@ struct SessionOptions {
   std::optional<int64_t> context{};
   std::vector<Tokens> calibration_tokens{};  // in place of `calibrate`
   bool assume_sparse = false;
+  std::map<std::string, std::string> state{};  // as `--state`: for each such input, its output
 };
 
 // The figures of one inference. Each is absent on a device that does not give it.
@@ -341,6 +342,8 @@ class Session {
   // Gives all outputs, or else the named tensors. Other tensors than the session's outputs, and
   // inputs of other shapes, are compiled for when they are first asked for.
   Result run(const Inputs& inputs, const std::vector<std::string>& tensors = {}) const;
+  // Begins a new stream: the state is zeros again.
+  void reset() const;
 
  private:
   friend Internals;
