@@ -26,6 +26,7 @@ void check_generate_arguments(const Arguments& arguments, const runtime::GivenOp
     refuse("--prompt-length needs --timing-only: it gives no tokens");
   }
   if (own.score && options.run.timing_only) refuse("--timing-only computes no values for --score");
+  if (own.score && !options.inputs.files.empty()) refuse("--score takes no --input");
   if (own.score && own.tokens) refuse("--score generates nothing, so it takes no --tokens");
   if ((own.sampling.temperature || own.sampling.top_k) && (own.score || options.run.timing_only)) {
     refuse("--temperature and --top-k do nothing with {}", own.score ? "--score" : "--timing-only");
@@ -67,6 +68,7 @@ void generate(const Arguments& arguments) {
                                       : Dims(*own.prompt_length);
     request.tokens = own.tokens.value_or(request.tokens);
     request.sampling = own.sampling;
+    request.source = given_source(options);
     if (tokenizer) request.stop_tokens = tokenizer->ends;
     request.on_token = [&, is_first = true](int64_t token) mutable {
       const std::string piece =

@@ -300,11 +300,11 @@ void add_generate_options(CLI::App& command, Arguments& arguments) {
   command.add_option("--top-k", own.sampling.top_k, "Draw from only the best K")->type_name("K");
   command.add_option("--seed", own.sampling.seed, "Of the draws; by default 0")->type_name("N");
   add_running_options(command, arguments);
-  for (const char* idle :
-       {"--input", "--image-resize", "--image-color", "--image-layout", "--image-mean",
-        "--image-scale", "--shape", "--fetch", "--state", "--tuning", "--triple"}) {
+  for (const char* idle : {"--image-resize", "--image-color", "--image-layout", "--image-mean",
+                           "--image-scale", "--fetch", "--state", "--tuning", "--triple"}) {
     command.remove_option(command.get_option(idle));
   }
+  command.get_option("--input")->description("For an encoder-decoder, the encoder's output");
   command.get_option("--calibrate")->description("Rows of token ids for quantisation");
 }
 

@@ -12,14 +12,7 @@ namespace {
 
 using namespace graph;
 
-std::vector<bool> find_downstream(const Graph& graph, NodeId source) {
-  std::vector<bool> found(graph.size());
-  for (NodeId id = 0; id < graph.size(); ++id) {
-    found[id] = id == source ||
-                std::ranges::any_of(graph[id].inputs, [&](NodeId i) -> bool { return found[i]; });
-  }
-  return found;
-}
+constexpr size_t kTokenInputs = 2;
 
 // Each node is made for all the tokens if a Cache needs it, and for the last if the scores do.
 class Resizer {
@@ -31,16 +24,19 @@ class Resizer {
         axes_(graph.size()),
         for_all_(graph.size()),
         for_last_(graph.size()) {
-    for (const Port& port : graph.inputs) axes_[port.node] = SequenceAxis{};
+    for (const Port& port : std::span(graph.inputs).first(kTokenInputs))
+      axes_[port.node] = SequenceAxis{};
     trace_axis(graph, from_, false, axes_);
   }
 
   Entry run() {
     find_needs();
-    for (const Port& port : graph_.inputs) {
+    for (const Port& port : std::span(graph_.inputs).first(kTokenInputs)) {
       all_[port.node] = note(out_.input(port.name, {DType::i32, {tokens_}}), port.node, tokens_);
     }
     if (tokens_ > 1) last_index_ = out_.input(kLast, {DType::i32, {1}});
+    for (const Port& port : std::span(graph_.inputs).subspan(kTokenInputs))
+      all_[port.node] = out_.input(port.name, graph_[port.node].type);
     for (NodeId id = 0; id < graph_.size(); ++id) {
       if (for_all_[id] && !graph_[id].is<Input>()) all_[id] = add(id, tokens_);
       if (for_last_[id]) last_[id] = add(id, 1);

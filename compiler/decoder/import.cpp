@@ -6,6 +6,8 @@
 #include <numeric>
 
 #include "compiler/decoder/incremental.h"
+#include "compiler/decoder/sequence_axis.h"
+#include "compiler/passes/rewriter.h"
 #include "compiler/passes/rewrites/dead_code.h"
 
 namespace systola::decoder {
@@ -68,6 +70,39 @@ Tensor companion(const ValueInfo& input, const ValueInfo& ids, int64_t context) 
   return Tensor::of(shape, positions).cast(*input.dtype);
 }
 
+// Of an encoder-decoder, the branch without a past is imported, since it alone has a causal mask
+// and reads the source. Its outputs show what the other would append to.
+graph::Graph with_empty_pasts(const graph::Graph& whole, graph::NodeId ids, int64_t context) {
+  const std::vector<bool> of_tokens = graph::find_downstream(whole, ids);
+  const std::vector<graph::Uses> uses = graph::find_uses(whole);
+  std::map<graph::NodeId, int> presents;  // with their axes
+  for (const graph::Port& port : whole.outputs) {
+    const Dims& shape = whole[port.node].type.shape;
+    if (port.name.find("present") == std::string::npos || !of_tokens[port.node] ||
+        shape.size() < 3 || shape.end()[-2] != context)
+      continue;
+    // An exporter may have given attention a transposition of its own.
+    graph::NodeId node = port.node;
+    SequenceAxis at{static_cast<int>(shape.size()) - 2};
+    for (size_t passed = 0; whole[node].is<graph::View>() && uses[node].readers.size() == passed;
+         passed = 1) {
+      at = axis_in_input(whole, whole[node], 0, at, context).value_or(at);
+      node = whole[node].inputs[0];
+    }
+    presents[node] = at.axis;
+  }
+  return passes::rewrite(
+      whole, [&](passes::Rewriter& out, graph::NodeId old) -> std::optional<graph::NodeId> {
+        if (!presents.contains(old)) return std::nullopt;
+        const graph::Node& node = whole[old];
+        TensorType empty = node.type;
+        empty.shape.at(presents[old]) = 0;
+        const graph::NodeId past = out.input(fmt::format("empty past {}", old), empty);
+        return out.add(graph::Concat{presents[old]},
+                       {past, out.add(node.op, out.mapped_inputs(old), node.type)}, node.type);
+      });
+}
+
 // The first output that has a row for each token.
 graph::NodeId find_scores(const graph::Graph& graph, int64_t context) {
   for (const graph::Port& port : graph.outputs) {
@@ -97,15 +132,26 @@ void check_tables(const graph::Graph& graph, int64_t context) {
 
 }  // namespace
 
+std::optional<ValueInfo> source_input(const onnx_import::OnnxModel& model) {
+  for (const ValueInfo& input : model.inputs()) {
+    if (input.dtype && is_float(*input.dtype) && input.dims && input.dims->size() == 3 &&
+        mentions(input, "encoder") && !mentions(input, "past"))
+      return input;
+  }
+  return std::nullopt;
+}
+
 bool resembles_decoder(const onnx_import::OnnxModel& model) {
   const std::vector<ValueInfo> inputs = model.inputs();
-  return find_ids(inputs) != nullptr && std::ranges::any_of(inputs, is_past);
+  return find_ids(inputs) != nullptr &&
+         (std::ranges::any_of(inputs, is_past) || source_input(model));
 }
 
 graph::Graph import_decoder(const onnx_import::OnnxModel& model, onnx_import::ImportOptions options,
                             int64_t tokens, int64_t context) {
   const std::vector<ValueInfo> inputs = model.inputs();
   const ValueInfo* ids = find_ids(inputs);
+  const std::optional<ValueInfo> source = source_input(model);
   within(model.name(), [&] {
     if (ids == nullptr) refuse("it is no language model: no input takes token ids");
     if (!resembles_decoder(model)) {
@@ -115,30 +161,47 @@ graph::Graph import_decoder(const onnx_import::OnnxModel& model, onnx_import::Im
       refuse("input '{}' is {}; export it with a sequence of any length", ids->name,
              ids->type_text());
     }
+    if (source &&
+        (!options.shapes.contains(source->name) || options.shapes[source->name].size() != 3 ||
+         options.shapes[source->name][0] != 1)) {
+      refuse(
+          "it reads an encoder's output, {0}; give one sample of it with --input, or --shape "
+          "{1}=1xLENGTHxWIDTH",
+          source->type_text(), source->name);
+    }
     for (const ValueInfo& input : inputs) {
+      if (source && input.name == source->name) continue;
       if (&input == ids) {
         options.shapes[input.name] = {1, context};
       } else if (is_past(input)) {
         options.shapes[input.name] = past_shape(input, *ids, options.dims);
       } else {
-        options.values[input.name] = companion(input, *ids, context);
+        const bool is_of_source = source && mentions(input, "encoder");
+        Tensor& value = options.values[input.name] =
+            companion(input, *ids, is_of_source ? options.shapes[source->name][1] : context);
+        if (source && mentions(input, "cache")) value = {value.dtype(), value.shape()};
         options.shapes[input.name] = options.values[input.name].shape();
       }
     }
   });
   graph::Graph whole = model.import(options);
   return within(model.name(), [&] {
-    std::optional<graph::NodeId> ids_node;
+    const auto input_named = [&](const std::string& name) {
+      const auto port = std::ranges::find(whole.inputs, name, &graph::Port::name);
+      if (port == whole.inputs.end()) refuse("input '{}' decides a shape", name);
+      return port->node;
+    };
+    if (source) whole = with_empty_pasts(whole, input_named(ids->name), context);
+    Sequence sequence{input_named(ids->name), find_scores(whole, context), context};
+    if (source) sequence.source = input_named(source->name);
     for (const graph::Port& port : std::exchange(whole.inputs, {})) {
       graph::Node& node = whole.nodes[port.node];
-      if (port.name == ids->name) ids_node = port.node;
       if (options.values.contains(port.name)) {
         node.op = graph::Constant{options.values.at(port.name).cast(node.type.dtype)};
       }
     }
     check_tables(whole, context);
-    return passes::remove_dead_code(
-        incremental(whole, {ids_node.value(), find_scores(whole, context), context}, tokens));
+    return passes::remove_dead_code(incremental(whole, sequence, tokens));
   });
 }
 

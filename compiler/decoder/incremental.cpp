@@ -66,6 +66,7 @@ class Cutter {
     }
     ids_ = out_.input(kTokens, {DType::i32, {tokens_}});
     positions_ = out_.input(kPositions, {DType::i32, {tokens_}});
+    if (sequence_.source) source_ = out_.input(kSource, graph_[*sequence_.source].type);
     for (NodeId id = 0; id < graph_.size(); ++id) {
       out_.set_origins(graph_[id].origins);
       for (auto& [at, made] : forms_[id]) made = at ? add_rows(id, *at) : add_whole(id);
@@ -122,6 +123,7 @@ class Cutter {
 
   void ask_inputs(NodeId id, const OptionalAxis& at) {
     const Node& node = graph_[id];
+    if (id == sequence_.source && !at) return;
     if (node.is<Input>() && (id != sequence_.ids || !at)) {
       refuse("{}", id == sequence_.ids
                        ? "a token's scores read other tokens, and not through a cache"
@@ -141,6 +143,7 @@ class Cutter {
   }
 
   NodeId add_whole(NodeId id) {
+    if (id == sequence_.source) return source_;
     Node node = graph_[id];
     if (const std::optional<NodeId> rows = appended(id)) {
       const int axis = node.as<Concat>()->axis;
@@ -197,6 +200,7 @@ class Cutter {
   Builder out_;
   NodeId ids_ = 0;
   NodeId positions_ = 0;
+  NodeId source_ = 0;
 };
 
 }  // namespace

@@ -12,9 +12,10 @@
 namespace systola::decoder {
 
 struct Sequence {
-  graph::NodeId ids = 0;     // [1][length]. Every other Input is an empty past.
+  graph::NodeId ids = 0;     // [1][length]
   graph::NodeId scores = 0;  // [1][length][vocabulary]
   int64_t length = 0;
+  std::optional<graph::NodeId> source;  // every other Input is an empty past
 };
 
 graph::Graph incremental(const graph::Graph& whole, const Sequence& sequence, int64_t tokens);

@@ -55,6 +55,15 @@ std::vector<bool> find_varying(const Graph& graph) {
   return varies;
 }
 
+std::vector<bool> find_downstream(const Graph& graph, NodeId source) {
+  std::vector<bool> found(graph.size());
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    found[id] = id == source ||
+                std::ranges::any_of(graph[id].inputs, [&](NodeId i) -> bool { return found[i]; });
+  }
+  return found;
+}
+
 int64_t model_macs(const Graph& graph) {
   int64_t macs = 0;
   for (const Node& node : graph.nodes) {

@@ -210,6 +210,9 @@ std::vector<Uses> find_uses(const Graph& graph);
 // For each node, whether it depends on an input of the graph.
 std::vector<bool> find_varying(const Graph& graph);
 
+// For each node, whether it is this one or depends on it.
+std::vector<bool> find_downstream(const Graph& graph, NodeId source);
+
 int64_t model_macs(const Graph& graph);
 
 }  // namespace systola::graph

@@ -1,5 +1,6 @@
 #include "compiler/npu/decoder.h"
 
+#include "compiler/decoder/source.h"
 #include "compiler/npu/drafter.h"
 
 namespace systola::npu {
@@ -20,10 +21,11 @@ void link_entry(isa::Program& linked, isa::Program own, std::string name) {
 isa::Program compile_decoder(const graph::Graph& graph, int64_t chunk,
                              const isa::Hardware& hardware, const CompileOptions& options) {
   if (!hardware.has_arguments()) refuse("a decoder needs an ISA with argument registers");
+  const decoder::PartedDecoder parts = decoder::part_source(graph);
   isa::Program linked{.hardware = hardware};
   for (const auto& [name, tokens] :
        {std::pair(kPromptEntry, chunk), std::pair(kStepEntry, int64_t{1})}) {
-    const decoder::Entry entry = decoder::entry_for(graph, tokens);
+    const decoder::Entry entry = decoder::entry_for(parts.tokens, tokens);
     const int64_t most = hardware.field_max(isa::Engine::load, "from0");
     if (entry.context > most) {
       refuse("a context of {} is more than the {} that an argument register holds", entry.context,
@@ -36,6 +38,13 @@ isa::Program compile_decoder(const graph::Graph& graph, int64_t chunk,
     Draft draft = Drafter(entry.graph, hardware, options, {&entry, &linked}).best({});
     show(draft, options);
     link_entry(linked, std::move(draft.program), name);
+  }
+  if (parts.source) {
+    CompileOptions own = options;
+    own.tiles.clear();
+    Draft draft = Drafter(*parts.source, hardware, own, {nullptr, &linked}).best({});
+    show(draft, options);
+    link_entry(linked, std::move(draft.program), kSourceEntry);
   }
   check_compiled(linked);
   return linked;

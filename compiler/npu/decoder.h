@@ -9,6 +9,8 @@ namespace systola::npu {
 
 constexpr const char* kPromptEntry = "prompt";
 constexpr const char* kStepEntry = "step";
+// Of an encoder-decoder. It runs before the prompt.
+constexpr const char* kSourceEntry = "source";
 
 // The program's arguments, by register.
 enum DecoderArgument : uint8_t {

@@ -55,6 +55,7 @@ void bind_generator(nb::module_& module) {
       .def_rw("temperature", &v1::GenerateOptions::temperature)
       .def_rw("top_k", &v1::GenerateOptions::top_k)
       .def_rw("seed", &v1::GenerateOptions::seed)
+      .def_rw("source", &v1::GenerateOptions::source)
       .def_rw("on_token", &v1::GenerateOptions::on_token);
   nb::class_<Generator>(module, "Generator")
       .def("__init__",

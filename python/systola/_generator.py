@@ -7,7 +7,10 @@ from dataclasses import dataclass, field, fields
 from pathlib import Path
 from typing import Any, SupportsIndex, Unpack
 
+from numpy.typing import ArrayLike
+
 from systola import _native
+from systola._arrays import tensor_of
 from systola._config import PathLike
 from systola._errors import InputError
 from systola._options import (
@@ -84,6 +87,7 @@ class Generator:
         prompt: str | Iterable[SupportsIndex] | None = None,
         tokens: int = 32,
         *,
+        source: ArrayLike | None = None,
         prompt_length: int | None = None,
         temperature: float | None = None,
         top_k: int | None = None,
@@ -93,12 +97,17 @@ class Generator:
         trace: PathLike | None = None,
         report: PathLike | None = None,
     ) -> Generation:
-        """`prompt` is text or ids. `on_token` gets each id, and the text that it completes."""
+        """`prompt` is text or ids. `on_token` gets each id, and the text that it completes.
+
+        `source` is the encoder's output, for an encoder-decoder.
+        """
         text = self._text(prompt) if isinstance(prompt, str) else None
         ids = self._prompt_ids(text.ids if text else prompt, prompt_length)
         options = _native.GenerateOptions()
         options.tokens = count(tokens, "tokens", _native.MOST_TOKENS)
         options.seed = count(seed, "seed", 2**64 - 1, least=0)
+        if source is not None:
+            options.source = tensor_of(source, "source")
         if temperature is not None:
             options.temperature = number(temperature, "temperature")
         if top_k is not None:

@@ -60,6 +60,7 @@ class Session:
 class GenerateOptions:
     tokens: int
     stop_tokens: list[int]
+    source: Tensor | None
     temperature: float
     top_k: int
     seed: int

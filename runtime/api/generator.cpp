@@ -101,12 +101,12 @@ Generation Generator::score(const std::vector<Tokens>& rows) const {
 
 Generation Internals::generate(const Generator& generator, const Tokens& prompt,
                                const GenerateOptions& options, const GenerationObserver& observer) {
-  const systola::runtime::GenerationRequest request{
-      prompt,
-      options.tokens,
-      options.stop_tokens,
-      {options.temperature, options.top_k, options.seed},
-      options.on_token};
+  systola::runtime::GenerationRequest request{prompt,
+                                              options.tokens,
+                                              options.stop_tokens,
+                                              {options.temperature, options.top_k, options.seed},
+                                              options.on_token};
+  if (options.source) request.source = Internals::of(*options.source).cast(systola::DType::f32);
   return guarded([&] { return generator.state_->decoder.run(request, {}, observer); });
 }
 

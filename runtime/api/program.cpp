@@ -15,8 +15,8 @@ std::string program_bytes(const runtime::Source& source, const v1::SessionOption
   if (!options.technology.empty()) refuse("--technology is for a run, and not for a compile");
   if (!options.waves.empty()) refuse("--waves is for a run, and not for a compile");
   if (options.context) {
-    if (!inputs.empty()) refuse("--input does nothing to a decoder");
     runtime::GivenOptions own = bind_decoder_options(options, source);
+    own.inputs.tensors = given_tensors(inputs, source.inputs(), own);
     own.compile_only = true;
     const runtime::DecoderUse use{.context = options.context,
                                   .calibration_rows = options.calibration_tokens};

@@ -41,7 +41,10 @@ class Decoder {
   int64_t context = 0;
   int64_t chunk = 1;
   int64_t vocabulary = 0;
+  std::optional<TensorType> source;  // of an encoder-decoder
 
+  // Before a sequence of such a model. Timing needs no tensor.
+  virtual std::optional<TimedRun> read_source(std::span<const Tensor> given) = 0;
   virtual Fed feed(const Feed& feed) = 0;
   // Null but on the NPU's devices.
   virtual const isa::Program* program() const { return nullptr; }

@@ -36,8 +36,23 @@ class Driver {
 
   Generation made;
 
-  Tensor feed_prompt(std::span<const int64_t> prompt) {
+  // It counts as part of the prompt.
+  void read_source(const std::optional<Tensor>& given) {
+    if (given && !decoder_.source) refuse("the model has no input for an encoder's output");
+    if (!decoder_.source) return;
+    if (given ? given->type() != *decoder_.source : !options_.timing_only())
+      refuse("the model needs an encoder's output of {}, and is given {}", decoder_.source->text(),
+             given ? given->type().text() : "none");
+    const Stopwatch stopwatch;
+    const std::optional<TimedRun> run =
+        decoder_.read_source(given ? std::span(&*given, 1) : std::span<const Tensor>());
+    made.prompt_seconds = stopwatch.seconds();
+    if (run) made.prompt = figures_of(*run, *technology_);
+  }
+
+  Tensor feed_prompt(std::span<const int64_t> prompt, const std::optional<Tensor>& source = {}) {
     made = {.prompt_length = std::ssize(prompt)};
+    read_source(source);
     Fed fed;
     for (int64_t first = 0; first < std::ssize(prompt); first += decoder_.chunk) {
       if (options_.progress) options_.progress("reading the prompt", first, std::ssize(prompt));
@@ -131,7 +146,7 @@ Generation generate(Decoder& decoder, const GenerationRequest& request, const Op
   check_request(request, decoder.context, decoder.vocabulary);
   Sampler sampler(request.sampling);
   Driver driver(decoder, options, technology);
-  Tensor scores = driver.feed_prompt(request.prompt);
+  Tensor scores = driver.feed_prompt(request.prompt, request.source);
   if (options.timing_only()) {
     driver.time_tokens(request.tokens - 1);
     return std::move(driver.made);

@@ -17,6 +17,7 @@ struct GenerationRequest {
   Dims stop_tokens;  // the first of these is the last token
   SamplingOptions sampling;
   std::function<void(int64_t)> on_token;  // may be empty
+  std::optional<Tensor> source;           // for an encoder-decoder, the encoder's output
 
   // The last token is never fed.
   int64_t context() const {

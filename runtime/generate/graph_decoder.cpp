@@ -2,6 +2,7 @@
 #include <cstring>
 
 #include "compiler/decoder/entries.h"
+#include "compiler/decoder/source.h"
 #include "runtime/compile.h"
 #include "runtime/generate/decoder.h"
 
@@ -14,8 +15,18 @@ class GraphDecoder : public Decoder {
     context = decoder::context_of(graph);
     chunk = tokens;
     vocabulary = graph[graph.outputs.front().node].type.shape.back();
-    step_ = open(graph, 1, options);
-    if (chunk > 1) prompt_ = open(graph, chunk, options);
+    auto [of_source, of_tokens] = decoder::part_source(graph);
+    if (of_source) open_source(std::move(*of_source), options);
+    step_ = open(of_tokens, 1, options);
+    if (chunk > 1) prompt_ = open(of_tokens, chunk, options);
+  }
+
+  std::optional<TimedRun> read_source(std::span<const Tensor> given) override {
+    if (latest_ != nullptr) latest_->device->write_back(state_);
+    Sample inputs(given.begin(), given.end());
+    std::ranges::copy_n(state_.begin(), source_states_, std::back_inserter(inputs));
+    std::ranges::copy(source_.device->run(inputs, {}).outputs, state_.begin());
+    return std::nullopt;
   }
 
   Fed feed(const Feed& feed) override {
@@ -25,7 +36,8 @@ class GraphDecoder : public Decoder {
     }
     // A mask cannot hide a NaN that an earlier sequence has left.
     if (feed.position == 0 && latest_ != nullptr) {
-      for (Tensor& cache : state_) std::memset(cache.data(), 0, cache.size_bytes());
+      for (Tensor& cache : std::span(state_).subspan(source_states_))
+        std::memset(cache.data(), 0, cache.size_bytes());
     }
     latest_ = &own;
     std::vector<Tensor> inputs = entry_inputs(feed, &own == &step_ ? 1 : chunk, context);
@@ -39,10 +51,20 @@ class GraphDecoder : public Decoder {
     std::unique_ptr<Device> device;
   };
 
+  void open_source(graph::Graph graph, const Options& options) {
+    source = TensorType{graph.inputs.front().dtype, graph[graph.inputs.front().node].type.shape};
+    for (const graph::Port& port : graph.outputs)
+      state_.emplace_back(port.dtype, graph[port.node].type.shape);
+    source_states_ = std::ssize(state_);
+    source_.backend = find_compiler(options)({std::move(graph)});
+    source_.device = source_.backend->open(options.device(), {});
+  }
+
   Compiled open(const graph::Graph& graph, int64_t tokens, const Options& options) {
     const graph::Graph entry = decoder::entry_for(graph, tokens).graph;
     PlacedGraph model{decoder::with_state_inputs(entry)};
-    for (size_t i = entry.inputs.size() + state_.size(); i < model.graph.inputs.size(); ++i) {
+    for (size_t i = entry.inputs.size() + state_.size() - source_states_;
+         i < model.graph.inputs.size(); ++i) {
       const TensorType& type = model.graph[model.graph.inputs[i].node].type;
       state_.emplace_back(type.dtype, type.shape);
     }
@@ -51,7 +73,9 @@ class GraphDecoder : public Decoder {
     return made;
   }
 
-  std::vector<Tensor> state_;
+  std::vector<Tensor> state_;  // what is kept of a source, and then the caches
+  int64_t source_states_ = 0;
+  Compiled source_;
   Compiled step_;
   Compiled prompt_;
   Compiled* latest_ = nullptr;

@@ -3,6 +3,7 @@
 #include "compiler/npu/decoder.h"
 #include "core/arithmetic.h"
 #include "runtime/generate/decoder.h"
+#include "runtime/npu/driver.h"
 #include "runtime/npu/sparsity.h"
 #include "simulator/memory/dram.h"
 
@@ -21,10 +22,21 @@ class NpuDecoder : public Decoder {
     context = program_.arguments[npu::kLengthArgument].max;
     chunk = program_.arguments[npu::kTokensArgument].max;
     vocabulary = program_.entries.front().outputs.front().type.count();
+    if (program_.entries.size() > 2) source = program_.entries.back().inputs.front().type;
     // DRAM has the weights now.
     for (isa::Segment& segment : program_.constants) {
       segment.contents = isa::absent_contents(segment.contents.type());
     }
+  }
+
+  std::optional<TimedRun> read_source(std::span<const Tensor> given) override {
+    isa::Invocation invocation = npu::decoder_invocation(0, 1, false);
+    invocation.entry = npu::kSourceEntry;
+    isa::Program run = isa::specialize(program_, invocation);
+    if (!given.empty()) refuse_clipping(run.inputs.front(), given.front());
+    Inference inference = open_simulator(kind_, run, options_)->run(given, {});
+    if (!inference.timeline) return std::nullopt;
+    return TimedRun{std::move(run), std::move(*inference.timeline)};
   }
 
   // Nothing of an earlier sequence is read, so the state needs no clearing.
@@ -93,7 +105,10 @@ isa::Program compile_decoder_program(graph::Graph graph, const isa::Hardware& ha
 }
 
 bool is_decoder_program(const isa::Program& program) {
-  if (program.entries.size() != 2 ||
+  const bool has_source = program.entries.size() == 3 &&
+                          program.entries.back().name == npu::kSourceEntry &&
+                          program.entries.back().inputs.size() == 1;
+  if ((program.entries.size() != 2 && !has_source) ||
       !std::ranges::equal(program.arguments, npu::kDecoderArguments, {}, &isa::Argument::name)) {
     return false;
   }

@@ -42,6 +42,17 @@ class Preparer {
                .random_weights = options.import.random_weights,
                .check_weights = options.needs_weights(),
                .rounds_to_bfloat16 = false};
+    source_ = use.request && use.request->source ? use.request->source : given_source(options);
+    const auto input = decoder::source_input(model_);
+    if (!input && source_) refuse("--input does nothing to a decoder that has no encoder");
+    for (const auto& [name, shape] : options.import.shapes) {
+      if (!input || name != input->name)
+        refuse("--shape does nothing to a decoder, but for an encoder's output");
+      import_.shapes[name] = shape;
+    }
+    if (source_) import_.shapes.try_emplace(input->name, source_->shape());
+    if (input && !source_ && options.needs_weights())
+      refuse("the model reads an encoder's output; give it with --input");
   }
 
   PlacedGraph run() {
@@ -108,7 +119,11 @@ class Preparer {
     const auto own = open_graph_decoder(graph, 1, on_cpu);
     Dims row = prompt;
     for (const int64_t token :
-         generate(*own, {prompt, more, {}, {.temperature = 1}}, on_cpu).tokens) {
+         generate(
+             *own,
+             {.prompt = prompt, .tokens = more, .sampling = {.temperature = 1}, .source = source_},
+             on_cpu)
+             .tokens) {
       row.push_back(token);
     }
     return row;
@@ -136,6 +151,7 @@ class Preparer {
       const int64_t length = std::ssize(row);
       std::vector<Tensor> inputs = entry_inputs({row}, length, length);
       inputs.pop_back();
+      if (source_) inputs.push_back(*source_);
       by_length[length].samples.push_back(std::move(inputs));
       by_length[length].graph = [=, this] {
         graph::Graph graph = optimized(length, length);
@@ -170,6 +186,7 @@ class Preparer {
   const int64_t context_;
   onnx_import::ImportOptions import_;
   std::vector<Dims> rows_;
+  std::optional<Tensor> source_;
 };
 
 std::unique_ptr<Decoder> open_program(const Source& source, const DecoderUse& use,
@@ -189,6 +206,16 @@ std::unique_ptr<Decoder> open_program(const Source& source, const DecoderUse& us
 
 }  // namespace
 
+std::optional<Tensor> given_source(const Options& options) {
+  const std::vector<ValueInfo> inputs{{decoder::kSource, DType::f32}};
+  std::vector<GivenTensor> given =
+      read_input_files(options.inputs.files, inputs, options.notify, {});
+  given.insert(given.end(), options.inputs.tensors.begin(), options.inputs.tensors.end());
+  if (given.size() > 1) refuse("a decoder takes one input at most: an encoder's output");
+  return given.empty() ? std::nullopt
+                       : std::optional(converted(given.front(), DType::f32, options.notify));
+}
+
 int64_t context_for(const DecoderUse& use) {
   if (use.context && (*use.context < 2 || *use.context > kMostTokens)) {
     refuse("--context is {}, but must be from 2 to {}", *use.context, kMostTokens);
@@ -203,10 +230,8 @@ PlacedGraph prepare_decoder(const Source& source, const DecoderUse& use, const O
     refuse("{}: it is a program, whose hardware is fixed; give the model", source.name);
   }
   for (const auto& [option, is_given] :
-       {std::pair("--shape", !options.import.shapes.empty()),
-        std::pair("--fetch", !options.import.fetch.empty()),
+       {std::pair("--fetch", !options.import.fetch.empty()),
         std::pair("--state", !options.import.states.empty()),
-        std::pair("--input", !options.inputs.files.empty()),
         std::pair("--tuning", options.npu() != nullptr && options.npu()->tuning)}) {
     if (is_given) refuse("{} does nothing to a decoder", option);
   }

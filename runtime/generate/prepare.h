@@ -29,6 +29,8 @@ struct DecoderProgram {
 };
 DecoderProgram compile_decoder(const Source& source, const DecoderUse& use, const Options& options);
 
+// The one tensor of `--input`, if any, as float32.
+std::optional<Tensor> given_source(const Options& options);
 // The given one, or else what the use needs.
 int64_t context_for(const DecoderUse& use);
 

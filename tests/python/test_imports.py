@@ -128,7 +128,8 @@ def test_a_branch_on_data_is_not_taken_for_a_setting():
 
 
 LOOP = """g (float[4, 16] x) => (float[4, 16] y, float[N, 4, 16] all) {
-    y, all = Loop(turns, yes, x) <body = b (int64 i, bool go, float[4, 16] h) => (bool more, float[4, 16] next, float[4, 16] each) {
+    y, all = Loop(turns, yes, x) <body = b (int64 i, bool go, float[4, 16] h)
+            => (bool more, float[4, 16] next, float[4, 16] each) {
         more = Less(i, last)
         p = MatMul(h, w)
         next = Tanh(p)
@@ -173,7 +174,9 @@ def test_sequences_leave_nothing_for_the_host():
         first = SequenceAt(rows, zero)
         rest = SequenceErase(rows, zero)
         turned = SequenceInsert(rest, first, back)
-        mapped = SequenceMap<body = b (float[8] r, float[8] f) => (float[8] o) { o = Mul(r, f) }>(turned, first)
+        mapped = SequenceMap<body = b (float[8] r, float[8] f) => (float[8] o) {
+            o = Mul(r, f)
+        }>(turned, first)
         y = ConcatFromSequence<axis = 0, new_axis = 1>(mapped)
         n = SequenceLength(rest)
     }""",
@@ -217,8 +220,10 @@ AFTER_SELECTION = {
     "a sum": "y = ReduceSum(kept, zeros)",
     "a running sum": "y = CumSum(kept, zero)",
     "a ranking": "s = Shape<end = 1>(kept) k = Min(s, fours) y, i = TopK<axis = 0>(kept, k)",
-    "a second selection": "c = Gather<axis = 1>(kept, one) m = Less(c, half) y = Compress<axis = 0>(kept, m)",
-    "a scatter into it": "s = Shape<end = 1>(kept) n = Squeeze(s) r = Range(one, n, one) i = Unsqueeze(r, ones) u = Slice(kept, zeros, minus, zeros) y = ScatterND(kept, i, u)",
+    "a second selection": "c = Gather<axis = 1>(kept, one) m = Less(c, half) "
+    "y = Compress<axis = 0>(kept, m)",
+    "a scatter into it": "s = Shape<end = 1>(kept) n = Squeeze(s) r = Range(one, n, one) "
+    "i = Unsqueeze(r, ones) u = Slice(kept, zeros, minus, zeros) y = ScatterND(kept, i, u)",
     "a scatter": "n = Neg(kept) y = ScatterND(x, places, n)",
 }
 

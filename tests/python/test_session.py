@@ -213,7 +213,7 @@ def test_errors_have_the_command_lines_messages(command, keywords, flags):
         ({"providers": []}, TypeError, "did you mean 'device'"),
         ({"settings": {"array": {"rows": 8}, "array.rows": 4}}, systola.InputError, "given twice"),
         ({"set": {}}, TypeError, "did you mean 'settings'"),
-        ({"zzz": 1}, TypeError, "it has calibrate, config"),
+        ({"zzz": 1}, TypeError, "it has assume_sparse, calibrate"),
         ({"fetch": "scores"}, TypeError, "a list of names"),
         ({"fetch": {"scores": 1}}, TypeError, "a list of names"),
         ({"quantized": "no"}, TypeError, "True or False"),

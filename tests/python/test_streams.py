@@ -21,7 +21,8 @@ def denoiser(ending="Identity(s)"):
     """An LSTM behind a line of two delays, of which one state is the other's next value."""
     return parsed(
         f"""g (float[1, 1, 32] h, float[1, 1, 16] x, float[1, 1, 32] c, float[1, 1, 16] latest,
-            float[1, 1, 16] earlier) => (float[1, 1, 32] next_h, float[1, 1, 32] y, float[1, 1, 32] next_c,
+            float[1, 1, 16] earlier)
+        => (float[1, 1, 32] next_h, float[1, 1, 32] y, float[1, 1, 32] next_c,
             float[1, 1, 16] next_latest, float[1, 1, 16] next_earlier, float[1, 1, 16] delayed) {{
         next_latest = Identity(x)
         next_earlier = Identity(latest)

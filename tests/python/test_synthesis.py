@@ -50,6 +50,7 @@ def test_a_cell_of_the_netlist_multiplies_signed_numbers(tmp_path, cache):
     synthesize(tmp_path, "array_row", "--config", "fpga4")
     (netlist,) = cache.iterdir()
     given = "-set data_i 3 -set column_weights_i 36'hfffffffff -set sums_i 0 -set transposed_i 0"
+    given += " -set diverts_i 0"
     script = (
         f"read_liberty -ignore_miss_func {LIBERTY}; read_blif -wideports {netlist}; "
         "hierarchy -top systola_array_row; delete t:systola_clock_gate; flatten; "

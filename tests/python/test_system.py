@@ -59,7 +59,7 @@ def test_a_topologys_ratio_counts(tmp_path):
 
     assert cycles("1:1", "2:4") > 1.8 * cycles("2:4", "2:4")
     assert cycles("1:4", "2:4") == cycles("2:4", "2:4")
-    with pytest.raises(systola.InputError, match="t.csv:2: layer 'a' is 3:4 sparse"):
+    with pytest.raises(systola.InputError, match=r"t.csv:2: layer 'a' is 3:4 sparse"):
         cycles("3:4", "2:4")
 
 

@@ -63,7 +63,7 @@ int64_t DramMap::reserve(int64_t size_bytes) {
   return address;
 }
 
-// Every entry point has the same, in the same order.
+// Every entry point has the same, or the first of it, in the same order.
 void DramMap::place_state() {
   size_t number = 0;
   for (size_t i = 0; i < buffers_.size(); ++i) {

@@ -86,8 +86,10 @@ class Lowering {
 
   bool keeps(const Port& input) const { return options_.keeps_state && is_state_input(input.name); }
 
+  // It is dense, so that all entry points agree on it.
   void bind_state(const Port& port) {
-    const Operand place = states_[next_state_name(port.name)] = placement_.of(port.node);
+    const Operand place = states_[next_state_name(port.name)] =
+        placement_.move_to_new_buffer(port.node);
     list_.buffers[place.buffer].name = port.name;
     list_.buffers[place.buffer].is_state = true;
   }

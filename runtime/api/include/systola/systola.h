@@ -359,6 +359,7 @@ struct GenerateOptions {
   uint64_t seed = 0;
   // Gets each token as soon as it is chosen. It may throw to abandon the call.
   std::function<void(int64_t)> on_token{};
+  std::optional<Tensor> source{};  // for an encoder-decoder, the encoder's output
 };
 
 // Under the names that `generate --json` gives them. What the device does not give is absent.
