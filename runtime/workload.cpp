@@ -29,6 +29,24 @@ class CuttingDevice : public Device {
   std::vector<std::string> output_names_;
 };
 
+std::optional<std::string> room_text(const Outline& outline) {
+  std::optional<std::string> text;
+  for (const std::string& name : outline.output_names) {
+    if (const auto room = onnx_import::BoundOutput::named(name)) {
+      return fmt::format(
+          "node '{}' computes a size; the figures are those of its bound, {}, whatever the input",
+          room->node, room->bound);
+    }
+    if (const auto length = onnx_import::LengthOutput::named(name)) {
+      text = fmt::format(
+          "the length of output '{}' depends on values; the figures are those of its longest, "
+          "whatever the input",
+          length->output);
+    }
+  }
+  return text;
+}
+
 std::vector<std::string> names_without_states(const Outline& outline) {
   std::vector<std::string> names = outline.output_names;
   std::erase_if(names, graph::is_next_state);
@@ -78,13 +96,7 @@ Workload::Workload(const Source& source, const GivenOptions& given) {
 
 void Workload::finish() {
   output_names_ = onnx_import::without_lengths(names_without_states(backend().outline()));
-  for (const std::string& name : backend().outline().output_names) {
-    const auto room = onnx_import::BoundOutput::named(name);
-    if (!room) continue;
-    options_.notify(fmt::format(
-        "node '{}' computes a size; the figures are those of its bound, {}, whatever the input",
-        room->node, room->bound));
-  }
+  if (const auto text = room_text(backend().outline())) options_.notify(*text);
   if (program() != nullptr && options_.writer.enabled()) {
     options_.writer.write("program", "s", disassemble_staged(*program(), stages(), false));
   }

@@ -10,7 +10,7 @@
 #include "explore/report/generation_page.h"
 #include "runtime/figures/figures_json.h"
 #include "runtime/generate/prepare.h"
-#include "runtime/workload.h"
+#include "runtime/run.h"
 
 namespace systola::cli {
 namespace {

@@ -59,9 +59,8 @@ void print_engines(const sim::Profile& profile) {
 }
 
 std::string traffic_text(const isa::Config& config, const sim::Profile& profile) {
-  const std::string bytes =
-      fmt::format("{} read, {} written", bytes_text(profile.total.dram_read_bytes),
-                  bytes_text(profile.total.dram_write_bytes));
+  std::string bytes = fmt::format("{} read, {} written", bytes_text(profile.total.dram_read_bytes),
+                                  bytes_text(profile.total.dram_write_bytes));
   const runtime::DramFigures dram = runtime::dram_figures(config, profile);
   if (!dram.row_hit_rate) return bytes;
   return fmt::format("{}; {:.3g} of {:.3g} GB/s, {} row hits", bytes, dram.gb_per_s,

@@ -96,6 +96,7 @@ class Importer {
     for (const auto& [name, length] : lengths_) context_.output(name, length);
     for (const auto& [input, output] : options_.states) add_next_state(input, output);
     graph::Graph graph = context_.finish_import();
+    refuse_idle_bound(graph);
     for (const auto& [input, output] : options_.states) make_state(graph, input);
     return graph;
   }
@@ -117,6 +118,22 @@ class Importer {
     Nodes outputs;
     for (const std::string& name : subgraph.outputs) outputs.push_back(tensor(name));
     return outputs;
+  }
+
+  // The outputs that are fetched may lie before the node that needs it.
+  void refuse_idle_bound(const graph::Graph& graph) const {
+    const auto is_bound = [](const graph::Port& port) {
+      return BoundOutput::named(port.name).has_value();
+    };
+    const auto has_such_dimension = [](const ValueInfo& input) {
+      return input.dims &&
+             std::ranges::count(*input.dims, BoundOutput::kDimension, &ValueInfo::Dim::name) > 0;
+    };
+    if (options_.dims.contains(BoundOutput::kDimension) && options_.fetch.empty() &&
+        std::ranges::none_of(graph.outputs, is_bound) &&
+        std::ranges::none_of(file_.inputs, has_such_dimension)) {
+      refuse("--dim {} does nothing: the network computes no size", BoundOutput::kDimension);
+    }
   }
 
   bool is_next_state(const std::string& output) const {

@@ -2,6 +2,7 @@
 
 #include <dlfcn.h>
 #include <link.h>
+#include <algorithm>
 
 #include <cstdlib>
 #include <system_error>

@@ -25,7 +25,7 @@ def read_sound(path: Path) -> Floats:
             raise SystemExit(f"{path}: it must have one channel of 16 bits at {RATE} Hz")
         if not 0 < file.getnframes() <= SECONDS * RATE:
             raise SystemExit(f"{path}: it must last from a moment to {SECONDS} seconds")
-        return np.frombuffer(file.readframes(SECONDS * RATE), "<i2").astype(np.float32) / 32768
+        return np.array(np.frombuffer(file.readframes(SECONDS * RATE), "<i2") / 32768, np.float32)
 
 
 def mel_filters() -> Floats:

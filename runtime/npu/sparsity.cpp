@@ -70,7 +70,7 @@ SparseLayers sparse_layers(const isa::Program& program) {
 
 std::string sparsity_text(const isa::Program& program) {
   auto [sparse, dense] = sparse_layers(program);
-  const std::string text =
+  std::string text =
       fmt::format("{}:4 in {}", isa::kSparseGroup / program.hardware.config().sparse_factor,
                   counted(std::ssize(sparse), "layer"));
   if (dense.empty()) return text;

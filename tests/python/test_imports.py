@@ -332,6 +332,8 @@ def test_a_session_makes_room_for_a_size_that_the_network_computes(device):
 def test_a_program_has_the_cycles_of_its_bound_and_refuses_more():
     with pytest.raises(systola.InputError, match="--dim bound=N"):
         systola.timing(SPEAKER)
+    with pytest.raises(systola.InputError, match="--dim bound does nothing"):
+        systola.timing(selecting("y = Neg(kept)"), dims={"bound": 40})
     program = systola.compile(SPEAKER, calibrate=of_frames(60), dims={"bound": 40})
     with pytest.warns(systola.SystolaWarning, match="those of its bound, 40"):
         session = systola.Session(program)

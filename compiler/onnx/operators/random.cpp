@@ -23,7 +23,7 @@ NodeId random_tensor(Context& c) {
   const double offset = c.real(Normal ? "mean" : "low", 0);
   const double scale = Normal ? c.real("scale", 1) : c.real("high", 1) - offset;
   const uint64_t seed = fingerprint(fmt::format(
-      "{} {}", c.has("seed") ? fmt::to_string(c.real("seed")) : c.node().name, c.next_draw()));
+      "{} {}", c.has("seed") ? fmt::format("{}", c.real("seed")) : c.node().name, c.next_draw()));
   // The standard library's distributions differ between its makers; these do not.
   const NodeId drawn = c.constant({{type, shape}, [=] {
                                      std::mt19937_64 engine(seed);
