@@ -2,8 +2,8 @@
 
 #include <dlfcn.h>
 #include <link.h>
-#include <algorithm>
 
+#include <algorithm>
 #include <cstdlib>
 #include <system_error>
 
