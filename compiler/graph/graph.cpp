@@ -1,5 +1,6 @@
 #include "compiler/graph/graph.h"
 
+#include <algorithm>
 #include <array>
 
 #include "core/arithmetic.h"
