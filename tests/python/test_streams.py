@@ -5,7 +5,7 @@ import subprocess
 import numpy as np
 import pytest
 from onnx import save
-from test_imports import assert_close, normal, parsed, peer
+from peers import assert_close, normal, parsed, peer
 
 import systola
 
