@@ -54,7 +54,7 @@ module systola_weight_array
   assign pixels[0] = pixel_i;
   for (genvar i = 1; i < TapRows + ShortSide; i++) begin : g_pixel
     systola_delay #(.Bits($bits(pixel_t)), .Cycles(1)) u_skew (
-        .clk_i, .data_i(pixels[i-1]), .data_o(pixels[i]));
+        .clk_i(lines_clk_i), .data_i(pixels[i-1]), .data_o(pixels[i]));
   end
 
   for (genvar c = 0; c < Cols; c++) begin : g_lines

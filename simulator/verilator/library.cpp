@@ -40,6 +40,7 @@ Recipe recipe_for(const isa::Hardware& hardware, WaveFormat waves) {
       "--cc", "--exe", "--top-module", "systola_harness", "--prefix", "Vnpu", "--Mdir", "objects",
       "-o", "npu.so", "--assert", "-Wno-fatal", "-Wno-lint", "-Wno-style",
       "-O3", "--x-assign", "fast", "--x-initial", "unique", "--timescale", "1ns/1ns",
+      "-DSYSTOLA_CLOCK_GATES",  // an idle part then costs nothing, and every run tests its gate
       "--output-split", "40000", "--output-split-cfuncs", "2000",
       "-CFLAGS", "-fPIC -fvisibility=hidden -w", "-LDFLAGS", "-shared"};
   // clang-format on
