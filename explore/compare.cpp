@@ -24,7 +24,13 @@ constexpr double kTimingSeconds = 1;
 class ErrorMeter {
  public:
   void add(const Tensor& baseline, const Tensor& found) {
-    SYSTOLA_ASSERT(baseline.type() == found.type());
+    if (baseline.type() != found.type()) {  // its length depends on values
+      const int64_t count = std::max(baseline.count(), found.count());
+      error_.values += count;
+      error_.differing_values += count;
+      error_.largest = error_squares_ = INFINITY;
+      return;
+    }
     const int64_t size = size_bytes(baseline.dtype());
     error_.values += baseline.count();
     for (int64_t i = 0; i < baseline.count(); ++i) {
@@ -104,15 +110,20 @@ std::vector<std::string> differences_of(std::span<const Entrant> earlier, const 
   const auto timed = std::find_if(earlier.rbegin(), earlier.rend(), [](const Entrant& other) {
     return other.latest.timeline.has_value();
   });
+  const auto alike = std::find_if(earlier.rbegin(), earlier.rend(), [&](const Entrant& other) {
+    return other.quantized && entrant.quantized;
+  });
+  if (alike != earlier.rend() && is_npu(alike->kind) && is_npu(entrant.kind) &&
+      alike->latest.route != entrant.latest.route) {
+    return {fmt::format("{} and {} take other ways through the stages", name_of(alike->kind),
+                        name_of(entrant.kind))};
+  }
   if (timed != earlier.rend() && entrant.latest.timeline) {
     const auto text =
         time_difference(*entrant.workload->program(), {name_of(timed->kind), name_of(entrant.kind)},
                         *timed->latest.timeline, *entrant.latest.timeline);
     if (text) found.push_back(*text);
   }
-  const auto alike = std::find_if(earlier.rbegin(), earlier.rend(), [&](const Entrant& other) {
-    return other.quantized && entrant.quantized;
-  });
   if (alike != earlier.rend()) {
     if (const auto text = value_difference(*alike, entrant, sample)) found.push_back(*text);
   }
@@ -153,6 +164,7 @@ std::vector<std::string> run_samples(std::vector<Entrant>& entrants, size_t samp
       Entrant& entrant = entrants[d];
       const runtime::Stopwatch stopwatch;
       entrant.latest = run_sample(entrant, *entrant.device, sample);
+      entrant.workload->follow(entrant.latest.route);
       entrant.seconds += stopwatch.seconds() / static_cast<double>(samples);
       for (size_t i = 0; i < entrant.latest.outputs.size(); ++i) {
         entrant.meter.add(entrants.front().latest.outputs[i], entrant.latest.outputs[i]);
@@ -193,6 +205,7 @@ DeviceFigures figures_of(const Entrant& entrant) {
     if (entrant.kind == DeviceKind::ptx_sim) return figures;
     time_warm_runs(entrant, figures);
   }
+  entrant.workload->follow(entrant.latest.route);
   const isa::Program* program = entrant.workload->program();
   if (program == nullptr) {
     const auto& gpu = figures.gpu_times;

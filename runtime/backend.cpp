@@ -2,6 +2,7 @@
 
 #include <algorithm>
 
+#include "core/arithmetic.h"
 #include "core/parallel.h"
 #include "runtime/formats/plan_bytes.h"
 
@@ -10,8 +11,8 @@ namespace {
 
 class ReferenceBackend : public Backend {
  public:
-  explicit ReferenceBackend(PlacedGraph model)
-      : Backend(outline_of(model.graph), std::move(model.stages)), graph_(std::move(model.graph)) {}
+  ReferenceBackend(Outline outline, PlacedGraph model)
+      : Backend(std::move(outline), std::move(model.stages)), graph_(std::move(model.graph)) {}
 
   std::unique_ptr<Device> open(DeviceKind kind, const SimulatorOptions& options) const override {
     return stages().empty() ? open_reference(graph_) : open_staged(kind, options);
@@ -21,7 +22,53 @@ class ReferenceBackend : public Backend {
   graph::Graph graph_;
 };
 
+class RouteBackend : public Backend {
+ public:
+  RouteBackend(Outline outline, std::vector<Stage> stages, std::optional<isa::Program> whole)
+      : Backend(std::move(outline), std::move(stages)), whole_(std::move(whole)) {}
+
+  std::unique_ptr<Device> open(DeviceKind /*kind*/,
+                               const SimulatorOptions& /*options*/) const override {
+    throw InternalError("a route is only for reports");
+  }
+  const isa::Program* npu_program() const override { return whole_ ? &*whole_ : nullptr; }
+
+ private:
+  std::optional<isa::Program> whole_;
+};
+
 }  // namespace
+
+Outline outline_of(const PlacedGraph& model) {
+  Outline outline = outline_of(model.graph);
+  if (!has_jumps(model.stages)) return outline;
+  for (const Stage& stage : model.stages) outline.macs = checked_add(outline.macs, macs_of(stage));
+  return outline;
+}
+
+std::unique_ptr<Backend> Backend::along(const Route& route) const {
+  Outline outline = outline_;
+  outline.macs = 0;
+  std::optional<isa::Program> whole;
+  if (const isa::Program* own = npu_program())
+    whole = isa::Program{.hardware = own->hardware,
+                         .inputs = own->inputs,
+                         .outputs = own->outputs,
+                         .timing_only = own->timing_only};
+  std::vector<Stage> stages;
+  int64_t elements = 0;
+  for (const auto& [number, lengths] : route) {
+    Stage& stage = stages.emplace_back(stages_[number]);
+    if (stage.program) {
+      stage.program = cut_short(*stage.program, lengths);
+      append_code(*whole, *stage.program);
+    }
+    outline.macs = checked_add(outline.macs, macs_of(stage));
+    if (stage.on_host) elements = checked_add(elements, partition::work_of(stage.graph).elements);
+  }
+  for (Stage& stage : stages) stage.model_operations = checked_add(outline.macs, elements);
+  return std::make_unique<RouteBackend>(std::move(outline), std::move(stages), std::move(whole));
+}
 
 Outline outline_of(const graph::Graph& graph) {
   Outline outline{.macs = graph::model_macs(graph)};
@@ -48,12 +95,17 @@ std::unique_ptr<Device> Backend::open_staged(DeviceKind kind,
                                              const SimulatorOptions& options) const {
   std::vector<Link> links;
   SimulatorOptions own = options;
+  own.logging.earlier = std::make_shared<int64_t>();
   for (const Stage& stage : stages_) {
-    links.push_back(link_of(stage, stage.program ? open_simulator(kind, *stage.program, own)
-                                                 : open_reference(stage.graph)));
-    if (stage.program) own.logging.kept_index -= std::ssize(stage.program->instructions);
+    const std::optional<isa::Program>& program = stage.program;
+    Link& link = links.emplace_back(link_of(stage, !program ? open_reference(stage.graph)
+                                                   : program->arguments.empty()
+                                                       ? open_simulator(kind, *program, own)
+                                                       : open_cut_stage(kind, *program, own)));
+    if (options.timing_only && stage.on_host)
+      link.host_cycles = host_cycles(host_work({stage}), npu_program()->hardware.config().host);
   }
-  return chain(kind, std::move(links), options);
+  return chain(kind, std::move(links), own);
 }
 
 std::unique_ptr<Device> Backend::chain(DeviceKind kind, std::vector<Link> links,
@@ -64,7 +116,8 @@ std::unique_ptr<Device> Backend::chain(DeviceKind kind, std::vector<Link> links,
 }
 
 std::unique_ptr<Backend> reference_backend(PlacedGraph model) {
-  return std::make_unique<ReferenceBackend>(std::move(model));
+  Outline outline = outline_of(model);
+  return std::make_unique<ReferenceBackend>(std::move(outline), std::move(model));
 }
 
 }  // namespace systola::runtime

@@ -22,6 +22,7 @@ struct Outline {
   int64_t macs = 0;
 };
 Outline outline_of(const graph::Graph& graph);
+Outline outline_of(const PlacedGraph& model);
 Outline outline_of(const loops::Plan& plan);
 
 // What the reports say of a device that launches generated kernels.
@@ -44,6 +45,8 @@ class Backend {
   const std::vector<Stage>& stages() const { return stages_; }
   // The back end must outlive the device.
   virtual std::unique_ptr<Device> open(DeviceKind kind, const SimulatorOptions& options) const = 0;
+  // For the reports of one run: its stages as they ran, end to end. It cannot be opened.
+  std::unique_ptr<Backend> along(const Route& route) const;
   // What `compile` writes.
   virtual std::string program_bytes() const { refuse("the reference has no program to write"); }
 

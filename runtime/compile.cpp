@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/graph/length_outputs.h"
 #include "compiler/graph/printer.h"
 #include "compiler/graph/verifier.h"
-#include "compiler/onnx/length_outputs.h"
 #include "compiler/passes/pipeline.h"
 #include "compiler/passes/rewrites/round_weights.h"
 #include "compiler/quantize/plan/structure.h"
@@ -18,6 +18,7 @@
 #include "runtime/npu/added_instructions.h"
 #include "runtime/npu/backend.h"
 #include "runtime/npu/sparsity.h"
+#include "runtime/stages/blocks.h"
 #include "runtime/streams.h"
 
 namespace systola::runtime {
@@ -36,14 +37,20 @@ class FrontEnd {
  public:
   FrontEnd(const Options& options, Compilation& made) : options_(options), made_(made) {}
 
-  graph::Graph import_model(const Source& source);
-  PlacedGraph prepare(graph::Graph graph);
+  graph::Flow import_model(const Source& source);
+  PlacedGraph prepare(graph::Flow flow);
   const std::vector<LaneExpression>& expressions() const { return lane_expressions_; }
 
  private:
   using SampleSets = std::vector<precision::SampleSet>;
 
+  PlacedGraph prepare_graph(graph::Graph graph);
+  PlacedGraph prepare_blocks(graph::Flow flow);
+  bool has_samples() const { return options_.has_calibration() || made_.inputs.are_given(); }
+  std::vector<Sample> frames();
   SampleSets sample_sets(const graph::Graph& graph, const Resize& resize);
+  graph::Graph resized(const std::vector<InputSpec>& inputs) const;
+  std::optional<precision::Goal> goal(bool needs_samples) const;
   PlacedGraph quantize(graph::Graph graph);
   quantize::Calibrated calibrate(const graph::Graph& graph);
   void note_lane_expressions(const PlacedGraph& model);
@@ -51,14 +58,15 @@ class FrontEnd {
 
   const Options& options_;
   Compilation& made_;
-  Resize resize_;  // until the model is calibrated
+  // At other sizes, until the model is calibrated.
+  std::function<graph::Flow(const std::vector<InputSpec>&)> reimport_;
   bool has_random_weights_ = false;
   scalesim::SparseLayer sparse_layer_;
   InputValues settings_;
   std::vector<LaneExpression> lane_expressions_;
 };
 
-graph::Graph FrontEnd::import_model(const Source& source) {
+graph::Flow FrontEnd::import_model(const Source& source) {
   const onnx_import::OnnxModel& model = *source.model();
   std::ranges::for_each(source.notices, options_.notify);
   onnx_import::ImportOptions import{.shapes = options_.import.shapes,
@@ -79,92 +87,138 @@ graph::Graph FrontEnd::import_model(const Source& source) {
                                        : fmt::format("seeded random weights stand in for {}",
                                                      join(model.absent_weight_files())));
   }
-  graph::Graph graph = model.import(import);
-  for (const graph::Port& port : graph.outputs) {
-    const auto room = onnx_import::BoundOutput::named(port.name);
+  graph::Flow flow = model.import_flow(import);
+  for (const graph::Port& port : flow.graph.outputs) {
+    const auto room = graph::BoundOutput::named(port.name);
     if (!room) continue;
-    int64_t& bound = import.dims[onnx_import::BoundOutput::kDimension];
+    int64_t& bound = import.dims[graph::BoundOutput::kDimension];
     bound = std::max(bound, room->bound);
   }
   if (options_.has_calibration() &&
       !std::ranges::all_of(made_.inputs.declared(), &ValueInfo::is_settled)) {
-    resize_ = [model, import](const std::vector<InputSpec>& inputs) {
+    reimport_ = [model, import](const std::vector<InputSpec>& inputs) {
       onnx_import::ImportOptions sized = import;
       for (const InputSpec& input : inputs) {
         sized.shapes[input.name] = input.type.shape;
         sized.values.erase(input.name);
       }
-      graph::Graph other = passes::optimize(model.import(sized));
-      if (other.inputs.size() != inputs.size()) refuse("the model then has other inputs");
-      return other;
+      return model.import_flow(sized);
     };
   }
   settings_ = std::move(import.values);
-  for (const graph::Port& port : graph.inputs) settings_.erase(port.name);
-  return graph;
+  for (const graph::Port& port : flow.graph.inputs) settings_.erase(port.name);
+  return flow;
 }
 
-PlacedGraph FrontEnd::prepare(graph::Graph graph) {
-  emit("import", graph);
-  PlacedGraph model{passes::optimize(std::move(graph), std::bind_front(&FrontEnd::emit, this))};
-  made_.inputs.specs = without_states(outline_of(model.graph).inputs);
-  if (options_.import.int4_weights) {
-    const bool has_samples = options_.has_calibration() || made_.inputs.are_given();
-    made_.weight_loss = round_weights(
-        model.graph,
-        has_samples && options_.needs_weights() ? sample_sets(model.graph, resize_) : SampleSets(),
-        options_);
-    emit("round_weights", model.graph);
-  }
-  if (options_.quantization() != nullptr) {
-    model = quantize(passes::for_lanes(std::exchange(model.graph, {})));
-    if (model.stages.empty()) emit("quantize", model.graph);
-    for (const Stage& stage : model.stages) emit(stage.on_host ? "host" : "quantize", stage.graph);
-    if (options_.npu() != nullptr) note_lane_expressions(model);
-  } else if (options_.summaries) {
-    made_.choices = float_choices(model.graph);
-  }
-  resize_ = nullptr;
+graph::Graph FrontEnd::resized(const std::vector<InputSpec>& inputs) const {
+  graph::Flow other = reimport_(inputs);
+  if (!other.blocks.empty()) refuse("the data then decides a branch or a loop");
+  if (other.graph.inputs.size() != inputs.size()) refuse("the model then has other inputs");
+  return passes::optimize(std::move(other.graph));
+}
+
+PlacedGraph FrontEnd::prepare(graph::Flow flow) {
+  made_.inputs.specs = without_states(outline_of(flow.graph).inputs);
+  PlacedGraph model =
+      flow.blocks.empty() ? prepare_graph(std::move(flow.graph)) : prepare_blocks(std::move(flow));
+  for (const Stage& stage : model.stages) emit(stage.on_host ? "host" : "quantize", stage.graph);
+  if (options_.npu() != nullptr) note_lane_expressions(model);
+  reimport_ = nullptr;
   model.sparse_layer = sparse_layer_;
   model.settings = settings_;
   graph::verify(model.graph);
   return model;
 }
 
-FrontEnd::SampleSets FrontEnd::sample_sets(const graph::Graph& graph, const Resize& resize) {
+PlacedGraph FrontEnd::prepare_blocks(graph::Flow flow) {
+  const std::string node = std::ranges::find_if(flow.blocks, [](const graph::Block& block) {
+                             return block.jump.has_value();
+                           })->jump->node;
+  if (options_.summaries)
+    refuse("the data decides what node '{}' does, so --summaries and 'quantize' cannot take it",
+           node);
+  if (options_.quantization() != nullptr && options_.quantization()->no_host)
+    refuse("--no-host is given, but the data decides what node '{}' does, which takes the host",
+           node);
+  const auto samples = [&]() -> FlowSamples {
+    const auto at_sizes_of = [this](const Sample& sample) {
+      std::vector<InputSpec> inputs = made_.inputs.specs;
+      for (size_t i = 0; i < inputs.size(); ++i) inputs[i].type = sample[i].type();
+      return reimport_(inputs);
+    };
+    return {sets_by_size(frames(), made_.inputs.specs, nullptr), at_sizes_of, goal(true)};
+  };
+  PlacedGraph model = place_blocks(std::move(flow), options_,
+                                   options_.needs_weights() ? std::function(samples) : nullptr);
+  made_.precision = model.precision;
+  made_.weight_loss = model.weight_loss;
+  if (const auto text = shortfall_text(model.precision.value_or(Precision())))
+    options_.notify(*text);
+  return model;
+}
+
+PlacedGraph FrontEnd::prepare_graph(graph::Graph graph) {
+  emit("import", graph);
+  PlacedGraph model{passes::optimize(std::move(graph), std::bind_front(&FrontEnd::emit, this))};
+  if (options_.import.int4_weights) {
+    made_.weight_loss =
+        round_weights(model.graph,
+                      has_samples() && options_.needs_weights()
+                          ? sample_sets(model.graph, std::bind_front(&FrontEnd::resized, this))
+                          : SampleSets(),
+                      options_);
+    emit("round_weights", model.graph);
+  }
+  if (options_.quantization() != nullptr) {
+    model = quantize(passes::for_lanes(std::exchange(model.graph, {})));
+    if (model.stages.empty()) emit("quantize", model.graph);
+  } else if (options_.summaries) {
+    made_.choices = float_choices(model.graph);
+  }
+  return model;
+}
+
+std::vector<Sample> FrontEnd::frames() {
   constexpr size_t kRandomFrames = 16;
   std::vector<Sample> samples = made_.inputs.calibration_samples(options_);
-  if (!options_.import.states.empty()) {
-    if (samples.size() == 1 && (options_.has_calibration() || made_.inputs.are_given()))
-      refuse("one frame does not show the range of a state; give --calibrate consecutive frames");
-    if (samples.size() == 1) samples.assign(kRandomFrames, Sample(samples.front()));
-    add_states(graph, samples);
-  }
+  if (options_.import.states.empty() || samples.size() != 1) return samples;
+  if (has_samples())
+    refuse("one frame does not show the range of a state; give --calibrate consecutive frames");
+  samples.assign(kRandomFrames, Sample(samples.front()));
+  return samples;
+}
+
+FrontEnd::SampleSets FrontEnd::sample_sets(const graph::Graph& graph, const Resize& resize) {
+  std::vector<Sample> samples = frames();
+  if (!options_.import.states.empty()) add_states(graph, samples);
   return sets_by_size(std::move(samples), outline_of(graph).inputs, resize);
 }
 
-quantize::Calibrated FrontEnd::calibrate(const graph::Graph& graph) {
-  const bool has_samples = options_.has_calibration() || made_.inputs.are_given();
-  const bool needs_samples = quantize::Structure(graph).needs_samples();
-  if (needs_samples && !has_samples && options_.compile_only && !options_.import.random_weights) {
+// It also says what stands in for samples that are needed and not given.
+std::optional<precision::Goal> FrontEnd::goal(bool needs_samples) const {
+  if (needs_samples && !has_samples() && options_.compile_only && !options_.import.random_weights) {
     refuse(
         "a program needs samples for its scales: give --calibrate or --input. For cycles alone, "
         "give --timing-only, or --random-weights to calibrate on random data");
   }
-  const SampleSets sets = sample_sets(graph, [&](const std::vector<InputSpec>& inputs) {
-    const graph::Graph sized = resize_(inputs);
-    return passes::for_lanes(options_.import.int4_weights ? passes::round_weights(sized).graph
-                                                          : sized);
-  });
   if (needs_samples && !options_.has_calibration()) {
     options_.notify(fmt::format("no --calibrate: the model is calibrated on {}",
-                                has_samples
+                                has_samples()
                                     ? "these same inputs, so other inputs may be clipped"
                                     : "random data, so its outputs on real data will be poor"));
   }
   // The error of random numbers says nothing of the model's.
-  const auto goal = goal_for(*options_.quantization(), has_samples && !has_random_weights_);
-  precision::Plan plan = precision::plan(graph, sets, goal, options_.progress);
+  return goal_for(*options_.quantization(), has_samples() && !has_random_weights_);
+}
+
+quantize::Calibrated FrontEnd::calibrate(const graph::Graph& graph) {
+  const SampleSets sets = sample_sets(graph, [&](const std::vector<InputSpec>& inputs) {
+    const graph::Graph sized = resized(inputs);
+    return passes::for_lanes(options_.import.int4_weights ? passes::round_weights(sized).graph
+                                                          : sized);
+  });
+  precision::Plan plan = precision::plan(
+      graph, sets, goal(quantize::Structure(graph).needs_samples()), options_.progress);
   made_.precision = {std::move(plan.report)};
   if (const auto text = shortfall_text(*made_.precision)) options_.notify(*text);
   return std::move(plan.calibrated);
@@ -254,7 +308,7 @@ Compilation compile_model(const std::function<Source()>& model, const Options& o
       find_compiler(options, counts_cycles(options.device()) ? &made.timed_model : nullptr);
   FrontEnd front(options, made);
   // Each step takes the only copy of the graph, so that no weight outlives its last use.
-  graph::Graph imported = front.import_model(model());
+  graph::Flow imported = front.import_model(model());
   made.backend = compiler(front.prepare(std::move(imported)));
   made.seconds += stopwatch.seconds();
   if (const isa::Program* program = made.backend->npu_program()) {

@@ -50,7 +50,8 @@ class Simulator : public Device {
     for (size_t i = 0; i < inputs.size(); ++i)
       write_input(program_.inputs[i], inputs[i], dram.bytes());
     std::optional<sim::WriteLog> log;
-    if (options_.logging.enabled) log.emplace(program_, options_.logging.kept_index);
+    if (const auto& [enabled, kept_index, earlier] = options_.logging; enabled)
+      log.emplace(program_, kept_index - (earlier ? *earlier : 0));
     sim::WriteLog* writes = log ? &*log : nullptr;
 
     Inference inference;

@@ -12,6 +12,7 @@
 #include "core/progress.h"
 #include "isa/program/program.h"
 #include "runtime/figures/timings.h"
+#include "runtime/stages/route.h"
 #include "simulator/memory/dram.h"
 #include "simulator/ptx/ptx.h"
 #include "simulator/timeline.h"
@@ -39,11 +40,14 @@ struct Inference {
   std::vector<double> launch_seconds;           // from the CPU, and from a GPU with `time_kernels`
   std::vector<sim::ptx::Counts> launch_counts;  // from the PTX simulator
   std::optional<GpuTimes> gpu_times;            // from a GPU, and never from its simulator
+  std::optional<Route> route;                   // from stages whose work depends on the input
 };
 
 struct WriteLogging {
   bool enabled = false;
   int64_t kept_index = -1;  // see sim::WriteLog
+  // Of a stage: the instructions that have run before it, from which that index counts.
+  std::shared_ptr<int64_t> earlier;
 };
 
 struct SimulatorOptions {
@@ -56,6 +60,9 @@ struct SimulatorOptions {
   std::shared_ptr<sim::Dram> memory;
   // Of the other devices: so many of the last inputs are a state, which a run changes in place.
   size_t state_inputs = 0;
+  // Of stages. For timing only, the route to take in place of the longest.
+  std::optional<Route> route;
+  std::function<void(size_t stage, std::span<const Tensor> inputs)> on_visit;
 };
 
 class Device {

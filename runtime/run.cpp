@@ -43,7 +43,12 @@ RunResult run(Workload& workload, std::optional<int> repeats) {
     if (inference.gpu_times) gpu_times.push_back(*inference.gpu_times);
     result.launch_counts = std::move(inference.launch_counts);
     outputs[i % result.samples] = std::move(inference.outputs);
-    result.timeline = std::move(inference.timeline);
+    if (inference.route && inference.timeline && i < result.samples)
+      result.sample_cycles.push_back(inference.timeline->cycles);
+    if (!result.timeline || inference.timeline->cycles > result.timeline->cycles) {
+      result.timeline = std::move(inference.timeline);
+      result.route = std::move(inference.route);
+    }
     if (progress && runs > 1) progress("running", i + 1, runs);
   }
   result.run_seconds = median(seconds);
@@ -52,6 +57,7 @@ RunResult run(Workload& workload, std::optional<int> repeats) {
                               : median(launch_seconds);
   if (on_gpu) result.gpu_times = median(gpu_times);
   result.outputs = is_set ? stack_outputs(outputs) : std::move(outputs.front());
+  workload.follow(result.route);
   add_profile(result, workload, technology);
   return result;
 }
@@ -65,7 +71,7 @@ void add_profile(RunResult& result, const Workload& workload,
                  const std::optional<sim::Technology>& technology) {
   if (!result.timeline) return;
   result.profile = sim::profile(*workload.program(), *result.timeline);
-  result.cost = cost_of(workload.backend(), *result.profile, technology.value());
+  result.cost = cost_of(workload.reported(), *result.profile, technology.value());
 }
 
 std::optional<sim::Technology> technology_of(const Options& options) {

@@ -22,14 +22,17 @@ struct RunResult {
   std::vector<double> launch_seconds;           // the median for each launch, on the CPU and a GPU
   std::vector<sim::ptx::Counts> launch_counts;  // of the last inference, on the PTX simulator
   std::optional<GpuTimes> gpu_times;            // medians
-  // Of one inference: no sample takes other cycles than any other.
+  // Of one inference. Where the route depends on the input, that is the slowest sample's.
+  std::optional<Route> route;
+  Dims sample_cycles;  // of each sample, in that case
   std::optional<sim::Timeline> timeline;
   std::optional<sim::Profile> profile;
   std::optional<sim::Cost> cost;  // with the profile
 };
 
-// With `repeats`, each sample is timed that many times, after one run to warm up. A GPU is always
-// warmed up, and has its launches timed in a pass of their own.
+// The workload follows the result's route. With `repeats`, each sample is timed that many times,
+// after one run to warm up. A GPU is always warmed up, and has its launches timed in a pass of
+// their own.
 RunResult run(Workload& workload, std::optional<int> repeats = {});
 
 // That of `--technology`, or the default.

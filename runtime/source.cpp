@@ -1,7 +1,7 @@
 #include "runtime/source.h"
 
+#include "compiler/graph/length_outputs.h"
 #include "compiler/graph/state_ports.h"
-#include "compiler/onnx/length_outputs.h"
 #include "compiler/scalesim/model.h"
 #include "core/io/checked_read.h"
 #include "core/io/text_file.h"
@@ -17,8 +17,8 @@ template <class Port>
 std::vector<ValueInfo> declarations_of(const std::vector<Port>& ports) {
   std::vector<ValueInfo> declared;
   for (const Port& port : ports) {
-    const auto length = onnx_import::LengthOutput::named(port.name);
-    if (!onnx_import::is_length_output(port.name) && !graph::is_state_input(port.name) &&
+    const auto length = graph::LengthOutput::named(port.name);
+    if (!graph::is_length_output(port.name) && !graph::is_state_input(port.name) &&
         !graph::is_next_state(port.name))
       declared.push_back(onnx_import::ValueInfo::of(port.name, port.type));
     for (ValueInfo& cut : declared) {

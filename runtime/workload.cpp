@@ -1,7 +1,7 @@
 #include "runtime/workload.h"
 
+#include "compiler/graph/length_outputs.h"
 #include "compiler/graph/state_ports.h"
-#include "compiler/onnx/length_outputs.h"
 #include "isa/program/program_file.h"
 #include "runtime/formats/staged_file.h"
 #include "runtime/streams.h"
@@ -19,7 +19,7 @@ class CuttingDevice : public Device {
 
   Inference run(std::span<const Tensor> inputs, const Progress& progress) override {
     Inference inference = device_->run(inputs, progress);
-    inference.outputs = onnx_import::cut_to_lengths(inference.outputs, output_names_);
+    inference.outputs = graph::cut_to_lengths(inference.outputs, output_names_);
     return inference;
   }
   void reset() override { device_->reset(); }
@@ -29,21 +29,30 @@ class CuttingDevice : public Device {
   std::vector<std::string> output_names_;
 };
 
-std::optional<std::string> room_text(const Outline& outline) {
+// What the figures of a model whose work depends on its input are those of.
+std::optional<std::string> variation_text(const Backend& backend, bool timing_only) {
+  const std::vector<Stage>& stages = backend.stages();
+  const bool is_cut = std::ranges::any_of(stages, [](const Stage& stage) {
+    return stage.program && !stage.program->arguments.empty();
+  });
+  const char* exception = is_cut && !timing_only
+                              ? ", except in the NPU's last layers, which follow the input"
+                              : ", whatever the input";
   std::optional<std::string> text;
-  for (const std::string& name : outline.output_names) {
-    if (const auto room = onnx_import::BoundOutput::named(name)) {
-      return fmt::format(
-          "node '{}' computes a size; the figures are those of its bound, {}, whatever the input",
-          room->node, room->bound);
+  for (const std::string& name : backend.outline().output_names) {
+    if (const auto room = graph::BoundOutput::named(name)) {
+      return fmt::format("node '{}' computes a size; the figures are those of its bound, {}{}",
+                         room->node, room->bound, exception);
     }
-    if (const auto length = onnx_import::LengthOutput::named(name)) {
+    if (const auto length = graph::LengthOutput::named(name); length && !has_jumps(stages)) {
       text = fmt::format(
-          "the length of output '{}' depends on values; the figures are those of its longest, "
-          "whatever the input",
-          length->output);
+          "the length of output '{}' depends on values; the figures are those of its longest{}",
+          length->output, exception);
     }
   }
+  if (timing_only && has_jumps(stages))
+    return "the data decides branches or loops; the figures are those of the longest way through "
+           "them";
   return text;
 }
 
@@ -74,11 +83,11 @@ std::optional<GivenProgram> given_program(const Source& source) {
 
 Workload::Workload(const fs::path& file, Options options) : options_(std::move(options)) {
   if (device_of_program(file)) {
-    made_ = load_compiled(Source::load(file), options_);
+    *made_ = load_compiled(Source::load(file), options_);
   } else if (file.extension() == ".s") {
     refuse("{}: it is assembly, which 'systola asm' turns into a program", file.string());
   } else {
-    made_ = compile_model([&] { return Source::load(file); }, options_);
+    *made_ = compile_model([&] { return Source::load(file); }, options_);
   }
   finish();
 }
@@ -86,21 +95,21 @@ Workload::Workload(const fs::path& file, Options options) : options_(std::move(o
 Workload::Workload(const Source& source, const GivenOptions& given) {
   if (source.model() != nullptr) {
     options_ = resolve(given);
-    made_ = compile_model([&] { return source; }, options_);
+    *made_ = compile_model([&] { return source; }, options_);
   } else {
     options_ = resolve(given, given_program(source));
-    made_ = load_compiled(source, options_);
+    *made_ = load_compiled(source, options_);
   }
   finish();
 }
 
 void Workload::finish() {
-  output_names_ = onnx_import::without_lengths(names_without_states(backend().outline()));
-  if (const auto text = room_text(backend().outline())) options_.notify(*text);
+  output_names_ = graph::without_lengths(names_without_states(backend().outline()));
+  if (const auto text = variation_text(backend(), options_.timing_only())) options_.notify(*text);
   if (program() != nullptr && options_.writer.enabled()) {
     options_.writer.write("program", "s", disassemble_staged(*program(), stages(), false));
   }
-  if (stages().empty()) return;
+  if (stages().empty() || options_.quantization() == nullptr) return;
   const HostWork host = host_work(stages());
   options_.notify(host_text(host));
   if (program() != nullptr && options_.npu()->run.waves && host.npu_stages != 1) {
@@ -110,13 +119,13 @@ void Workload::finish() {
 }
 
 std::optional<PlacedGraph> Workload::timed_model() const {
-  if (made_.timed_model.empty()) return std::nullopt;
-  ByteReader in(made_.timed_model);
+  if (made_->timed_model.empty()) return std::nullopt;
+  ByteReader in(made_->timed_model);
   return read_timed_model(in);
 }
 
 void Workload::refuse_clipping() {
-  if (!made_.inputs.are_given()) return;
+  if (!made_->inputs.are_given()) return;
   for (const Sample& sample : samples().samples) runtime::refuse_clipping(backend(), sample);
 }
 

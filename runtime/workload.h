@@ -26,23 +26,29 @@ class Workload {
   Workload(const Source& source, const GivenOptions& given);
 
   const Options& options() const { return options_; }
-  const Backend& backend() const { return *made_.backend; }
+  const Backend& backend() const { return *made_->backend; }
+  // From now on `reported`, and the three after it, are those of a run that took this route. A copy
+  // of a workload shares all else.
+  void follow(const std::optional<Route>& route) {
+    route_ = route ? backend().along(*route) : nullptr;
+  }
+  const Backend& reported() const { return route_ ? *route_ : backend(); }
   // Null but on the NPU's devices. With stages, it is their `whole`, which is only for reports.
-  const isa::Program* program() const { return backend().npu_program(); }
+  const isa::Program* program() const { return reported().npu_program(); }
   // Empty unless part of the model is placed on the host.
-  const std::vector<Stage>& stages() const { return backend().stages(); }
-  int64_t macs() const { return backend().outline().macs; }
+  const std::vector<Stage>& stages() const { return reported().stages(); }
+  int64_t macs() const { return reported().outline().macs; }
   const std::vector<std::string>& output_names() const { return output_names_; }
-  double compile_seconds() const { return made_.seconds; }
-  const std::optional<Precision>& precision() const { return made_.precision; }
-  const std::optional<WeightLoss>& weight_loss() const { return made_.weight_loss; }
-  const quantize::Choices& choices() const { return made_.choices; }
+  double compile_seconds() const { return made_->seconds; }
+  const std::optional<Precision>& precision() const { return made_->precision; }
+  const std::optional<WeightLoss>& weight_loss() const { return made_->weight_loss; }
+  const quantize::Choices& choices() const { return made_->choices; }
   // To compile for other hardware, without weights.
   std::optional<PlacedGraph> timed_model() const;
 
-  const Samples& samples() { return made_.inputs.samples(options_, &backend()); }
+  const Samples& samples() { return made_->inputs.samples(options_, &backend()); }
   std::vector<Sample> calibration_samples() {
-    return made_.inputs.calibration_samples(options_, &backend());
+    return made_->inputs.calibration_samples(options_, &backend());
   }
   // If the NPU's driver would lose much of a sample that the user gave.
   void refuse_clipping();
@@ -56,7 +62,8 @@ class Workload {
   void finish();
 
   Options options_;
-  Compilation made_;
+  std::shared_ptr<Compilation> made_ = std::make_shared<Compilation>();
+  std::shared_ptr<const Backend> route_;
   std::vector<std::string> output_names_;
 };
 

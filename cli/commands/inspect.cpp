@@ -17,6 +17,7 @@
 #include "runtime/formats/plan_bytes.h"
 #include "runtime/formats/staged_file.h"
 #include "runtime/npu/backend.h"
+#include "runtime/stages/blocks.h"
 
 namespace systola::cli {
 namespace {
@@ -150,8 +151,15 @@ void inspect_model(const onnx_import::OnnxModel& model, const runtime::GivenOpti
   }
   std::string obstacles = survey.problem;
   std::vector<runtime::Stage> stages;
-  if (survey.graph) {
-    const graph::Graph graph = passes::for_lanes(passes::optimize(*survey.graph));
+  if (survey.flow && !survey.flow->blocks.empty()) {
+    const runtime::PlacedGraph placed =
+        runtime::place_blocks(*survey.flow, {.target = runtime::NpuTarget()}, nullptr);
+    rows.push_back({"MACs", with_commas(outline_of(placed).macs) +
+                                ", with each branch and one turn of each loop"});
+    stages = placed.stages;
+    obstacles = "it is refused: the data decides a branch or a loop";
+  } else if (survey.flow) {
+    const graph::Graph graph = passes::for_lanes(passes::optimize(survey.flow->graph));
     rows.push_back({"MACs", with_commas(graph::model_macs(graph))});
     obstacles = npu_obstacles(graph);
     if (obstacles.empty()) rows.push_back({"NPU", "every node can run on it"});

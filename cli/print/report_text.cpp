@@ -188,6 +188,9 @@ std::string memory_text(const std::vector<const loops::Plan*>& plans) {
 void print_host_stages(const runtime::HostWork& host, bool with_transfers) {
   Rows rows{{"host stage", "nodes", "MACs", "elements", "share of work", "from NPU", "to NPU"}};
   for (const runtime::HostStage& stage : host.stages) {
+    if (stage.nodes.empty() && stage.work.operations() == 0 &&
+        stage.transfers.from_npu_bytes == 0 && stage.transfers.to_npu_bytes == 0)
+      continue;
     rows.push_back(
         {std::to_string(stage.stage), short_name(join(stage.nodes)), with_commas(stage.work.macs),
          with_commas(stage.work.elements), fmt::format("{:.3g}%", 100 * stage.share),
@@ -249,6 +252,11 @@ void print_report(const Report& report) {
           {"cycles", fmt::format("{} on the NPU, and an estimated {} on the host",
                                  with_commas(total.cycles), with_commas(host_cycles))});
       summary.push_back({"latency", latency + ", with that estimate"});
+    }
+    if (result.sample_cycles.size() > 1) {
+      summary.push_back(
+          {"samples", fmt::format("these figures are the slowest's; the quickest takes {} cycles",
+                                  with_commas(std::ranges::min(result.sample_cycles)))});
     }
     summary.push_back({"utilisation", percent(runtime::utilization(config, total))});
     summary.push_back({"DRAM", traffic_text(config, *result.profile)});

@@ -6,8 +6,10 @@
 #include <optional>
 #include <string>
 #include <string_view>
+#include <vector>
 
 #include "compiler/graph/graph.h"
+#include "compiler/graph/length_outputs.h"
 #include "core/progress.h"
 #include "core/tuning.h"
 #include "isa/program/program.h"
@@ -36,6 +38,9 @@ struct CompileOptions {
   Progress progress;
   // One of several, among which the host hands a stream's state on.
   bool is_stage = false;
+  // Lengths of outputs that the host knows before the start, each with the outputs that it cuts.
+  // The program takes each that saves work as an argument, which has the first output's name.
+  std::vector<std::vector<graph::LengthOutput>> lengths;
 };
 
 // Reads no weights: the program's constants are lazy. Refuses hardware that is too small for the

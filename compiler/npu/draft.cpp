@@ -132,7 +132,7 @@ Draft DraftWriter::emit(const KernelList& list, const Plan& plan, const tuning::
   program.outputs = bindings(list.outputs, emitter.dram);
   program.constants = emitter.dram.segments();
   program.state = emitter.dram.state();
-  if (linked_ != nullptr) program.arguments = linked_->arguments;
+  program.arguments = linked_ != nullptr ? linked_->arguments : list.arguments;
   if (options_.observer && !excerpt) {
     draft.tilings = tilings_text(list, tilings);
     draft.memory_map = emitter.dram.text();

@@ -6,6 +6,7 @@
 
 #include "compiler/npu/cores/split.h"
 #include "compiler/npu/emit/emit_kernels.h"
+#include "compiler/npu/lower/lengths.h"
 #include "compiler/npu/lower/lower.h"
 #include "compiler/npu/lower/residency.h"
 #include "compiler/npu/pipeline/pipeline.h"
@@ -120,6 +121,7 @@ Draft Drafter::first_draft(const tuning::Guide& guide) {
     plain_ = lower(graph_, lowering);
     fix_chosen_tiles(plain_, options_);
     rewrite_kernels(target_, plain_);
+    cut_to_lengths(target_, options_.lengths, plain_);
     if (target_.cores > 1) split_among_cores(target_, plain_);
     mark_dram_buffers(target_, plain_);
     try {

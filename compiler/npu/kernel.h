@@ -28,10 +28,15 @@ struct Buffer {
 // A constant that one more step makes of another.
 Buffer packed_buffer(std::string name, const Buffer& source, const isa::PackingStep& step);
 
-// Of an axis that starts at `origin`, only the positions below the register's value exist.
+// Of an axis that starts at `origin`, only the positions below `per` * register + `lead` matter.
 struct Cutoff {
   int argument = 0;
   int64_t origin = 0;
+  double per = 1;
+  double lead = 0;  // at most 0
+  // The most that an instruction's field may grow for each unit of the register. Past that, the
+  // instruction runs whole or not at all.
+  int64_t most_scale = INT64_MAX;
 };
 // By axis, or empty if all positions always exist.
 using Cutoffs = std::vector<std::optional<Cutoff>>;
@@ -172,6 +177,7 @@ struct KernelList {
   std::vector<Kernel> kernels;
   std::vector<PortPlace> inputs;
   std::vector<PortPlace> outputs;
+  std::vector<isa::Argument> arguments;  // but for a decoder's
   bool has_several_cores = false;
 };
 

@@ -117,7 +117,25 @@ NodeId Context::sequence(Nodes items) {
   return kNothing - static_cast<NodeId>(sequences_.size());
 }
 
+NodeId Context::variable(const TensorType& type) {
+  const NodeId id = blocks_.variable(type);
+  known_.note_variable(id);
+  return id;
+}
+
+void Context::go_back(const Mark& mark) {
+  blocks_.keep_first(mark.blocks);
+  bounded_ = mark.bounded;
+}
+
 const Nodes& Context::items(NodeId sequence) const {
+  const Nodes& all = items_and_runs(sequence);
+  if (std::ranges::count(all, kRun) > 0)
+    unsupported("the length of its sequence is found at run time");
+  return all;
+}
+
+const Nodes& Context::items_and_runs(NodeId sequence) const {
   if (sequence >= kNothing) refuse("it needs a sequence");
   return sequences_.at(kNothing - 1 - sequence);
 }
@@ -127,14 +145,14 @@ const NarrowType* Context::narrow(NodeId x) const {
   return found == narrow_.end() ? nullptr : found->second;
 }
 
-graph::Graph Context::finish_import() {
+graph::Flow Context::finish_import() {
   for (auto& [name, sizes] : bounded_) {
     for (NodeId& size : sizes) size = cast(reshape(size, {count(size)}), DType::i64);
     output(name, concat(sizes, 0));
   }
   graph::Graph result = finish();
   known_.freeze_inputs(result);
-  return result;
+  return blocks_.cut(std::move(result));
 }
 
 int64_t Context::opset() const {

@@ -10,6 +10,7 @@
 #include <vector>
 
 #include "compiler/graph/builder.h"
+#include "compiler/onnx/blocks.h"
 #include "compiler/onnx/extents.h"
 #include "compiler/onnx/file/file.h"
 #include "compiler/onnx/file/random_weights.h"
@@ -58,7 +59,7 @@ class Context : public graph::Builder {
   // Refuses results that have lost an input's extent unawares.
   void end(const Nodes& results);
   const ImportOptions& options() const { return options_; }
-  graph::Graph finish_import();
+  graph::Flow finish_import();
 
   int64_t opset() const;
   const OnnxNode& node() const { return *node_; }
@@ -97,11 +98,26 @@ class Context : public graph::Builder {
   // Imports it once more.
   Nodes run(const Subgraph& subgraph, const Nodes& inputs);
 
+  // For branches and loops that the data decides.
+  Blocks& blocks() { return blocks_; }
+  NodeId variable(const TensorType& type);
+  // To give up what has been imported since.
+  struct Mark {
+    int64_t blocks = 0;
+    std::map<std::string, Nodes> bounded;
+  };
+  Mark mark() const { return {blocks_.count(), bounded_}; }
+  void go_back(const Mark& mark);
+
   // A sequence, and an optional that is empty, exist only here. They have ids below 0.
   static constexpr NodeId kNothing = -1;
   static bool is_tensor(NodeId x) { return x >= 0; }
   NodeId sequence(Nodes items);
   const Nodes& items(NodeId sequence) const;
+  // Among a sequence's items, it stands for those that a loop appends at run time. After the loop,
+  // the next item has them all, along its first axis.
+  static constexpr NodeId kRun = kNothing;
+  const Nodes& items_and_runs(NodeId sequence) const;
 
   // Of a tensor whose length along one axis is found at run time.
   std::optional<Extent> extent(NodeId x);
@@ -112,6 +128,9 @@ class Context : public graph::Builder {
   // The int64 size of an axis, which need not be known yet.
   NodeId size_of(NodeId x, int axis);
   KnownValues::Sizes found_sizes(NodeId x);
+  size_t computed_size_count() const;
+  // The most that one integer can be, if only settings and such lengths decide it.
+  std::optional<int64_t> greatest(NodeId x);
 
   // Values that decide a shape or an attribute.
   bool is_setting(NodeId x) const { return known_.is_settled_by_settings(x); }
@@ -167,6 +186,7 @@ class Context : public graph::Builder {
   std::optional<RandomWeights> random_weights_;
   SubgraphImporter import_subgraph_;
   Extents extents_{*this};
+  Blocks blocks_{*this};
   bool minds_extents_ = false;  // the node's function has asked for one
   std::map<NodeId, const NarrowType*> narrow_;
   std::map<const OnnxNode*, int64_t> draws_;

@@ -1,8 +1,8 @@
 // The part of a Context that deals with lengths that are found at run time.
 #include <algorithm>
 
+#include "compiler/graph/length_outputs.h"
 #include "compiler/onnx/context.h"
-#include "compiler/onnx/length_outputs.h"
 #include "core/text.h"
 
 namespace systola::onnx_import {
@@ -55,15 +55,26 @@ KnownValues::Sizes Context::found_sizes(NodeId x) {
   require_integer(x);
   if (extents_.of(x)) unsupported("a shape has as many axes as are found at run time");
   for (const NodeId size : known_.computed_sizes(x)) {
-    const auto given = options_.dims.find(BoundOutput::kDimension);
+    const auto given = options_.dims.find(graph::BoundOutput::kDimension);
     const int64_t bound = given != options_.dims.end()
                               ? given->second
-                              : BoundOutput::room_for(known_.sampled_size(size));
-    if (bound < 2) refuse("the dimension '{}' must be 2 or more", BoundOutput::kDimension);
+                              : graph::BoundOutput::room_for(known_.sampled_size(size));
+    if (bound < 2) refuse("the dimension '{}' must be 2 or more", graph::BoundOutput::kDimension);
     known_.note_length(size, bound);
-    bounded_[BoundOutput{join((*this)[size].origins), bound}.name()].push_back(size);
+    bounded_[graph::BoundOutput{join((*this)[size].origins), bound}.name()].push_back(size);
   }
   return known_.sizes(x);
+}
+
+size_t Context::computed_size_count() const {
+  size_t count = 0;
+  for (const auto& [name, sizes] : bounded_) count += sizes.size();
+  return count;
+}
+
+std::optional<int64_t> Context::greatest(NodeId x) {
+  if (!known_.is_settled_by_settings(x, true)) return std::nullopt;
+  return known_.sizes(x).most.front();
 }
 
 }  // namespace systola::onnx_import

@@ -100,8 +100,16 @@ std::vector<std::string> OnnxModel::absent_weight_files() const {
 }
 
 graph::Graph OnnxModel::import(const ImportOptions& options) const {
+  graph::Flow flow = import_flow(options);
+  for (const graph::Block& block : flow.blocks) {
+    if (block.jump) refuse("{}: the data decides what node '{}' does", name(), block.jump->node);
+  }
+  return std::move(flow.graph);
+}
+
+graph::Flow OnnxModel::import_flow(const ImportOptions& options) const {
   Survey result = survey(options);
-  if (result.graph) return *std::move(result.graph);
+  if (result.flow) return *std::move(result.flow);
   refuse("{}: {}", file_->path.string(),
          result.unsupported.empty() ? result.problem : unsupported_text(result.unsupported));
 }

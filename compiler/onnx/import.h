@@ -9,7 +9,7 @@
 #include <string_view>
 #include <vector>
 
-#include "compiler/graph/graph.h"
+#include "compiler/graph/flow.h"
 
 namespace systola::onnx_import {
 
@@ -60,9 +60,9 @@ struct ImportOptions {
 
 // What `inspect` shows: as much as can be imported, and everything that cannot.
 struct Survey {
-  std::optional<graph::Graph> graph;  // absent if anything is unsupported, or a shape is open
+  std::optional<graph::Flow> flow;  // absent if anything is unsupported, or a shape is open
   std::vector<Unsupported> unsupported;
-  std::string problem;        // why there is no graph, if not for `unsupported`
+  std::string problem;        // why there is no flow, if not for `unsupported`
   bool needs_inputs = false;  // the problem is a shape or a value that a run's inputs would give
 };
 
@@ -88,6 +88,8 @@ class OnnxModel {
   std::vector<std::string> absent_weight_files() const;
 
   // Refuses with every unsupported node at once.
+  graph::Flow import_flow(const ImportOptions& options) const;
+  // It also refuses a branch or a loop that the data decides.
   graph::Graph import(const ImportOptions& options) const;
   Survey survey(const ImportOptions& options) const;
 

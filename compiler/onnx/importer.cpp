@@ -2,9 +2,9 @@
 
 #include <algorithm>
 
+#include "compiler/graph/length_outputs.h"
 #include "compiler/graph/state_ports.h"
 #include "compiler/onnx/input_types.h"
-#include "compiler/onnx/length_outputs.h"
 #include "compiler/onnx/node_order.h"
 #include "compiler/onnx/operator_table.h"
 #include "core/text.h"
@@ -83,7 +83,7 @@ class Importer {
     }
   }
 
-  graph::Graph finish() {
+  graph::Flow finish() {
     context_.set_origins({});
     std::map<std::string_view, std::optional<DType>> declared;
     for (const ValueInfo& output : file_.outputs) declared.emplace(output.name, output.dtype);
@@ -95,10 +95,13 @@ class Importer {
     }
     for (const auto& [name, length] : lengths_) context_.output(name, length);
     for (const auto& [input, output] : options_.states) add_next_state(input, output);
-    graph::Graph graph = context_.finish_import();
-    refuse_idle_bound(graph);
-    for (const auto& [input, output] : options_.states) make_state(graph, input);
-    return graph;
+    graph::Flow flow = context_.finish_import();
+    refuse_idle_dimensions(flow);
+    for (const auto& [input, output] : options_.states) {
+      make_state(flow.graph, input);
+      for (graph::Block& block : flow.blocks) make_state(block.graph, input);
+    }
+    return flow;
   }
 
  private:
@@ -120,20 +123,26 @@ class Importer {
     return outputs;
   }
 
-  // The outputs that are fetched may lie before the node that needs it.
-  void refuse_idle_bound(const graph::Graph& graph) const {
+  // The outputs that are fetched may lie before the node that needs one.
+  void refuse_idle_dimensions(const graph::Flow& flow) const {
+    const auto refuse_if_given = [&](const char* dimension, const char* reason) {
+      const auto has_it = [&](const ValueInfo& input) {
+        return input.dims && std::ranges::count(*input.dims, dimension, &ValueInfo::Dim::name) > 0;
+      };
+      if (options_.dims.contains(dimension) && options_.fetch.empty() &&
+          std::ranges::none_of(file_.inputs, has_it))
+        refuse("--dim {} does nothing: {}", dimension, reason);
+    };
     const auto is_bound = [](const graph::Port& port) {
-      return BoundOutput::named(port.name).has_value();
+      return graph::BoundOutput::named(port.name).has_value();
     };
-    const auto has_such_dimension = [](const ValueInfo& input) {
-      return input.dims &&
-             std::ranges::count(*input.dims, BoundOutput::kDimension, &ValueInfo::Dim::name) > 0;
+    const auto loops = [](const graph::Block& block) {
+      return block.jump && block.jump->most_turns;
     };
-    if (options_.dims.contains(BoundOutput::kDimension) && options_.fetch.empty() &&
-        std::ranges::none_of(graph.outputs, is_bound) &&
-        std::ranges::none_of(file_.inputs, has_such_dimension)) {
-      refuse("--dim {} does nothing: the network computes no size", BoundOutput::kDimension);
-    }
+    if (std::ranges::none_of(flow.graph.outputs, is_bound))
+      refuse_if_given(graph::BoundOutput::kDimension, "the network computes no size");
+    if (std::ranges::none_of(flow.blocks, loops))
+      refuse_if_given(graph::Jump::kDimension, "the data decides no loop");
   }
 
   bool is_next_state(const std::string& output) const {
@@ -154,6 +163,7 @@ class Importer {
 
   static void make_state(graph::Graph& graph, const std::string& input) {
     const auto port = std::ranges::find(graph.inputs, input, &graph::Port::name);
+    if (port == graph.inputs.end()) return;
     *port = {graph::state_input_name(input), graph[port->node].type.dtype, port->node};
     std::rotate(port, port + 1, graph.inputs.end());
   }
@@ -169,10 +179,10 @@ class Importer {
     const NodeId node = tensor(name);
     if (!Context::is_tensor(node))
       refuse("output '{}' is a sequence or an empty optional; only tensors can be outputs", name);
-    if (is_length_output(name) || graph::is_next_state(name))
+    if (graph::is_length_output(name) || graph::is_next_state(name))
       refuse("the name of output '{}' is one that Systola keeps for itself", name);
     if (const std::optional<Extent> extent = context_.extent(node))
-      lengths_[LengthOutput{name, extent->axis}.name()] = extent->length;
+      lengths_[graph::LengthOutput{name, extent->axis}.name()] = extent->length;
     const DType computed = context_.dtype(node);
     const DType declared = in_file.value_or(computed);
     if (computed_type(declared) != computed) {
@@ -209,8 +219,8 @@ std::vector<std::string> needed_tensors(const OnnxModel::File& file, const Impor
   return tensors;
 }
 
-std::optional<graph::Graph> build(const OnnxModel::File& file, const ImportOptions& options,
-                                  std::vector<Unsupported>& unsupported_nodes) {
+std::optional<graph::Flow> build(const OnnxModel::File& file, const ImportOptions& options,
+                                 std::vector<Unsupported>& unsupported_nodes) {
   // What the table lacks comes first: settling shapes would not help the user.
   std::vector<const OnnxNode*> supported;
   for (const OnnxNode* node : needed_nodes(file, needed_tensors(file, options))) {
@@ -246,7 +256,7 @@ std::optional<graph::Graph> build(const OnnxModel::File& file, const ImportOptio
 Survey import_graph(const OnnxModel::File& file, const ImportOptions& options) {
   Survey survey;
   try {
-    survey.graph = build(file, options, survey.unsupported);
+    survey.flow = build(file, options, survey.unsupported);
   } catch (const InputError& error) {
     if (survey.unsupported.empty()) survey.problem = error.what();
     survey.needs_inputs = survey.unsupported.empty() && dynamic_cast<const NeedsInputs*>(&error);

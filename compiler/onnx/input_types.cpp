@@ -5,8 +5,8 @@
 #include <cstring>
 #include <set>
 
+#include "compiler/graph/length_outputs.h"
 #include "compiler/onnx/file/file.h"
-#include "compiler/onnx/length_outputs.h"
 #include "core/arithmetic.h"
 #include "core/text.h"
 
@@ -110,7 +110,8 @@ void check_names(const std::vector<ValueInfo>& inputs, const ImportOptions& opti
   }
   require_known("input", options.shapes, input_names);
   std::map<std::string, int64_t> own_dims = options.dims;
-  own_dims.erase(BoundOutput::kDimension);
+  own_dims.erase(graph::BoundOutput::kDimension);
+  own_dims.erase(graph::Jump::kDimension);
   require_known("open dimension", own_dims, {dim_names.begin(), dim_names.end()});
   for (const auto& [name, size] : options.dims) {
     if (size < 0) refuse("dimension '{}' cannot be {}", name, size);

@@ -4,8 +4,8 @@
 #include <set>
 
 #include "compiler/graph/interpreter.h"
+#include "compiler/graph/length_outputs.h"
 #include "compiler/onnx/file/weights.h"
-#include "compiler/onnx/length_outputs.h"
 
 namespace systola::onnx_import {
 
@@ -32,10 +32,11 @@ std::set<NodeId> KnownValues::uncomputed(NodeId node) const {
   return found;
 }
 
-bool KnownValues::is_settled_by_settings(NodeId node) const {
+bool KnownValues::is_settled_by_settings(NodeId node, bool or_lengths) const {
   return std::ranges::all_of(uncomputed(node), [&](NodeId id) {
     const TensorType& type = graph_[id].type;
-    return !bounds_.contains(id) &&
+    if (bounds_.contains(id)) return or_lengths;
+    return !variables_.contains(id) &&
            (!graph_[id].is<graph::Input>() ||
             type.count() <= (is_float(type.dtype) ? 1 : kMostSettingElements));
   });
@@ -77,6 +78,10 @@ std::vector<NodeId> KnownValues::computed_sizes(NodeId node) const {
 int64_t KnownValues::sampled_size(NodeId node) const {
   graph::Graph so_far = graph_;
   so_far.outputs = {{"", DType::i64, node}};
+  if (!variables_.empty()) {
+    refuse("the network computes a size here; give the most that it may be with --dim {}=N",
+           graph::BoundOutput::kDimension);
+  }
   std::vector<Tensor> inputs;
   for (const graph::Port& port : graph_.inputs) {
     const auto given = options_.values.find(port.name);
@@ -84,7 +89,7 @@ int64_t KnownValues::sampled_size(NodeId node) const {
       throw NeedsInputs(
           fmt::format("the network computes a size here; give the most that it may be with --dim "
                       "{}=N, or one sample of every input",
-                      BoundOutput::kDimension));
+                      graph::BoundOutput::kDimension));
     }
     inputs.push_back(given->second);
   }
@@ -167,6 +172,8 @@ Tensor KnownValues::value(NodeId node) {
 
 Tensor KnownValues::compute(NodeId id) {
   const graph::Node& node = graph_[id];
+  if (variables_.contains(id))
+    unsupported("a shape or an attribute depends on a branch or a loop that the data decides");
   if (node.is<graph::Input>()) return given_value(id);
   if (node.type.count() > kMaxElements) {
     refuse("a shape or an attribute depends on a tensor as large as {}", node.type.text());

@@ -24,7 +24,9 @@ class KnownValues {
   // Also reads external files and the options' values where it must.
   Tensor value(graph::NodeId node);
   // Whether the value depends only on inputs that are settings: one number, or a few integers.
-  bool is_settled_by_settings(graph::NodeId node) const;
+  bool is_settled_by_settings(graph::NodeId node, bool or_lengths = false) const;
+  // Says that an Input is none of the model's, but comes from a branch or a loop.
+  void note_variable(graph::NodeId node) { variables_.insert(node); }
 
   // Says that a node is a length that is found at run time, from 0 to `bound`.
   void note_length(graph::NodeId node, int64_t bound) { bounds_[node] = bound; }
@@ -55,6 +57,7 @@ class KnownValues {
   int64_t computed_elements_ = 0;
   std::map<graph::NodeId, StoredTensor> external_;
   std::map<graph::NodeId, int64_t> bounds_;
+  std::set<graph::NodeId> variables_;
   // For the graph's first nodes.
   std::vector<bool> varies_;
   std::vector<bool> at_hand_;

@@ -258,6 +258,10 @@ Work work_of(const Graph& graph) {
       const auto length = static_cast<uint64_t>(node.type.shape[sort->axis]);
       read = checked_mul(node.type.count(), static_cast<int64_t>(std::bit_width(length - 1)));
     }
+    if (node.is<Cache>() && node.inputs.size() > 2) {
+      work.elements = checked_add(work.elements, graph[node.inputs[0]].type.count());
+      continue;
+    }
     // At worst, each pick is compared with every box.
     if (node.is<Suppress>())
       read = checked_mul(node.type.count(), graph[node.inputs[0]].type.shape[1]);

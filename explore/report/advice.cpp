@@ -84,7 +84,8 @@ std::unique_ptr<runtime::Backend> changed(const runtime::Workload& workload,
     return compile_for_npu(*model, workload.program()->hardware.with(settings), {.target = target});
   }
   target.hardware.settings = settings;
-  return load_for_npu({*workload.backend().stored_program(), workload.stages()}, "", target);
+  return load_for_npu({*workload.backend().stored_program(), workload.backend().stages()}, "",
+                      target);
 }
 
 }  // namespace
@@ -99,9 +100,10 @@ Advised advise(const runtime::Workload& workload, const runtime::RunResult& resu
   for (int64_t done = 0; const std::vector<std::string>& settings : all) {
     try {
       const auto backend = changed(workload, model, settings);
-      const int64_t cycles = backend->open(runtime::DeviceKind::systemc, {.timing_only = true})
-                                 ->run({}, {})
-                                 .timeline->cycles;
+      const int64_t cycles =
+          backend->open(runtime::DeviceKind::systemc, {.timing_only = true, .route = result.route})
+              ->run({}, {})
+              .timeline->cycles;
       advised.tried.push_back(
           {settings, cycles, static_cast<double>(result.profile->total.cycles - cycles) / before,
            sim::estimate_area(backend->npu_program()->hardware, result.cost->technology)

@@ -105,7 +105,7 @@ PreparedModel place_model(const ModelEntry& entry, const runtime::Notify& notify
     model.facts.macs = runtime::outline_of(decoder::entry_for(model.graph.graph, 1).graph).macs;
   } else {
     model.graph = placed_graph(entry.file, options);
-    model.facts.macs = runtime::outline_of(model.graph.graph).macs;
+    model.facts.macs = runtime::outline_of(model.graph).macs;
   }
   if (model.graph.precision) model.facts.precision = precision_text(*model.graph.precision);
   if (model.graph.stages.empty()) return model;
@@ -139,8 +139,10 @@ Outcome evaluate(const PreparedModel& model, const isa::Hardware& hardware,
     const auto backend = runtime::compile_for_npu(model.graph, hardware, options);
     const runtime::Inference inference =
         backend->open(device, {.timing_only = true, .announce = announce})->run({}, {});
-    return {.status = Status::ok,
-            .figures = figures_of(*backend, inference.timeline.value(), technology)};
+    const auto routed = inference.route ? backend->along(*inference.route) : nullptr;
+    return {
+        .status = Status::ok,
+        .figures = figures_of(routed ? *routed : *backend, inference.timeline.value(), technology)};
   } catch (const InputError& error) {
     return {Status::infeasible, error.what()};
   } catch (const std::bad_alloc&) {

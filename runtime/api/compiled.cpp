@@ -2,7 +2,7 @@
 
 #include <algorithm>
 
-#include "compiler/onnx/length_outputs.h"
+#include "compiler/graph/length_outputs.h"
 #include "core/text.h"
 #include "runtime/cpu/executor.h"
 #include "runtime/figures/stopwatch.h"
@@ -22,7 +22,7 @@ const Tensor* value_of(const Request& request, const std::string& input) {
 runtime::GivenOptions with_request(runtime::GivenOptions options, const Request& request) {
   options.import.fetch = request.fetch;
   options.inputs.tensors = request.given;
-  if (request.bound) options.import.dims[onnx_import::BoundOutput::kDimension] = *request.bound;
+  if (request.bound) options.import.dims[graph::BoundOutput::kDimension] = *request.bound;
   return options;
 }
 
@@ -62,7 +62,7 @@ Compiled::Compiled(const runtime::Source& source, runtime::GivenOptions options,
       inputs_(runtime::without_states(workload_.backend().outline().inputs)),
       technology_(runtime::technology_of(workload_.options())),
       device_(workload_.open_device()),
-      figures_(fixed_figures()) {
+      figures_(fixed_figures(workload_)) {
   if (provider && kernels_.empty()) {
     workload_.options().notify("no hand-written kernel is used: `kernels` took no operation");
   }
@@ -88,12 +88,12 @@ void Compiled::reset() const {
   device_->reset();
 }
 
-v1::Figures Compiled::fixed_figures() const {
-  v1::Figures figures{.device = std::string(name_of(workload_.options().device())),
-                      .compile_seconds = workload_.compile_seconds(),
-                      .macs = workload_.macs(),
-                      .host_ops = host_work(workload_.stages()).nodes};
-  if (const isa::Program* program = workload_.program()) {
+v1::Figures Compiled::fixed_figures(const runtime::Workload& workload) const {
+  v1::Figures figures{.device = std::string(name_of(workload.options().device())),
+                      .compile_seconds = workload.compile_seconds(),
+                      .macs = workload.macs(),
+                      .host_ops = host_work(workload.stages()).nodes};
+  if (const isa::Program* program = workload.program()) {
     figures.instructions = std::ssize(program->instructions);
     for (const auto& [spec, count] : runtime::added_instruction_uses(*program)) {
       figures.added_instructions[spec->name] = count;
@@ -102,12 +102,12 @@ v1::Figures Compiled::fixed_figures() const {
       figures.layers.push_back({layer.name, layer.kind, layer.macs});
     }
   }
-  if (const auto& precision = workload_.precision(); precision && precision->report) {
+  if (const auto& precision = workload.precision(); precision && precision->report) {
     figures.calibration_error = precision->report->error;
     for (const auto& layer : precision->report->widened) figures.widened.push_back(layer.node);
   }
   const runtime::KernelFacts facts =
-      workload_.backend().kernel_facts().value_or(runtime::KernelFacts());
+      workload.backend().kernel_facts().value_or(runtime::KernelFacts());
   for (const loops::Plan* plan : facts.plans) {
     for (const loops::Launch& launch : plan->launches) {
       const bool ours = launch.external && kernels_.find(*launch.external) != nullptr;
@@ -138,15 +138,14 @@ runtime::RunResult Compiled::infer(const std::vector<Tensor>& tensors) const {
   if (options.device() != runtime::DeviceKind::cpu) turn.lock();
   const runtime::Stopwatch stopwatch;
   runtime::Inference inference = device_->run(tensors, options.progress);
-  runtime::RunResult result{.outputs = std::move(inference.outputs),
-                            .samples = 1,
-                            .run_seconds = stopwatch.seconds(),
-                            .launch_seconds = std::move(inference.launch_seconds),
-                            .launch_counts = std::move(inference.launch_counts),
-                            .gpu_times = inference.gpu_times,
-                            .timeline = std::move(inference.timeline)};
-  add_profile(result, workload_, technology_);
-  return result;
+  return {.outputs = std::move(inference.outputs),
+          .samples = 1,
+          .run_seconds = stopwatch.seconds(),
+          .launch_seconds = std::move(inference.launch_seconds),
+          .launch_counts = std::move(inference.launch_counts),
+          .gpu_times = inference.gpu_times,
+          .route = std::move(inference.route),
+          .timeline = std::move(inference.timeline)};
 }
 
 v1::Result Compiled::run(const Request& request, const Observer& observer) const {
@@ -156,13 +155,17 @@ v1::Result Compiled::run(const Request& request, const Observer& observer) const
     if (!options.timing_only()) tensors.push_back(*value_of(request, input.name));
   }
   refuse_clipping(workload_.backend(), tensors);
-  const runtime::RunResult inference = infer(tensors);
-  if (observer) observer(workload_, inference);
+  runtime::RunResult inference = infer(tensors);
+  std::optional<runtime::Workload> routed;
+  if (inference.route) routed.emplace(workload_).follow(inference.route);
+  const runtime::Workload& reported = routed ? *routed : workload_;
+  add_profile(inference, reported, technology_);
+  if (observer) observer(reported, inference);
 
-  v1::Result result{.figures = figures_};
+  v1::Result result{.figures = routed ? fixed_figures(reported) : figures_};
   result.figures.run_seconds = inference.run_seconds;
   if (inference.profile) {
-    add_cycles(result.figures, *workload_.program(), *inference.profile,
+    add_cycles(result.figures, *reported.program(), *inference.profile,
                inference.cost->host_cycles);
   }
   if (inference.cost) add_cost(result.figures, *inference.cost);

@@ -34,7 +34,7 @@ class Compiled {
                                      const HandWritten::Provider& provider);
   runtime::RunResult infer(const std::vector<Tensor>& tensors) const;
   // What is the same in every run.
-  systola_v1::Figures fixed_figures() const;
+  systola_v1::Figures fixed_figures(const runtime::Workload& workload) const;
 
   HandWritten kernels_;
   Request first_;

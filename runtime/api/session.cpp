@@ -2,7 +2,7 @@
 #include <algorithm>
 #include <list>
 
-#include "compiler/onnx/length_outputs.h"
+#include "compiler/graph/length_outputs.h"
 #include "core/text.h"
 #include "runtime/api/binding.h"
 #include "runtime/api/compiled.h"
@@ -56,7 +56,7 @@ class Session::State {
         .states = options.state};
     systola::onnx_import::Survey survey;
     if (!is_program_) survey = held_->model()->survey(import);
-    const bool must_wait = survey.needs_inputs || (survey.graph && calibrates_on_inputs());
+    const bool must_wait = survey.needs_inputs || (survey.flow && calibrates_on_inputs());
     keeps_source_ = !file_ && (survey.needs_inputs || !settings_.empty() ||
                                !std::ranges::all_of(runtime::with_sizes(declared_, import),
                                                     &runtime::ValueInfo::is_settled));
@@ -83,8 +83,8 @@ class Session::State {
       if (!program) program = compile(request);
       try {
         return pick(program->run(request, observer), tensors);
-      } catch (const systola::onnx_import::PastBound& past) {
-        using systola::onnx_import::BoundOutput;
+      } catch (const systola::graph::PastBound& past) {
+        using systola::graph::BoundOutput;
         if (is_program_ || options_.import.dims.contains(BoundOutput::kDimension)) throw;
         request.bound = BoundOutput::room_for(std::min<int64_t>(past.size, INT32_MAX));
       }

@@ -12,9 +12,7 @@ std::vector<const loops::Launch*> launches_of(const KernelFacts& facts) {
 
 sim::ptx::Counts total_counts(const RunResult& result) {
   sim::ptx::Counts total;
-  for (const sim::ptx::Counts& counts : result.launch_counts) {
-    for (const auto& [key, count] : kCountKeys) total.*count += counts.*count;
-  }
+  for (const sim::ptx::Counts& counts : result.launch_counts) total += counts;
   return total;
 }
 

@@ -167,6 +167,7 @@ Json run_json(const Workload& workload, const RunResult& result) {
     const isa::Config& config = program->hardware.config();
     json["latency_ms"] = latency_ms(config, result.profile->total.cycles, result.cost->host_cycles);
     json["host_cycles"] = result.cost->host_cycles;
+    if (result.sample_cycles.size() > 1) json["sample_cycles"] = result.sample_cycles;
     add_cycles(json, config, result.profile->total);
     json["macs"] = workload.macs();  // the profile has only the NPU's
     add_system(json, config, *result.profile);

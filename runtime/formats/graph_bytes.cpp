@@ -90,6 +90,9 @@ void fields(auto& io, Sort& op) {
 void fields(auto& io, Suppress& op) {
   io(op.centred);
 }
+void fields(auto& io, Jump& jump) {
+  io(jump.node, jump.condition, jump.target, jump.most_turns);
+}
 void fields(auto& io, Node& node) {
   io(node.op, node.inputs, node.type, node.origins);
 }
@@ -299,6 +302,16 @@ Graph read_graph(ByteReader& in, bool with_constants) {
     }
   }
   return graph;
+}
+
+void write_jump(ByteWriter& out, const Jump& jump) {
+  Writer(out, {})(jump);
+}
+
+Jump read_jump(ByteReader& in) {
+  Jump jump;
+  Reader(in, {})(jump);
+  return jump;
 }
 
 void write_timed_graph(ByteWriter& out, const Graph& graph) {

@@ -2,7 +2,7 @@
 // workers.
 #pragma once
 
-#include "compiler/graph/graph.h"
+#include "compiler/graph/flow.h"
 #include "core/io/byte_stream.h"
 
 namespace systola::runtime {
@@ -20,5 +20,8 @@ graph::Graph read_timed_graph(ByteReader& in);
 
 void write_dtype(ByteWriter& out, DType type);
 DType read_dtype(ByteReader& in);
+
+void write_jump(ByteWriter& out, const graph::Jump& jump);
+graph::Jump read_jump(ByteReader& in);
 
 }  // namespace systola::runtime

@@ -42,6 +42,7 @@ std::string host_bytes(const Stage& stage, bool with_constants) {
   ByteWriter out;
   out.put(stage.model_operations);
   write_graph(out, stage.graph, with_constants);
+  if (stage.jump) write_jump(out, *stage.jump);
   return std::move(out.bytes());
 }
 
@@ -49,6 +50,7 @@ Stage parse_host(std::string_view bytes, bool with_constants) {
   ByteReader in(bytes);
   Stage stage{.on_host = true, .model_operations = in.get<int64_t>()};
   stage.graph = read_graph(in, with_constants);
+  if (!in.done()) stage.jump = read_jump(in);
   if (!in.done()) refuse("a host stage has bytes to spare");
   if (stage.model_operations < partition::work_of(stage.graph).operations()) {
     refuse("a host stage has more work than the whole model");
@@ -87,6 +89,10 @@ std::string host_listing(const Stage& stage, bool with_constants) {
   const std::string graph = graph::to_text(stage.graph);
   for (std::string_view rest = graph; !rest.empty();)
     text += fmt::format("# {}\n", take_line(rest));
+  if (const auto& jump = stage.jump) {
+    text +=
+        fmt::format("# may jump to stage {}, by {}\n", jump->target, isa::excerpt(jump->condition));
+  }
   const std::string bytes = host_bytes(stage, with_constants);
   for (size_t at = 0; at < bytes.size(); at += kBytesPerLine) {
     text += ".bytes ";

@@ -11,6 +11,7 @@ template <class Code>
 struct KernelModel {
   Outline outline;
   std::vector<Stage> stages;
+  bool quantized = false;
   std::vector<KernelProgram<Code>> programs;  // one for each stage that is not on the host
 };
 
@@ -18,7 +19,7 @@ template <class Code, class CompileOptions>
 KernelModel<Code> compile_kernels(PlacedGraph placed, bool quantized,
                                   Code (*compile)(const graph::Graph&, const CompileOptions&),
                                   const CompileOptions& options) {
-  KernelModel<Code> model{outline_of(placed.graph), std::move(placed.stages)};
+  KernelModel<Code> model{outline_of(placed), std::move(placed.stages), quantized};
   // Takes the graph, so that its weights are freed once they are packed.
   const auto add = [&](graph::Graph&& taken) {
     const graph::Graph graph = std::move(taken);
@@ -31,14 +32,16 @@ KernelModel<Code> compile_kernels(PlacedGraph placed, bool quantized,
   };
   if (model.stages.empty()) add(std::move(placed.graph));
   for (Stage& stage : model.stages) {
-    if (!stage.on_host) add(std::move(stage.graph));
+    if (stage.on_host) continue;
+    stage.kernel_macs = macs_of(stage);
+    add(std::exchange(stage.graph, {}));
   }
   return model;
 }
 
 template <class Code>
 KernelModel<Code> model_of(KernelProgram<Code> program) {
-  KernelModel<Code> model{outline_of(program.code.plan)};
+  KernelModel<Code> model{outline_of(program.code.plan), {}, program.arithmetic.quantized};
   model.programs.push_back(std::move(program));
   return model;
 }
@@ -58,6 +61,7 @@ class KernelBackend : public Backend {
       }
       Link& link = links.emplace_back(Link{open_program(index, options)});
       const loops::Plan& plan = programs_[index++].code.plan;
+      link.launches = plan.launches.size();
       for (const loops::PlanPort& port : plan.inputs) link.inputs.push_back(port.name);
       for (const loops::PlanPort& port : plan.outputs) link.outputs.push_back(port.name);
     }
@@ -65,9 +69,8 @@ class KernelBackend : public Backend {
   }
 
   std::optional<KernelFacts> kernel_facts() const final {
-    KernelFacts facts{.processor = "the reference interpreter", .quantized = !stages().empty()};
+    KernelFacts facts{.processor = "the reference interpreter", .quantized = quantized_};
     for (const auto& [code, arithmetic] : programs_) {
-      facts.quantized = arithmetic.quantized;
       facts.float16 = arithmetic.float16;
       facts.plans.push_back(&code.plan);
     }
@@ -78,6 +81,7 @@ class KernelBackend : public Backend {
  protected:
   explicit KernelBackend(KernelModel<Code> model)
       : Backend(std::move(model.outline), std::move(model.stages)),
+        quantized_(model.quantized),
         programs_(std::move(model.programs)) {}
 
   virtual std::unique_ptr<Device> open_program(size_t index,
@@ -88,13 +92,15 @@ class KernelBackend : public Backend {
   const std::vector<KernelProgram<Code>>& programs() const { return programs_; }
   const KernelProgram<Code>& only_program(std::string_view target) const {
     if (!stages().empty()) {
-      refuse("a {} program cannot hold the host's stages of a quantised model, and {}", target,
+      refuse("a {} program cannot hold the host's stages of {}, and {}", target,
+             has_jumps(stages()) ? "branches and loops" : "a quantised model",
              host_text(host_work(stages())));
     }
     return programs_.front();
   }
 
  private:
+  bool quantized_;
   std::vector<KernelProgram<Code>> programs_;
 };
 

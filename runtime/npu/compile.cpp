@@ -1,7 +1,10 @@
 #include "runtime/npu/compile.h"
 
 #include <algorithm>
+#include <ranges>
+#include <set>
 
+#include "compiler/passes/analysis/queries.h"
 #include "isa/hardware_state.h"
 #include "runtime/npu/added_instructions.h"
 #include "simulator/systemc/systemc_model.h"
@@ -32,6 +35,27 @@ bool has_product(const Stage& stage, const std::string& name) {
   return !stage.on_host && std::ranges::any_of(stage.graph.nodes, [&](const graph::Node& node) {
     return node.product() != nullptr && std::ranges::count(node.origins, name) > 0;
   });
+}
+
+// Those of the stage's outputs that no other stage reads, if an earlier stage gives their lengths.
+std::vector<std::vector<graph::LengthOutput>> known_lengths(const std::vector<Stage>& stages,
+                                                            size_t number) {
+  std::set<std::string> unread;
+  for (const graph::Port& port : stages[number].graph.outputs) unread.insert(port.name);
+  for (const Stage& stage : stages) {
+    for (const graph::Port& port : stage.graph.inputs) unread.erase(port.name);
+  }
+  std::vector<std::vector<graph::LengthOutput>> all;
+  for (const Stage& stage : std::span(stages).first(number)) {
+    std::map<graph::NodeId, std::vector<graph::LengthOutput>> by_node;
+    for (const graph::Port& port : stage.graph.outputs) {
+      const auto length = graph::LengthOutput::named(port.name);
+      if (length && unread.contains(length->output))
+        by_node[passes::under_views(stage.graph, port.node)].push_back(*length);
+    }
+    std::ranges::move(by_node | std::views::values, std::back_inserter(all));
+  }
+  return all;
 }
 
 }  // namespace
@@ -67,9 +91,14 @@ isa::Program compile_stages(std::vector<Stage>& stages, const graph::Graph& mode
           tile.first);
     }
   }
-  for (Stage& stage : stages) {
+  std::vector<npu::CompileOptions> all(stages.size(), options);
+  for (size_t s = 0; s < stages.size(); ++s) {
+    if (!stages[s].on_host) all[s].lengths = known_lengths(stages, s);
+  }
+  for (size_t s = 0; s < stages.size(); ++s) {
+    Stage& stage = stages[s];
     if (stage.on_host) continue;
-    npu::CompileOptions own = options;
+    npu::CompileOptions& own = all[s];
     own.is_stage = true;
     std::erase_if(own.tiles, [&](const auto& tile) { return !has_product(stage, tile.first); });
     stage.program = compile_never_slower(stage.graph, hardware, own);

@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <cmath>
 #include <map>
-#include <set>
 
 #include "core/arithmetic.h"
 #include "core/text.h"
@@ -13,43 +12,38 @@ namespace {
 
 constexpr size_t kNodesNamed = 8;
 
-// Of the NPU's bindings, by their names.
-using TransfersByName = std::map<std::string, Transfers>;
+int64_t stored_bytes(const isa::Binding& binding) {
+  return TensorType{binding.stored_type, binding.type.shape}.size_bytes();
+}
 
-TransfersByName find_transfers(const std::vector<Stage>& stages) {
-  const auto add = [](int64_t& bytes, const isa::Binding& binding) {
-    bytes = checked_add(bytes, TensorType{binding.stored_type, binding.type.shape}.size_bytes());
-  };
-  TransfersByName all;
+// Charges each tensor that crosses to the host's stage that made it, or that reads it.
+void add_transfers(const std::vector<Stage>& stages, HostWork& work) {
+  const auto add = [](int64_t& total, int64_t bytes) { total = checked_add(total, bytes); };
+  std::map<std::string, HostStage*> makers;
+  std::map<std::string, int64_t> npu_bytes;
+  auto host = work.stages.begin();
   for (const Stage& stage : stages) {
+    if (stage.on_host) {
+      for (const graph::Port& port : stage.graph.inputs)
+        add(host->transfers.from_npu_bytes, npu_bytes[port.name]);
+      for (const graph::Port& port : stage.graph.outputs) makers[port.name] = &*host;
+      ++host;
+    }
     if (!stage.program) continue;
-    for (const isa::Binding& port : stage.program->inputs) add(all[port.name].to_npu_bytes, port);
+    for (const isa::Binding& port : stage.program->inputs) {
+      add(work.transfers.to_npu_bytes, stored_bytes(port));
+      if (HostStage* maker = makers[port.name])
+        add(maker->transfers.to_npu_bytes, stored_bytes(port));
+    }
     for (const isa::Binding& port : stage.program->outputs)
-      add(all[port.name].from_npu_bytes, port);
+      add(work.transfers.from_npu_bytes, npu_bytes[port.name] = stored_bytes(port));
   }
-  return all;
 }
 
-// Of one direction, and of the names that `ports` have.
-int64_t bytes_through(const std::vector<graph::Port>& ports, const TransfersByName& transfers,
-                      int64_t Transfers::* direction) {
-  std::set<std::string_view> seen;
-  int64_t bytes = 0;
-  for (const graph::Port& port : ports) {
-    const auto found = transfers.find(port.name);
-    if (found == transfers.end() || !seen.insert(port.name).second) continue;
-    bytes = checked_add(bytes, found->second.*direction);
-  }
-  return bytes;
-}
-
-HostStage describe_host_stage(const std::vector<Stage>& stages, int64_t number,
-                              const TransfersByName& transfers) {
+HostStage describe_host_stage(const std::vector<Stage>& stages, int64_t number) {
   const graph::Graph& graph = stages[number].graph;
-  HostStage host{.stage = number,
-                 .work = partition::work_of(graph),
-                 .transfers = {bytes_through(graph.outputs, transfers, &Transfers::to_npu_bytes),
-                               bytes_through(graph.inputs, transfers, &Transfers::from_npu_bytes)}};
+  HostStage host{.stage = number, .work = partition::work_of(graph)};
+  if (const auto& jump = stages[number].jump) host.nodes.push_back(jump->node);
   const std::vector<bool> varies = graph::find_varying(graph);
   for (graph::NodeId id = 0; id < graph.size(); ++id) {
     if (varies[id]) std::ranges::copy(graph[id].origins, std::back_inserter(host.nodes));
@@ -65,29 +59,26 @@ HostStage describe_host_stage(const std::vector<Stage>& stages, int64_t number,
 
 HostWork host_work(const std::vector<Stage>& stages) {
   HostWork work;
-  const TransfersByName transfers = find_transfers(stages);
-  for (const auto& [name, own] : transfers) {
-    work.transfers = {checked_add(work.transfers.to_npu_bytes, own.to_npu_bytes),
-                      checked_add(work.transfers.from_npu_bytes, own.from_npu_bytes)};
-  }
   for (int64_t s = 0; s < std::ssize(stages); ++s) {
+    if (s > 0 && !(stages[s - 1].on_host && stages[s].on_host)) ++work.handovers;
     if (!stages[s].on_host) {
       ++work.npu_stages;
       continue;
     }
-    const HostStage& host = work.stages.emplace_back(describe_host_stage(stages, s, transfers));
+    const HostStage& host = work.stages.emplace_back(describe_host_stage(stages, s));
     std::ranges::copy(host.nodes, std::back_inserter(work.nodes));
     work.macs = checked_add(work.macs, host.work.macs);
     work.share += host.share;
   }
   work.nodes = each_once(std::move(work.nodes));
+  add_transfers(stages, work);
   return work;
 }
 
 int64_t host_cycles(const HostWork& work, const isa::HostConfig& host) {
   if (work.stages.empty()) return 0;
   const auto number = [](int64_t count) { return static_cast<double>(count); };
-  double cycles = number(std::ssize(work.stages) + work.npu_stages - 1) * host.handover_cycles;
+  double cycles = number(work.handovers) * host.handover_cycles;
   for (const HostStage& stage : work.stages) {
     cycles += number(stage.work.macs) / host.macs_per_cycle +
               number(stage.work.elements) / host.elements_per_cycle +

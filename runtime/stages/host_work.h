@@ -29,6 +29,7 @@ struct HostWork {
   int64_t macs = 0;
   double share = 0;
   int64_t npu_stages = 0;
+  int64_t handovers = 0;
   Transfers transfers;  // all that the driver writes and reads, the model's own ports included
 };
 HostWork host_work(const std::vector<Stage>& stages);

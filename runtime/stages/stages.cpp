@@ -3,11 +3,14 @@
 #include <algorithm>
 #include <map>
 
+#include "compiler/graph/length_outputs.h"
 #include "compiler/graph/verifier.h"
+#include "compiler/npu/lower/lengths.h"
 #include "compiler/precision/model.h"
 #include "core/arithmetic.h"
 #include "isa/check/checker.h"
 #include "isa/hardware_state.h"
+#include "isa/program/invocation.h"
 #include "runtime/formats/graph_bytes.h"
 
 namespace systola::runtime {
@@ -22,13 +25,43 @@ bool same_hardware(const isa::Hardware& a, const isa::Hardware& b) {
 void append(isa::Program& whole, const isa::Program& stage) {
   if (!same_hardware(whole.hardware, stage.hardware)) refuse("it is for other hardware");
   if (whole.timing_only != stage.timing_only) refuse("all stages are timing-only, or none is");
-  if (!stage.entries.empty() || !stage.arguments.empty() || !stage.state.empty()) {
-    refuse("a stage cannot have entry points, arguments or state");
-  }
+  if (!stage.entries.empty() || !stage.state.empty())
+    refuse("a stage cannot have entry points or state");
   append_code(whole, stage);
 }
 
+int64_t room_of(const isa::Program& stage, const isa::Argument& argument) {
+  const auto length = graph::LengthOutput::named(argument.name);
+  const auto output =
+      std::ranges::find(stage.outputs, length ? length->output : "", &isa::Binding::name);
+  if (!length || output == stage.outputs.end() || length->axis >= output->type.rank())
+    refuse("its argument '{}' is no length of one of its outputs", argument.name);
+  return output->type.shape[length->axis];
+}
+
 }  // namespace
+
+int64_t macs_of(const Stage& stage) {
+  if (!stage.program) return stage.kernel_macs + partition::work_of(stage.graph).macs;
+  int64_t macs = 0;
+  for (const isa::Layer& layer : stage.program->layers) macs = checked_add(macs, layer.macs);
+  return macs;
+}
+
+bool has_jumps(const std::vector<Stage>& stages) {
+  return std::ranges::any_of(stages, [](const Stage& stage) { return stage.jump.has_value(); });
+}
+
+isa::Program cut_short(const isa::Program& stage, const std::map<std::string, int64_t>& lengths) {
+  isa::Invocation invocation;
+  for (const isa::Argument& argument : stage.arguments) {
+    const int64_t room = room_of(stage, argument);
+    const auto given = lengths.find(argument.name);
+    invocation.arguments[argument.name] =
+        npu::argument_for(argument, given != lengths.end() ? given->second : room, room);
+  }
+  return isa::specialize(stage, invocation);
+}
 
 std::vector<isa::Binding> plain_bindings(const graph::Graph& graph,
                                          const std::vector<graph::Port>& ports) {
@@ -67,6 +100,8 @@ void write_timed_model(ByteWriter& out, const PlacedGraph& model) {
   for (const Stage& stage : model.stages) {
     out.flag(stage.on_host);
     out.put(stage.model_operations);
+    out.flag(stage.jump.has_value());
+    if (stage.jump) write_jump(out, *stage.jump);
     write_timed_graph(out, stage.graph);
   }
 }
@@ -81,6 +116,7 @@ PlacedGraph read_timed_model(ByteReader& in) {
   for (Stage& stage : model.stages) {
     stage.on_host = in.flag();
     stage.model_operations = in.get<int64_t>();
+    if (in.flag()) stage.jump = read_jump(in);
     stage.graph = read_timed_graph(in);
   }
   return model;
@@ -126,8 +162,20 @@ void join_stages(isa::Program& whole, const std::vector<Stage>& stages) {
   for (size_t s = 0; s < stages.size(); ++s) {
     within_stage(s, [&] {
       expect(inputs_of(stages[s]));
+      if (const std::optional<isa::Program>& program = stages[s].program) {
+        for (const isa::Argument& argument : program->arguments) {
+          room_of(*program, argument);
+          expect({{argument.name, {DType::i64, {}}}});
+        }
+        append(whole, *program);
+      }
       define(outputs_of(stages[s]));
-      if (stages[s].program) append(whole, *stages[s].program);
+      if (const std::optional<graph::Jump>& jump = stages[s].jump) {
+        if (!jump->condition.empty()) expect({{jump->condition, {DType::boolean, {}}}});
+        if (jump->target < 0 || jump->target > std::ssize(stages) ||
+            jump->most_turns.value_or(1) < 1)
+          refuse("it cannot jump to stage {}", jump->target);
+      }
     });
   }
   expect(whole.outputs);

@@ -1,10 +1,12 @@
 // A program in stages that run on the NPU and on the host in turn.
 #pragma once
 
+#include <map>
 #include <optional>
 #include <string>
 #include <vector>
 
+#include "compiler/graph/flow.h"
 #include "compiler/quantize/quantize.h"
 #include "compiler/scalesim/topology.h"
 #include "core/io/byte_stream.h"
@@ -20,8 +22,12 @@ struct Stage {
   // On the host; or, until it is compiled, the graph that the NPU runs.
   graph::Graph graph;
   std::optional<isa::Program> program;
-  int64_t model_operations = 0;  // of a host stage: the whole of which it has a share
+  int64_t model_operations = 0;     // of a host stage: the whole of which it has a share
+  std::optional<graph::Jump> jump;  // of a host stage, to the stage of that number
+  int64_t kernel_macs = 0;          // once the CPU or the GPU has its graph
 };
+int64_t macs_of(const Stage& stage);
+bool has_jumps(const std::vector<Stage>& stages);
 
 // Without stages, `whole` is an ordinary program. With them it is only for reports, and never runs:
 // it has the model's inputs and outputs, and all the NPU stages' layers and instructions.
@@ -31,7 +37,7 @@ struct StagedProgram {
 };
 
 // An optimised graph, quantised if the device needs that. If it then needs the host, `stages` are
-// what runs, and `graph` is the model that they were cut from.
+// what runs, and `graph` is the model that they were cut from, or only its ports if it has jumps.
 struct PlacedGraph {
   graph::Graph graph;
   std::vector<Stage> stages;
@@ -61,6 +67,9 @@ std::vector<isa::Binding> outputs_of(const Stage& stage);
 // Cuts an optimised graph into stages, and quantises the NPU's. Empty if the host is not needed.
 // `calibration` is of the whole graph, and is used as `quantize::quantize` uses it.
 std::vector<Stage> place(const graph::Graph& graph, const quantize::Calibration& calibration);
+// What the hardware makes of an NPU stage, whose arguments are named after lengths of its outputs.
+// A length that is not given is the whole room.
+isa::Program cut_short(const isa::Program& stage, const std::map<std::string, int64_t>& lengths);
 // Adds the stages' layers and instructions to `whole`. Refuses stages that do not fit together.
 void join_stages(isa::Program& whole, const std::vector<Stage>& stages);
 // `isa::check`, of the program or of each of its NPU stages.

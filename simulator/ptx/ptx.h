@@ -21,6 +21,15 @@ struct Counts {
   int64_t global_sectors = 0;
   int64_t shared_read_bytes = 0;
   int64_t shared_write_bytes = 0;
+
+  Counts& operator+=(const Counts& other) {
+    for (const auto count :
+         {&Counts::warp_instructions, &Counts::thread_instructions, &Counts::mma_instructions,
+          &Counts::global_read_bytes, &Counts::global_write_bytes, &Counts::global_sectors,
+          &Counts::shared_read_bytes, &Counts::shared_write_bytes})
+      this->*count += other.*count;
+    return *this;
+  }
 };
 
 // One thread uses it at a time.

@@ -73,21 +73,6 @@ def test_a_setting_outlasts_assembly_and_may_come_with_each_sample(tmp_path, com
     assert "is given another" in call("run", "b.npu", "--input", "mixed.npz").stderr
 
 
-def test_a_branch_on_data_is_not_taken_for_a_setting():
-    model = parsed(
-        """g (float[32] x) => (float[32] y) {
-        top = ReduceMax<keepdims = 0>(x)
-        is_large = Greater(top, one)
-        y = If(is_large) <
-            then_branch = a () => (float[32] p) { p = Neg(x) },
-            else_branch = b () => (float[32] q) { q = Abs(x) }>
-    }""",
-        one=np.float32(1),
-    )
-    with pytest.raises(systola.InputError, match="its condition depends on the data"):
-        systola.Session(model, device="reference").run(None, {"x": normal(32)})
-
-
 LOOP = """g (float[4, 16] x) => (float[4, 16] y, float[N, 4, 16] all) {
     y, all = Loop(turns, yes, x) <body = b (int64 i, bool go, float[4, 16] h)
             => (bool more, float[4, 16] next, float[4, 16] each) {

@@ -235,8 +235,8 @@ TEST(OperatorManual, SaysWhereEachOperatorRuns) {
   place_suite(tallies);
   for (const Case& test : own_cases()) {
     const Survey survey = import_case(test);
-    EXPECT_TRUE(survey.graph) << test.op << ": " << survey.problem;
-    if (survey.graph) place(*survey.graph, tallies[test.op]);
+    EXPECT_TRUE(survey.flow) << test.op << ": " << survey.problem;
+    if (survey.flow) place(survey.flow->graph, tallies[test.op]);
   }
   const std::string path = SYSTOLA_SOURCE_DIR "/docs/operators.md";
   const std::string page = read_file(path);

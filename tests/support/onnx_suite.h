@@ -9,9 +9,9 @@
 #include <cstdlib>
 #include <set>
 
+#include "compiler/graph/length_outputs.h"
 #include "compiler/graph/verifier.h"
 #include "compiler/onnx/import.h"
-#include "compiler/onnx/length_outputs.h"
 
 namespace systola::testing {
 namespace onnx_suite {
@@ -94,7 +94,7 @@ inline std::string run_case(const fs::path& folder, const Runner& run) {
   for (const graph::Port& port : graph.inputs) inputs.push_back(options.values.at(port.name));
   std::vector<std::string> names;
   for (const graph::Port& port : graph.outputs) names.push_back(port.name);
-  const std::vector<Tensor> outputs = cut_to_lengths(run(graph, inputs), names);
+  const std::vector<Tensor> outputs = graph::cut_to_lengths(run(graph, inputs), names);
   if (outputs.size() != model.outputs().size()) return "an output is missing";
   std::string wrong;
   for (size_t i = 0; i < outputs.size(); ++i) wrong += difference(outputs[i], tensor("output", i));

@@ -199,12 +199,13 @@ class MatrixLoops {
                                                         chunk.extent.back(), tile.extent.back());
       auto& matrix = std::get<isa::Matrix>(instruction.fields);
       // Weights go first: unlike the data, they never wait for the layer before.
-      matrix.weight_address = fetch_weights(tile, chunk, cutoffs, depth);
+      matrix.weight_address = fetch_weights(tile, chunk, weight_cutoffs(nest_, cutoffs), depth);
       cut_tile(instruction, cutoffs);
       if (depth) add_affine(instruction, isa::AffineField::depth, *depth);
       if (!cutoffs.empty()) cutoffs.back() = depth;
       matrix.data.address =
-          emitter_.fetch(data_ring_, patch.source, cutoffs, nest_.pixel_alignment_bytes);
+          emitter_.fetch(data_ring_, patch.source, source_cutoffs(nest_, cutoffs, chunk),
+                         nest_.pixel_alignment_bytes);
       matrix.accumulator_row = accumulator_row;
       matrix.accumulate = std::exchange(accumulate, true);
       if (tiling_.part) keep_part(matrix, tile, part);

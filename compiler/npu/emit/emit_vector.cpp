@@ -160,7 +160,8 @@ class VectorLoops {
       const Cutoffs cutoffs = cutoffs_of(nest_.arguments, origin);
       const bool needs_end =
           chunks.size() > 1 && across_channels_ && nest_.argument(nest_.rank() - 1);
-      vector.first.address = emitter_.fetch(source_ring_, patch.source, cutoffs);
+      vector.first.address =
+          emitter_.fetch(source_ring_, patch.source, source_cutoffs(nest_, cutoffs, chunk));
       vector.result = result;
       vector.resume = &chunk != &chunks.front();
       vector.suspend = &chunk != &chunks.back() || needs_end;

@@ -82,8 +82,9 @@ std::vector<isa::Instruction> instructions_for(const Target& target, const Trans
                         on_chip * element_bytes};
       }
       if (!cutoff) continue;
-      add_affine(cuts, is_loop ? kCounts[i] : AffineField::skip,
-                 {cutoff->argument, cutoff->origin + origin});
+      Cutoff own = *cutoff;
+      own.origin += origin;
+      add_affine(cuts, is_loop ? kCounts[i] : AffineField::skip, own);
     }
     all.push_back(target.select(transfer.direction, dma));
     all.back().affines = cuts.affines;

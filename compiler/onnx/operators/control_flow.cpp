@@ -1,6 +1,8 @@
-// Branches and loops. Each is resolved at import: one branch is taken, and a loop is unrolled.
+// Branches and loops. Where shapes and settings decide, one branch is taken, and a loop is
+// unrolled.
 #include <algorithm>
 
+#include "compiler/onnx/operators/run_time_flow.h"
 #include "compiler/onnx/operators/shared.h"
 
 namespace systola::onnx_import {
@@ -8,11 +10,10 @@ namespace {
 
 constexpr int64_t kMostTurns = 1 << 14;
 
-// An input that it depends on becomes a constant, which is right only for a setting.
-int64_t decided(Context& c, NodeId x, const char* what) {
+// Nothing if it depends on the data. A setting that it depends on becomes a constant.
+std::optional<int64_t> decided(Context& c, NodeId x, const char* what) {
   if (!Context::is_tensor(x) || c.count(x) != 1) refuse("its {} is not one value", what);
-  if (!c.is_setting(x))
-    unsupported("its {} depends on the data, and not only on shapes and settings", what);
+  if (!c.is_setting(x)) return std::nullopt;
   return c.value(x).integers().front();
 }
 
@@ -30,7 +31,9 @@ void require_outputs(const Subgraph& subgraph, size_t count) {
 Nodes branch(Context& c) {
   const std::array sides{&c.subgraph("else_branch"), &c.subgraph("then_branch")};
   for (const Subgraph* side : sides) require_outputs(*side, c.node().outputs.size());
-  return c.run(*sides.at(decided(c, c.arg(0), "condition") != 0 ? 1 : 0), {});
+  const std::optional<int64_t> holds = decided(c, c.arg(0), "condition");
+  if (!holds) return branch_at_run_time(c, *sides[1], *sides[0]);
+  return c.run(*sides.at(*holds != 0 ? 1 : 0), {});
 }
 
 // A loop's carried values, and what each of its turns adds to its other outputs.
@@ -56,13 +59,14 @@ struct Turns {
   }
 };
 
-Nodes loop(Context& c) {
-  const Subgraph& body = c.subgraph("body");
+// Nothing once the data turns out to decide.
+std::optional<Nodes> unrolled(Context& c, const Subgraph& body) {
   Turns turns;
   for (int i = 2; i < c.arg_count(); ++i) turns.carried.push_back(c.any_arg(i));
   require_outputs(body, 1 + std::max(turns.carried.size(), c.node().outputs.size()));
-  const int64_t most = c.has_arg(0) ? decided(c, c.arg(0), "count") : INT64_MAX;
-  bool goes_on = !c.has_arg(1) || decided(c, c.arg(1), "condition") != 0;
+  const std::optional<int64_t> most = c.has_arg(0) ? decided(c, c.arg(0), "count") : INT64_MAX;
+  std::optional<int64_t> goes_on = c.has_arg(1) ? decided(c, c.arg(1), "condition") : 1;
+  if (!most || !goes_on) return std::nullopt;
   const auto take_turn = [&](int64_t turn, bool runs) {
     Nodes inputs{c.constant(Tensor::of({}, Dims{turn})), c.scalar(1, DType::boolean)};
     inputs.insert(inputs.end(), turns.carried.begin(), turns.carried.end());
@@ -70,15 +74,24 @@ Nodes loop(Context& c) {
     turns.add(std::span(outputs).subspan(1), runs);
     return outputs.front();
   };
-  for (int64_t turn = 0; turn < most && goes_on; ++turn) {
+  for (int64_t turn = 0; turn < *most && *goes_on != 0; ++turn) {
     limit_turns(turn + 1);
     const NodeId condition = take_turn(turn, true);
-    if (c.has_arg(1) && turn + 1 < most) goes_on = decided(c, condition, "condition") != 0;
+    if (c.has_arg(1) && turn + 1 < *most) goes_on = decided(c, condition, "condition");
+    if (!goes_on) return std::nullopt;
   }
   if (!turns.has_run && c.node().outputs.size() > turns.carried.size()) take_turn(0, false);
   Nodes results = turns.carried;
   for (size_t i = 0; i < turns.gathered.size(); ++i) results.push_back(turns.stacked(c, i));
   return results;
+}
+
+Nodes loop(Context& c) {
+  const Subgraph& body = c.subgraph("body");
+  const Context::Mark mark = c.mark();
+  if (std::optional<Nodes> results = unrolled(c, body)) return *std::move(results);
+  c.go_back(mark);
+  return loop_at_run_time(c, body);
 }
 
 Dims per_tensor(const Context& c, const char* attribute, size_t count) {

@@ -1,4 +1,4 @@
-// Sequences and optionals, whose lengths are known at import. They leave nothing in the graph.
+// Sequences and optionals. They leave nothing in the graph.
 #include "compiler/onnx/operators/shared.h"
 
 namespace systola::onnx_import {
@@ -19,7 +19,7 @@ NodeId at(Context& c) {
 }
 
 NodeId insert(Context& c) {
-  Nodes items = c.items(c.any_arg(0));
+  Nodes items = c.has_arg(2) ? c.items(c.any_arg(0)) : c.items_and_runs(c.any_arg(0));
   items.insert(items.begin() + position(c, 2, std::ssize(items), std::ssize(items) + 1), c.arg(1));
   return c.sequence(std::move(items));
 }
@@ -54,10 +54,33 @@ NodeId split_to_sequence(Context& c) {
 }
 
 NodeId concat_from_sequence(Context& c) {
-  const Nodes& items = c.items(c.any_arg(0));
+  const Nodes& items = c.items_and_runs(c.any_arg(0));
   if (items.empty()) refuse("its sequence is empty");
-  if (!c.flag("new_axis")) return join_along(c, items, c.axis(items.front()));
-  return stack(c, items, normal_axis(c.integer("axis"), c.rank(items.front()) + 1));
+  const bool stacks = c.flag("new_axis");
+  Nodes parts;
+  int axis = 0;
+  for (auto item = items.begin(); item != items.end(); ++item) {
+    const bool is_run = *item == Context::kRun;
+    if (is_run && item + 1 == items.end()) unsupported("a loop reads a sequence that it carries");
+    const NodeId x = is_run ? *++item : *item;
+    axis = normal_axis(c.integer("axis"), c.rank(x) + (stacks ? 1 : 0) - (is_run ? 1 : 0));
+    if (!is_run) {
+      parts.push_back(stacks ? insert_axis(c, x, axis) : x);
+      continue;
+    }
+    const NodeId moved = move_axis(c, x, 0, axis);
+    Dims shape = c.shape(moved);
+    if (stacks) {
+      parts.push_back(moved);
+      continue;
+    }
+    const NodeId length =
+        c.binary(ScalarOp::mul, c.size_of(moved, axis), c.size_of(moved, axis + 1));
+    shape[axis] *= shape[axis + 1];
+    shape.erase(shape.begin() + axis + 1);
+    parts.push_back(c.with_extent(c.reshape(c.whole(moved), shape), {axis, length}));
+  }
+  return parts.size() == 1 ? parts.front() : join_along(c, parts, axis);
 }
 
 NodeId has_element(Context& c) {

@@ -120,7 +120,7 @@ TEST(Unsupported, AllAreListedAtOnceAndBeforeOpenDimensions) {
   EXPECT_THAT(refusal(model), AllOf(HasSubstr("com.example.Decode"), HasSubstr("'leak'"),
                                     HasSubstr("'y_node'"), Not(HasSubstr("--shape"))));
   const Survey survey = OnnxModel::load(model.save()).survey({});
-  EXPECT_FALSE(survey.graph);
+  EXPECT_FALSE(survey.flow);
   EXPECT_EQ(survey.unsupported.size(), 3);
 }
 

@@ -1,9 +1,9 @@
-#include "compiler/onnx/length_outputs.h"
+#include "compiler/graph/length_outputs.h"
 
 #include <algorithm>
 #include <charconv>
 
-namespace systola::onnx_import {
+namespace systola::graph {
 namespace {
 
 // "START NUMBER of TEXT"
@@ -80,4 +80,4 @@ std::vector<Tensor> cut_to_lengths(const std::vector<Tensor>& outputs,
   return own;
 }
 
-}  // namespace systola::onnx_import
+}  // namespace systola::graph

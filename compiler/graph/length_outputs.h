@@ -8,7 +8,7 @@
 
 #include "core/tensor.h"
 
-namespace systola::onnx_import {
+namespace systola::graph {
 
 struct LengthOutput {
   std::string output;
@@ -45,4 +45,4 @@ std::vector<std::string> without_lengths(std::vector<std::string> names);
 std::vector<Tensor> cut_to_lengths(const std::vector<Tensor>& outputs,
                                    const std::vector<std::string>& names);
 
-}  // namespace systola::onnx_import
+}  // namespace systola::graph
