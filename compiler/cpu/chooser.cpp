@@ -31,13 +31,6 @@ std::string window_text(const graph::Conv& conv) {
                      each_axis(&graph::WindowAxis::pad_before), conv.groups);
 }
 
-bool fits(const tuning::Knobs& chosen, std::span<const Knob> knobs) {
-  return chosen.size() == knobs.size() && std::ranges::all_of(knobs, [&](const Knob& knob) {
-           const auto found = chosen.find(knob.name);
-           return found != chosen.end() && found->second >= knob.low && found->second <= knob.high;
-         });
-}
-
 }  // namespace
 
 tuning::Knobs values_of(std::span<const Knob> knobs) {
@@ -73,21 +66,53 @@ Chooser::Chooser(const Schedules& schedules, const Product& product)
       key_(key_of(schedules, product)),
       layer_(launch_name(product.node)) {}
 
+int64_t Chooser::method(const char* name, Dims options) {
+  const tuning::Knobs* chosen = guide_.find(key_);
+  const bool is_given = chosen != nullptr && chosen->contains(name) &&
+                        std::ranges::count(options, chosen->at(name)) > 0;
+  const int64_t taken = is_given ? chosen->at(name) : options.front();
+  methods_[name] = std::move(options);
+  return taken;
+}
+
+bool Chooser::fits(const tuning::Knobs& chosen, std::span<const Knob> knobs) const {
+  return std::ranges::all_of(chosen, [&](const auto& entry) {
+    const auto& [name, value] = entry;
+    if (methods_.contains(name)) return std::ranges::count(methods_.at(name), value) > 0;
+    const auto knob =
+        std::ranges::find(knobs, name, [](const Knob& one) { return std::string(one.name); });
+    return knob != knobs.end() && value >= knob->low && value <= knob->high;
+  });
+}
+
+// Another method is tried with its own default schedule, and at once.
+tuning::Space Chooser::space_of(const char* family, std::vector<tuning::Candidate> all) const {
+  constexpr double kPromise = 0.8;
+  for (tuning::Candidate& candidate : all) candidate.features.push_back(0);
+  const tuning::Candidate usual = all.front();
+  for (const auto& [name, options] : methods_) {
+    for (const int64_t other : std::span(options).subspan(1)) {
+      all.push_back({{{name, other}}, kPromise * usual.estimate, usual.features});
+      all.back().features.back() = other < options.front() ? -1 : 1;
+    }
+  }
+  tuning::Space space{key_, family, layer_};
+  std::set<tuning::Knobs> seen;
+  for (tuning::Candidate& candidate : all) {
+    if (seen.insert(candidate.knobs).second) space.candidates.push_back(std::move(candidate));
+  }
+  return space;
+}
+
 void Chooser::choose(const char* family, std::span<const Knob> knobs,
                      const std::function<std::vector<tuning::Candidate>()>& list) const {
-  if (guide_.survey) {
-    tuning::Space space{key_, family, layer_};
-    std::set<tuning::Knobs> seen;
-    for (tuning::Candidate& candidate : list()) {
-      if (seen.insert(candidate.knobs).second) space.candidates.push_back(std::move(candidate));
-    }
-    guide_.survey(std::move(space));
-  }
+  if (guide_.survey) guide_.survey(space_of(family, list()));
   tuning::Outcome outcome = tuning::Outcome::untuned;
   if (const tuning::Knobs* chosen = guide_.find(key_)) {
     outcome = fits(*chosen, knobs) ? tuning::Outcome::tuned : tuning::Outcome::unfit;
-    if (outcome == tuning::Outcome::tuned) {
-      for (const Knob& knob : knobs) *knob.value = chosen->at(knob.name);
+    for (const Knob& knob : knobs) {
+      if (outcome == tuning::Outcome::tuned && chosen->contains(knob.name))
+        *knob.value = chosen->at(knob.name);
     }
   }
   if (guide_.report) guide_.report({key_, layer_, outcome});

@@ -2,6 +2,7 @@
 // as knobs, and must give the same bits for all values within their ranges.
 #pragma once
 
+#include <map>
 #include <span>
 
 #include "compiler/cpu/schedules.h"
@@ -28,13 +29,20 @@ class Chooser {
  public:
   Chooser(const Schedules& schedules, const loops::Product& product);
 
+  // One of the ways to compute the product, the usual one being first. Ask before `choose`.
+  int64_t method(const char* name, Dims options);
   // The knobs come with the default schedule, and get the tuned one if there is one that fits.
   // `list` gives the candidates, the default first; it may repeat itself.
   void choose(const char* family, std::span<const Knob> knobs,
               const std::function<std::vector<tuning::Candidate>()>& list) const;
 
  private:
+  // A knob that it leaves out keeps its default.
+  bool fits(const tuning::Knobs& chosen, std::span<const Knob> knobs) const;
+  tuning::Space space_of(const char* family, std::vector<tuning::Candidate> all) const;
+
   const tuning::Guide& guide_;
+  std::map<std::string, Dims> methods_;
   std::string key_;
   std::string layer_;
 };

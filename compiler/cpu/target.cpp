@@ -9,6 +9,7 @@
 #include <algorithm>
 
 #include "compiler/loops/llvm/machine.h"
+#include "compiler/loops/llvm/scalar.h"
 #include "core/error.h"
 #include "core/text.h"
 
@@ -68,6 +69,10 @@ void size_registers(Target& target) {
       break;
     default: target.vector_bytes = 16, target.registers = 32;
   }
+  const loops::ScalarTarget scalar =
+      loops::scalar_target(target.triple, target.cpu, target.features);
+  target.dots_unsigned = scalar.dots_unsigned;
+  target.dots_signed = scalar.dots_signed;
 }
 
 }  // namespace

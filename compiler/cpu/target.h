@@ -15,6 +15,9 @@ struct Target {
   int vector_bytes = 32;          // 4 without a vector unit
   int registers = 16;             // that hold vectors
   bool multiplies_pairs = false;  // of 16-bit integers, and adds each pair, in one instruction
+  // Of four bytes by four signed ones, and adds all, in one instruction.
+  bool dots_unsigned = false;
+  bool dots_signed = false;
   int64_t l2_bytes = 512 << 10;
 };
 

@@ -65,6 +65,9 @@ struct MultiplyAdd {
   Access a;
   Access b;
   int group = 1;
+  // Both factors fit in 16 bits, and `b` is an int32 that has its factor in the lower half and 0 in
+  // the upper.
+  bool halves = false;
 };
 
 // Reads an integer into a variable, for the rest of the block. A bool may vary by lane, and then

@@ -46,7 +46,9 @@ class Printer {
   }
   void operator()(const MultiplyAdd& step) {
     line(fmt::format("{} += {} * {}{}", text(step.sum), text(step.a), text(step.b),
-                     step.group == 1 ? "" : fmt::format(" in groups of {}", step.group)));
+                     step.halves       ? " in halves"
+                     : step.group == 1 ? ""
+                                       : fmt::format(" in groups of {}", step.group)));
   }
   void operator()(const Let& let) { line("let " + name(let.var) + " = " + text(let.source)); }
   void operator()(const Prefetch& prefetch) { line("prefetch " + text(prefetch.at)); }

@@ -125,6 +125,11 @@ class Context : public graph::Builder {
   NodeId with_extent(NodeId x, Extent extent);
   // All of its room, as an ordinary tensor. With `beyond`, that value lies past its length.
   NodeId whole(NodeId x, std::optional<double> beyond = {});
+  // A Map whose last operand is a length. It is the work of whatever found that, which keeps the
+  // node at hand from following it to the host.
+  NodeId from_length(const Expr& expr, const Nodes& operands) {
+    return extents_.from_length(expr, operands);
+  }
   // The int64 size of an axis, which need not be known yet.
   NodeId size_of(NodeId x, int axis);
   KnownValues::Sizes found_sizes(NodeId x);

@@ -33,14 +33,14 @@ NodeId Context::whole(NodeId x, std::optional<double> beyond) {
   if (!own) return x;
   x = extents_.with(x, std::nullopt);
   if (!beyond) return x;
-  const auto counts = [](const Expr& place, const Expr& length) {
-    return less(place, length).cast(DType::boolean);
-  };
+  const Expr counts =
+      less(Expr::input(0, DType::i64), Expr::input(1, DType::i64)).cast(DType::boolean);
   const auto formula = [&](const Expr& value, const Expr& is_within) {
     return select(is_within, value, Expr::constant(*beyond, DType::f64).cast(value.type()));
   };
-  return apply(formula, x,
-               along(apply(counts, iota(dim(x, own->axis)), own->length), own->axis, rank(x)));
+  return apply(
+      formula, x,
+      along(from_length(counts, {iota(dim(x, own->axis)), own->length}), own->axis, rank(x)));
 }
 
 NodeId Context::size_of(NodeId x, int axis) {

@@ -24,6 +24,14 @@ NodeId Extents::with(NodeId node, std::optional<Extent> extent) {
   return same;
 }
 
+NodeId Extents::from_length(const Expr& expr, const std::vector<NodeId>& operands) {
+  std::vector<std::string> own = builder_.origins();
+  builder_.set_origins(builder_[operands.back()].origins);
+  const NodeId made = builder_.map(expr, operands);
+  builder_.set_origins(std::move(own));
+  return made;
+}
+
 void Extents::follow_new_nodes() {
   while (followed_ < builder_.graph().size()) {
     const NodeId id = followed_++;
@@ -59,7 +67,7 @@ std::optional<Extent> Extents::through_view(const Node& node, Extent extent) {
   const int64_t step = layout.strides[*axis];
   if (step == stride) return Extent{*axis, extent.length};
   const Expr length = Expr::input(0, DType::i64) * Expr::integer(stride, DType::i64);
-  return Extent{*axis, builder_.map(length / Expr::integer(step, DType::i64), {extent.length})};
+  return Extent{*axis, from_length(length / Expr::integer(step, DType::i64), {extent.length})};
 }
 
 std::optional<Extent> Extents::through(NodeId id, int input, Extent extent) {

@@ -23,6 +23,7 @@ class Extents {
   std::optional<Extent> of(graph::NodeId node);
   // The same elements, with this extent in place of their own.
   graph::NodeId with(graph::NodeId node, std::optional<Extent> extent);
+  graph::NodeId from_length(const Expr& expr, const std::vector<graph::NodeId>& operands);
   void follow_new_nodes();
 
  private:

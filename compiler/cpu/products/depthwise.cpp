@@ -156,6 +156,20 @@ Value pad_rows(Schedules& schedules, graph::Node& node, const Value& data) {
   return padded;
 }
 
+// As `MultiplyAdd::halves` has them, and without a zero point.
+std::optional<Value> in_halves(Schedules& schedules, graph::Node& node, const Value& weights) {
+  const std::optional<LazyTensor> known = schedules.planner.constant_of(weights);
+  if (!known || !is_byte(weights.dtype) || !schedules.target().multiplies_pairs)
+    return std::nullopt;
+  const int32_t zero_point = std::exchange(std::get<graph::Conv>(node.op).weight_zero_point, 0);
+  return schedules.planner.constant({{DType::i32, weights.shape()}, [known, zero_point] {
+                                       Tensor words = known->get().cast(DType::i32);
+                                       for (int32_t& word : words.values<int32_t>())
+                                         word = static_cast<uint16_t>(word - zero_point);
+                                       return words;
+                                     }});
+}
+
 }  // namespace
 
 bool is_depthwise(const Schedules& schedules, const Product& product) {
@@ -170,18 +184,21 @@ void add_depthwise(Schedules& schedules, const Product& whole) {
   const Target& target = schedules.target();
   const Shape shape = shape_of(schedules, whole);
   Tiling tiling = usual_tiling(target, shape);
-  Chooser(schedules, whole).choose("cpu.depthwise.1", knobs_of(tiling, target, shape), [&] {
+  Chooser(schedules, whole).choose("cpu.depthwise.2", knobs_of(tiling, target, shape), [&] {
     return candidates(target, shape);
   });
 
   // Padding is no knob: a padded tap makes a NaN of an infinite weight, and a skipped one does not.
   graph::Node node = whole.node;
   const Value data = repeat_channels(schedules, node, whole.data);
+  const std::optional<Value> halves = in_halves(schedules, node, whole.weights);
   const Product product{node, shape.is_wide() ? pad_rows(schedules, node, data) : data,
-                        stored_weights(schedules, node, whole.weights), whole.bias, whole.epilogue};
+                        halves ? *halves : stored_weights(schedules, node, whole.weights),
+                        whole.bias, whole.epilogue};
   KernelBuilder kernel(node, "depthwise");
   Nest nest{kernel.function};
   product_in(kernel, nest, product);
+  std::get<MultiplyAdd>(nest.update.back()).halves = halves.has_value();
   // The last two keep the last tap within the data, which the padding has seen to.
   if (shape.is_wide()) nest.term_conditions.resize(nest.term_conditions.size() - 2);
   tile(schedules, nest, shape, tiling);

@@ -4,6 +4,7 @@
 
 #include "compiler/cpu/products/gemm_space.h"
 #include "compiler/cpu/products/panels.h"
+#include "compiler/cpu/products/zero_points.h"
 #include "compiler/loops/lower/movement.h"
 #include "compiler/loops/lower/reduction.h"
 #include "compiler/loops/transforms.h"
@@ -50,7 +51,7 @@ class GemmKernel {
         product_(gemm_.product),
         kernel_(product_.node, gemm_.kind),
         nest_{kernel_.function},
-        group_(depth_group(schedules, product_)) {
+        group_(gemm_.group) {
     const Layout& data = product_.data.layout;
     const int first_depth = gemm_.batch_axes + gemm_.row_axes;
     const Layout rows = collapsed(data, gemm_.batch_axes, first_depth);
@@ -61,8 +62,8 @@ class GemmKernel {
               .columns = product_.weights.shape().back(),
               .depth = element_count(depth_.shape),
               .lanes = lanes_of(schedules.target(), product_),
-              .weight_bytes = size_bytes(panel_type(product_)) * group_,
-              .is_integer = !is_float(product_.sum_type()),
+              .weight_bytes = size_bytes(panel_type(gemm_)) * group_,
+              .is_integer = !is_float(product_.sum_type()) && group_ < kByteGroup,
               .rows_are_even = rows.shape.size() == 1,
               .batches = element_count({data.shape.begin(), data.shape.begin() + gemm_.batch_axes}),
               .line = depth_.shape.back(),
@@ -77,6 +78,7 @@ class GemmKernel {
     tiling_.block_panels =
         std::min(tiling.block_panels, ceil_div(shape_.columns, tiling.vectors * shape_.lanes));
     const Value panels = pack_panels(schedules_, gemm_, tiling_.vectors * shape_.lanes);
+    if (group_ == kByteGroup) corrections_ = zero_point_terms(schedules_, gemm_);
     define(panels);
     schedule();
     kernel_.launch.model_macs = product_.node.product()->model_macs;
@@ -114,7 +116,12 @@ class GemmKernel {
     const Access sum = nest_.add_accumulator(type, 0, combination(graph::ReduceOp::sum, type));
     nest_.update = {MultiplyAdd{sum, data, weights_, group_}};
     nest_.update_may_overrun = true;
-    nest_.finish = finish_product(kernel_, nest_, product_, position, sum);
+    for (const Value& term : corrections_) {
+      nest_.finish.emplace_back(Assign{sum,
+                                       combination(graph::ReduceOp::sum, type),
+                                       {Read{sum}, Read{kernel_.at(term, position)}}});
+    }
+    append(nest_.finish, finish_product(kernel_, nest_, product_, position, sum));
     nest_.roll_finish = is_long(product_.epilogue.map);
   }
 
@@ -180,7 +187,7 @@ class GemmKernel {
   }
 
   Schedules& schedules_;
-  const Gemm gemm_;
+  Gemm gemm_;
   const Product& product_;
   KernelBuilder kernel_;
   Nest nest_;
@@ -188,6 +195,7 @@ class GemmKernel {
   Layout depth_;  // of the data, in instructions
   GemmShape shape_;
   GemmTiling tiling_;
+  std::vector<Value> corrections_;
   std::vector<Var> batches_;
   Var row_;
   SplitLoops columns_;
@@ -197,14 +205,10 @@ class GemmKernel {
 
 }  // namespace
 
-int depth_group(const Schedules& schedules, const Product& product) {
-  return product.is_quantized() && schedules.target().multiplies_pairs ? 2 : 1;
-}
-
 void add_gemm(Schedules& schedules, Gemm gemm, const Chooser& chooser) {
   GemmKernel kernel(schedules, std::move(gemm));
   GemmTiling tiling = choose_tiling(schedules.target(), kernel.shape());
-  chooser.choose("cpu.product.1", knobs_of(tiling, kernel.shape()),
+  chooser.choose("cpu.product.2", knobs_of(tiling, kernel.shape()),
                  [&] { return gemm_candidates(schedules.target(), kernel.shape()); });
   kernel.add(tiling);
 }

@@ -12,17 +12,19 @@ namespace systola::cpu {
 //   data      batch, rows, depth
 //   weights   batch, depth, columns (one axis)
 //   epilogue  batch, rows, columns
-// The bias has the last axes of the epilogue. 8-bit data is already widened and centred, and its
-// last depth axis padded to `depth_group`.
+// The bias has the last axes of the epilogue. The data's last depth axis is padded to the group.
 struct Gemm {
   loops::Product product;
   std::string kind;
   int batch_axes = 0;
   int row_axes = 1;
+  // How many steps of the depth one instruction takes. Below `kByteGroup`, 8-bit data is already
+  // widened and centred. At it, data and weights stay bytes, and the data has this zero point.
+  int group = 1;
+  int32_t data_zero_point = 0;
 };
 
-// How many steps of the depth one instruction takes.
-int depth_group(const Schedules& schedules, const loops::Product& product);
+constexpr int kByteGroup = 4;
 
 void add_gemm(Schedules& schedules, Gemm gemm, const Chooser& chooser);
 // The tiling may be that of a product with more rows.

@@ -58,7 +58,7 @@ void pack_known(const Packing& shape, const T* source, T* target) {
   }
 }
 
-// Only 16-bit integers have a zero point, so the others move as bits.
+// Only integers of up to 16 bits have a zero point, so the others move as bits.
 void pack_known(const Packing& shape, const Tensor& source, std::byte* target) {
   const auto as = [&]<class T>(T) {
     pack_known(shape, reinterpret_cast<const T*>(source.data()), reinterpret_cast<T*>(target));
@@ -78,8 +78,10 @@ void add_packing_kernel(Schedules& schedules, const Gemm& gemm, const Packing& s
   const Dims& dims = weights.shape();
   std::vector<Index> from = nest.add_loops("b", {dims.begin(), dims.begin() + gemm.batch_axes});
   std::vector<Index> to = from;
-  const auto rest = nest.add_loops(
-      "i", {shape.panels(), shape.lines, shape.line_steps(), shape.group, shape.panel_columns});
+  // A group of bytes is written as one word.
+  const int64_t joined = shape.group == kByteGroup ? shape.group : 1;
+  const auto rest = nest.add_loops("i", {shape.panels(), shape.lines, shape.line_steps(),
+                                         shape.group / joined, shape.panel_columns});
   const Index& panel = rest[0];
   const Index within = rest[2] * shape.group + rest[3];
   const Index column = panel * shape.panel_columns + rest[4];
@@ -88,24 +90,49 @@ void add_packing_kernel(Schedules& schedules, const Gemm& gemm, const Packing& s
   from.insert(from.end(), {within, column});
   to.insert(to.end(), {panel, rest[1] * shape.line_steps() + rest[2], rest[4], rest[3]});
 
+  Value target = panels;
   Expr expr = Expr::input(0, weights.dtype).cast(panels.dtype);
-  if (shape.zero_point != 0) expr = expr - Expr::integer(shape.zero_point, panels.dtype);
-  const auto move = [&](const Conditions& guards) -> Block {
-    const Read read{kernel.at(weights, from), guards, static_cast<double>(shape.zero_point)};
-    return {Assign{kernel.at(panels, to), expr, {read}}};
+  if (joined > 1) {
+    Dims words = panels.shape();
+    words.back() = 1;
+    target = {panels.storage, DType::u32, Layout::dense(words)};
+    expr = Expr::integer(0, DType::u32);
+    for (int k = 0; k < joined; ++k) {
+      const Expr code = Expr::input(k, weights.dtype).cast(DType::u8) -
+                        Expr::integer(shape.zero_point, DType::u8);
+      expr = expr + code.cast(DType::u32) * Expr::integer(int64_t{1} << 8 * k, DType::u32);
+    }
+  } else if (shape.zero_point != 0) {
+    expr = expr - Expr::integer(shape.zero_point, panels.dtype);
+  }
+  const auto move = [&](Conditions guards) -> Block {
+    Assign assign{kernel.at(target, to), expr};
+    guards.emplace_back();
+    for (int64_t k = 0; k < joined; ++k) {
+      from.end()[-2] = within + k;
+      guards.back() = shape.line - 1 - from.end()[-2];
+      assign.operands.emplace_back(
+          Read{kernel.at(weights, from), guards, static_cast<double>(shape.zero_point)});
+    }
+    return {assign};
   };
-  const Index in_line = shape.line - 1 - within;
   nest.finish = {If{{shape.columns / shape.panel_columns - 1 - panel},
-                    move({in_line}),
-                    move({in_line, shape.columns - 1 - column})}};
+                    move({}),
+                    move({shape.columns - 1 - column})}};
   schedules.launch(kernel, nest, last_point_loop(nest));
 }
 
 }  // namespace
 
-DType panel_type(const Product& product) {
-  const DType type = product.weights.dtype;
-  return is_byte(type) && product.node.product()->weight_zero_point != 0 ? DType::i16 : type;
+DType panel_type(const Gemm& gemm) {
+  const DType type = gemm.product.weights.dtype;
+  if (gemm.group == kByteGroup) return DType::i8;
+  return is_byte(type) && packed_zero_point(gemm) != 0 ? DType::i16 : type;
+}
+
+int32_t packed_zero_point(const Gemm& gemm) {
+  if (gemm.group == kByteGroup) return gemm.product.weights.dtype == DType::u8 ? 128 : 0;
+  return gemm.product.node.product()->weight_zero_point;
 }
 
 Value pack_panels(Schedules& schedules, const Gemm& gemm, int64_t panel_columns) {
@@ -118,11 +145,11 @@ Value pack_panels(Schedules& schedules, const Gemm& gemm, int64_t panel_columns)
                       .line = dims[dims.size() - 2],
                       .columns = dims.back(),
                       .panel_columns = panel_columns,
-                      .group = depth_group(schedules, product),
-                      .zero_point = product.node.product()->weight_zero_point};
+                      .group = gemm.group,
+                      .zero_point = packed_zero_point(gemm)};
   packed_dims.insert(packed_dims.end(), {shape.panels(), shape.lines * shape.line_steps(),
                                          panel_columns, shape.group});
-  const TensorType type{panel_type(product), packed_dims};
+  const TensorType type{panel_type(gemm), packed_dims};
 
   Planner& planner = schedules.planner;
   return planner.derived(weights, fmt::format("{} less {}", type.text(), shape.zero_point), [&] {

@@ -6,8 +6,9 @@
 
 namespace systola::cpu {
 
-// The type of a packed weight. Zero points are subtracted in packing.
-DType panel_type(const loops::Product& product);
+// The type of a packed weight, and what packing subtracts from it.
+DType panel_type(const Gemm& gemm);
+int32_t packed_zero_point(const Gemm& gemm);
 
 // Gives axes of batch, panel, depth / group, column in the panel, and depth % group. Whatever pads
 // the last depth axis and the last panel is 0.

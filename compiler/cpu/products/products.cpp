@@ -15,23 +15,48 @@ namespace {
 
 using namespace loops;
 
-// `data` within `shape`, `before` from its start. 8-bit data is widened and centred on the way.
-Value prepared(Schedules& schedules, const Product& product, const Value& data, const Dims& before,
+// The steps of the depth that one instruction may take, the quickest first.
+Dims depth_groups(const Target& target, const Product& product) {
+  if (!product.is_quantized()) return {1};
+  Dims groups{target.multiplies_pairs ? 2 : 1};
+  if (target.dots_unsigned || target.dots_signed) groups.insert(groups.begin(), kByteGroup);
+  return groups;
+}
+
+// `data` within `shape`, `before` from its start. On the way, 8-bit data becomes what the
+// instruction takes.
+Value prepared(Schedules& schedules, Gemm& gemm, const Value& data, const Dims& before,
                Dims shape) {
-  const bool is_quantized = product.is_quantized();
-  shape.back() = round_up(shape.back(), depth_group(schedules, product));
+  const graph::Node& node = gemm.product.node;
+  const Target& target = schedules.target();
+  shape.back() = round_up(shape.back(), gemm.group);
   const bool stays = shape == data.shape() && before == Dims(before.size());
-  if (!is_quantized && stays) return data;
-  const int32_t zero_point = product.node.product()->data_zero_point;
-  Expr expr = Expr::input(0, data.dtype);
-  if (is_quantized) expr = expr.cast(DType::i16) - Expr::integer(zero_point, DType::i16);
-  Value result = schedules.planner.temporary({expr.type(), shape});
-  if (stays) {
-    add_elementwise(schedules, product.node, "widen", {{expr}, {data}, result});
-  } else {
-    add_pad(schedules, product.node, data, {before, static_cast<double>(zero_point), expr}, result);
+  const int32_t zero_point = gemm.data_zero_point = node.product()->data_zero_point;
+  const Expr given = Expr::input(0, data.dtype);
+  Expr expr = given;
+  if (gemm.group < kByteGroup) {
+    if (gemm.product.is_quantized())
+      expr = given.cast(DType::i16) - Expr::integer(zero_point, DType::i16);
+  } else if (const bool is_unsigned = data.dtype == DType::u8;
+             !(is_unsigned ? target.dots_unsigned : target.dots_signed)) {
+    expr = (given.cast(DType::u8) + Expr::integer(128, DType::u8))
+               .cast(is_unsigned ? DType::i8 : DType::u8);
+    gemm.data_zero_point += is_unsigned ? -128 : 128;
   }
-  return result;
+  const bool is_same = expr.type() == data.dtype;
+  if (stays && is_same && (gemm.group == 1 || data.layout.strides.back() == 1)) return data;
+  const std::string form = fmt::format("{} within {} from {} less {}", name_of(expr.type()),
+                                       shape_text(shape), shape_text(before), zero_point);
+  return schedules.planner.derived(data, form, [&] {
+    Value result = schedules.planner.temporary({expr.type(), shape});
+    if (stays) {
+      add_elementwise(schedules, node, expr.type() == DType::i16 ? "widen" : "copy",
+                      {{expr}, {data}, result});
+    } else {
+      add_pad(schedules, node, data, {before, static_cast<double>(zero_point), expr}, result);
+    }
+    return result;
+  });
 }
 
 // Repeats a vector to fill a shape.
@@ -41,9 +66,11 @@ Layout along_last_axis(const Layout& vector, const Dims& shape) {
   return {shape, strides, vector.offset};
 }
 
-Gemm matmul_as_gemm(Schedules& schedules, Product product) {
-  const Dims& result = product.node.type.shape;
+Gemm matmul_as_gemm(Schedules& schedules, const Product& given, int group) {
+  const Dims& result = given.node.type.shape;
   const int batch_axes = static_cast<int>(result.size()) - 2;
+  Gemm gemm{given, "matmul", batch_axes, 1, group};
+  Product& product = gemm.product;
   // A constant matrix times a few vectors is computed transposed, so that the matrix is packed.
   if (product.sum_type() == DType::f32 &&
       result.back() < std::min(schedules.width(), result[batch_axes]) &&
@@ -55,11 +82,10 @@ Gemm matmul_as_gemm(Schedules& schedules, Product product) {
       layouts.push_back(&(product.bias->layout = along_last_axis(product.bias->layout, result)));
     for (Layout* layout : layouts) *layout = swap_last_axes(*layout);
   }
-  product.data =
-      prepared(schedules, product, product.data, Dims(result.size()), product.data.shape());
+  product.data = prepared(schedules, gemm, product.data, Dims(result.size()), product.data.shape());
   product.data = in_batches(product.data, result);
   product.weights = in_batches(product.weights, result);
-  return {product, "matmul", batch_axes};
+  return gemm;
 }
 
 // One row reads each weight once, so packing those that vary, as a cache does, would cost more than
@@ -111,10 +137,12 @@ bool is_mostly_padding(const Product& product) {
 }
 
 // Once the data is padded, its windows are only strides.
-Gemm conv_as_gemm(Schedules& schedules, Product product) {
-  const graph::Conv& conv = *product.node.as<graph::Conv>();
-  const Dims& result = product.node.type.shape;
+Gemm conv_as_gemm(Schedules& schedules, const Product& given, int group) {
+  const graph::Conv& conv = *given.node.as<graph::Conv>();
+  const Dims& result = given.node.type.shape;
   const int spatial = static_cast<int>(conv.window.size());
+  Gemm gemm{given, "conv", 1, spatial + 1, group};
+  Product& product = gemm.product;
   const Value grouped = product.data.with(groups_first(product.data.layout, conv.groups));
   Dims before(grouped.rank());
   Dims shape = grouped.shape();
@@ -123,7 +151,7 @@ Gemm conv_as_gemm(Schedules& schedules, Product product) {
     before[axis + 2] = window.pad_before;
     shape[axis + 2] = padded_size(window, shape[axis + 2], result[axis + 1]);
   }
-  const Value padded = prepared(schedules, product, grouped, before, shape);
+  const Value padded = prepared(schedules, gemm, grouped, before, shape);
   const Layout& from = padded.layout;
   Layout windows{{from.shape[0], from.shape[1]}, {from.strides[0], from.strides[1]}, from.offset};
   const auto add_axis = [&](int64_t size, int64_t stride) {
@@ -142,7 +170,7 @@ Gemm conv_as_gemm(Schedules& schedules, Product product) {
   if (product.bias)
     product.bias->layout = groups_first(along_last_axis(product.bias->layout, result), conv.groups);
   for (Layout* layout : product.epilogue.layouts()) *layout = groups_first(*layout, conv.groups);
-  return {product, "conv", 1, spatial + 1};
+  return gemm;
 }
 
 }  // namespace
@@ -155,18 +183,19 @@ void Schedules::add_product(const Product& product) {
     add_nibble_product(*this, product);
   } else if (conv == nullptr && reads_in_place(*this, product)) {
     add_in_place(*this, product);
-  } else if (conv == nullptr) {
-    add_gemm(*this, matmul_as_gemm(*this, product), Chooser(*this, product));
-  } else if (is_mostly_padding(product)) {
+  } else if (conv != nullptr && is_mostly_padding(product)) {
     Product stored = product;
     stored.weights = stored_weights(*this, product.node, product.weights);
     add_plain_product(*this, stored, "conv");
-  } else if (is_depthwise(*this, product)) {
+  } else if (conv != nullptr && is_depthwise(*this, product)) {
     add_depthwise(*this, product);
-  } else if (const std::optional<int> tile = winograd_tile(*this, product)) {
-    add_winograd(*this, product, *tile);
   } else {
-    add_gemm(*this, conv_as_gemm(*this, product), Chooser(*this, product));
+    Chooser chooser(*this, product);
+    const int64_t tile = chooser.method("winograd", winograd_tiles(*this, product));
+    if (tile > 0) return add_winograd(*this, product, static_cast<int>(tile), chooser);
+    const auto group = static_cast<int>(chooser.method("dot", depth_groups(target(), product)));
+    add_gemm(*this, (conv != nullptr ? conv_as_gemm : matmul_as_gemm)(*this, product, group),
+             chooser);
   }
 }
 

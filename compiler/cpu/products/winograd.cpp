@@ -110,7 +110,8 @@ class Bands {
 
 }  // namespace
 
-std::optional<int> winograd_tile(const Schedules& schedules, const Product& product) {
+Dims winograd_tiles(const Schedules& schedules, const Product& product) {
+  if (!product.node.is<graph::Conv>()) return {0};
   const graph::Conv& conv = *product.node.as<graph::Conv>();
   const auto suits = [](const graph::WindowAxis& axis) {
     return axis.size == 3 && axis.stride == 1 && axis.dilation == 1;
@@ -121,7 +122,7 @@ std::optional<int> winograd_tile(const Schedules& schedules, const Product& prod
   if (conv.window.size() != 2 || !std::ranges::all_of(conv.window, suits) || conv.groups != 1 ||
       product.node.type.dtype != DType::f32 || std::min(channels, outputs) < kLeastChannels ||
       !schedules.planner.constant_of(product.weights)) {
-    return std::nullopt;
+    return {0};
   }
   // The transformed weights are larger, and come from memory on each inference.
   constexpr double kMemoryBytesPerCycle = 5;
@@ -135,7 +136,7 @@ std::optional<int> winograd_tile(const Schedules& schedules, const Product& prod
            (std::max(arithmetic, fetch) + std::min(arithmetic, fetch) / 4);
   };
   double least = product_cycles(1, product.node.type.count() / outputs, 9 * channels);
-  std::optional<int> best;
+  Dims tiles{0};
   // The larger tile would magnify the rounding of float16 weights some ten times.
   for (int tile = 2; tile <= (schedules.float16 ? 2 : 4); tile += 2) {
     constexpr int64_t kCyclesPerPoint = 5;
@@ -145,18 +146,19 @@ std::optional<int> winograd_tile(const Schedules& schedules, const Product& prod
         product_cycles(points, count, channels) +
         static_cast<double>(kCyclesPerPoint * points * count *
                             (ceil_div(channels, lanes) + ceil_div(outputs, lanes)));
-    if (cycles < least) std::tie(least, best) = std::pair(cycles, tile);
+    tiles.insert(cycles < least ? tiles.begin() : tiles.end(), tile);
+    least = std::min(least, cycles);
   }
-  return best;
+  return tiles;
 }
 
-void add_winograd(Schedules& schedules, const Product& product, int tile) {
+void add_winograd(Schedules& schedules, const Product& product, int tile, const Chooser& chooser) {
   const Bands bands(schedules, product, tile);
   int64_t band_tiles = bands.usual_tiles();
   GemmTiling tiling = choose_tiling(schedules.target(), bands.gemm_shape(band_tiles));
   std::vector<Knob> knobs = knobs_of(tiling, bands.gemm_shape(bands.all_tiles()));
   knobs.push_back({Bands::kKnob, &band_tiles, bands.least_tiles(), bands.all_tiles()});
-  Chooser(schedules, product).choose("cpu.winograd.1", knobs, [&] { return bands.candidates(); });
+  chooser.choose("cpu.winograd.2", knobs, [&] { return bands.candidates(); });
 
   const Dims& shape = product.node.type.shape;
   const Dims band = bands.band(band_tiles);

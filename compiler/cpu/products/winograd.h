@@ -3,15 +3,14 @@
 // chooses t, and cuts a large image into bands for winograd_kernels.h.
 #pragma once
 
-#include <optional>
-
-#include "compiler/cpu/schedules.h"
+#include "compiler/cpu/chooser.h"
 
 namespace systola::cpu {
 
-// The t that is quickest, or nothing if the direct method is.
-std::optional<int> winograd_tile(const Schedules& schedules, const loops::Product& product);
-
-void add_winograd(Schedules& schedules, const loops::Product& product, int tile);
+// The sides of the tiles of outputs that the product may take, the likely quickest first. 0 stands
+// for the direct method.
+Dims winograd_tiles(const Schedules& schedules, const loops::Product& product);
+void add_winograd(Schedules& schedules, const loops::Product& product, int tile,
+                  const Chooser& chooser);
 
 }  // namespace systola::cpu

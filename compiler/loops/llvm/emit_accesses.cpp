@@ -149,6 +149,26 @@ llvm::Value* Emitter::load_scalar(const Access& at) {
                                     address_of(at), alignment_of(at));
 }
 
+// Where all lanes read within one or two whole vectors of the buffer. Null if they do not.
+llvm::Value* Emitter::load_shuffled(const Access& at) {
+  const Index first = fold(at_lane(at, 0).index);
+  const auto is_whole = [&](const Index::Term& term) { return term.factor % width_ == 0; };
+  if (!std::ranges::all_of(first.terms(), is_whole)) return nullptr;
+  const Index start = first - (first.constant() % width_ + width_) % width_;
+  std::vector<int> picks;
+  for (int lane = 0; lane < width_; ++lane) {
+    const std::optional<int64_t> pick = (fold(at_lane(at, lane).index) - start).as_constant();
+    if (!pick || *pick < 0 || *pick >= 2 * width_) return nullptr;
+    picks.push_back(static_cast<int>(*pick));
+  }
+  const int count = std::ranges::max(picks) < width_ ? width_ : 2 * width_;
+  if (function_.buffers[at.buffer].count % width_ != 0) return nullptr;
+  const Access all{at.buffer, start};
+  llvm::Type* type = llvm_type(module_.getContext(), dtype_of(at), count);
+  return builder_.CreateShuffleVector(
+      builder_.CreateAlignedLoad(type, address_of(all), alignment_of(all)), picks);
+}
+
 // Lanes outside the mask get `fill` or, without one, any value.
 llvm::Value* Emitter::load_lanes(const Access& at, llvm::Value* mask, llvm::Value* fill) {
   llvm::Type* type = llvm_type(module_.getContext(), dtype_of(at), width_);
@@ -170,6 +190,8 @@ llvm::Value* Emitter::load_lanes(const Access& at, llvm::Value* mask, llvm::Valu
     value = builder_.CreateAlignedLoad(llvm::FixedVectorType::get(type->getScalarType(), *prefix),
                                        address_of(at_lane(at, 0)), alignment_of(at_lane(at, 0)));
     if (*prefix < width_) value = builder_.CreateShuffleVector(value, first_lanes(*prefix, width_));
+  } else if (llvm::Value* shuffled = *prefix == width_ ? load_shuffled(at) : nullptr) {
+    value = shuffled;
   } else {
     for (int lane = 0; lane < *prefix; ++lane) {
       value = builder_.CreateInsertElement(value, load_scalar(at_lane(at, lane)), lane);
@@ -193,18 +215,6 @@ llvm::Value* Emitter::load(const Read& read) {
   llvm::PHINode* value = builder_.CreatePHI(fill->getType(), 2);
   for (const auto& [part, block] : arms) value->addIncoming(part, block);
   return value;
-}
-
-// Each lane's two elements, as 16-bit numbers.
-llvm::Value* Emitter::load_pairs(const Access& at) {
-  const int count = varies(at.index) ? 2 * width_ : 2;
-  llvm::Value* value =
-      builder_.CreateAlignedLoad(llvm_type(module_.getContext(), dtype_of(at), count),
-                                 address_of(at_lane(at, 0)), alignment_of(at_lane(at, 0)));
-  value = emit_cast(builder_, target_, value, dtype_of(at), DType::i16);
-  if (count > 2) return value;
-  return builder_.CreateBitCast(widen(builder_.CreateBitCast(value, builder_.getInt32Ty())),
-                                llvm_type(module_.getContext(), DType::i16, 2 * width_));
 }
 
 void Emitter::store(const Access& at, llvm::Value* value) {

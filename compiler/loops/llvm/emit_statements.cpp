@@ -1,5 +1,4 @@
 // The Emitter's statements and control flow.
-#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 
 #include "compiler/loops/llvm/emitter.h"
@@ -58,42 +57,6 @@ void Emitter::operator()(const Assign& assign) {
   if (stops == nullptr) return;
   llvm::Value* earlier = builder_.CreateLoad(builder_.getInt1Ty(), stopped_);
   builder_.CreateStore(builder_.CreateOr(earlier, in_any_lane(stops)), stopped_);
-}
-
-// One instruction on x86, for pairs of 16-bit numbers.
-llvm::Value* Emitter::multiply_pairs(const MultiplyAdd& step) {
-  const auto fits = [&](const Access& at) {
-    const auto stride = fold(at.index).stride(*lane_);
-    return (dtype_of(at) == DType::i16 || is_byte(dtype_of(at))) && (stride == 0 || stride == 2);
-  };
-  if (!target_.is_x86 || step.group != 2 || !lane_ || mask_ != nullptr ||
-      dtype_of(step.sum) != DType::i32 || !fits(step.a) || !fits(step.b)) {
-    return nullptr;
-  }
-  const std::map<int, llvm::Intrinsic::ID> by_width{{4, llvm::Intrinsic::x86_sse2_pmadd_wd},
-                                                    {8, llvm::Intrinsic::x86_avx2_pmadd_wd},
-                                                    {16, llvm::Intrinsic::x86_avx512_pmaddw_d_512}};
-  if (!by_width.contains(width_)) return nullptr;
-  return builder_.CreateIntrinsic(by_width.at(width_), {},
-                                  {load_pairs(step.a), load_pairs(step.b)});
-}
-
-void Emitter::operator()(const MultiplyAdd& step) {
-  const DType type = dtype_of(step.sum);
-  llvm::Value* sum = load({step.sum});
-  if (llvm::Value* pairs = multiply_pairs(step))
-    return store(step.sum, builder_.CreateAdd(sum, pairs));
-  for (int i = 0; i < step.group; ++i) {
-    const auto factor = [&](const Access& at) {
-      return emit_cast(builder_, target_, load({{at.buffer, at.index + i}}), dtype_of(at), type);
-    };
-    llvm::Value* a = factor(step.a);
-    llvm::Value* b = factor(step.b);
-    sum = is_float(type)
-              ? builder_.CreateIntrinsic(llvm::Intrinsic::fmuladd, {sum->getType()}, {a, b, sum})
-              : builder_.CreateAdd(sum, builder_.CreateMul(a, b));
-  }
-  store(step.sum, sum);
 }
 
 void Emitter::operator()(const Let& let) {

@@ -87,8 +87,11 @@ class Emitter {
   llvm::Align alignment_of(const Access& at) const;
   llvm::Value* load_scalar(const Access& at);
   llvm::Value* load_lanes(const Access& at, llvm::Value* mask, llvm::Value* fill);
-  llvm::Value* load_pairs(const Access& at);
-  llvm::Value* multiply_pairs(const MultiplyAdd& step);
+  llvm::Value* load_shuffled(const Access& at);
+  llvm::Value* load_groups(const Access& at, int group, DType type);
+  llvm::Value* multiply_pairs(llvm::Value* a, llvm::Value* b);
+  llvm::Value* add_dots(const MultiplyAdd& step, llvm::Value* sum);
+  llvm::Value* add_halves(const MultiplyAdd& step, llvm::Value* sum);
 
   std::vector<llvm::Value*> buffers_;
   llvm::Value* stopped_ = nullptr;  // the address of a flag, which a value that stops the run sets

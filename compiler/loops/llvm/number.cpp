@@ -85,7 +85,11 @@ ScalarTarget scalar_target(const std::string& triple, const std::string& cpu,
           .has_float16 = family.isX86()     ? machine->checkFeatures("+f16c")
                          : family.isRISCV() ? machine->checkFeatures("+zfhmin")
                                             : family.isAArch64() || family.isNVPTX(),
-          .has_maximum = family.isAArch64()};
+          .has_maximum = family.isAArch64(),
+          .dots_unsigned = family.isX86() ? machine->checkFeatures("+avx512vnni,+avx512vl") ||
+                                                machine->checkFeatures("+avxvnni")
+                                          : family.isAArch64() && machine->checkFeatures("+i8mm"),
+          .dots_signed = family.isAArch64() && machine->checkFeatures("+dotprod")};
 }
 
 bool is_signed_integer(DType type) {

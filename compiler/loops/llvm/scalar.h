@@ -26,6 +26,9 @@ struct ScalarTarget {
   bool is_x86 = false;
   bool has_float16 = false;  // conversions to and from float32
   bool has_maximum = false;  // a float maximum and minimum that pass NaN on
+  // Sums of four products of bytes, by signed weights.
+  bool dots_unsigned = false;
+  bool dots_signed = false;
 };
 ScalarTarget scalar_target(const std::string& triple, const std::string& cpu,
                            const std::string& features);

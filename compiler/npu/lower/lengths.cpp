@@ -233,7 +233,11 @@ void cut_to_lengths(const Target& target, std::span<const std::vector<graph::Len
     units.push_back(std::clamp<int64_t>(Follower::room_of(list, outputs.front()), 1, most));
   const Follower finest(target, lengths, units, list);
   for (const Follower::Cut& cut : finest.cuts()) {
-    if (cut.is_product) units[cut.demand.length] = std::min(units[cut.demand.length], cut.size);
+    // Others go in blocks of positions.
+    constexpr int64_t kFewestUnits = 32;
+    const int64_t room = Follower::room_of(list, lengths[cut.demand.length].front());
+    if (cut.is_product && cut.size >= kFewestUnits && room % cut.size == 0)
+      units[cut.demand.length] = std::min(units[cut.demand.length], cut.size);
   }
 
   const Follower follower(target, lengths, units, list);

@@ -1,8 +1,11 @@
 #include "compiler/quantize/plan/constants.h"
 
 #include <algorithm>
+#include <array>
 #include <cmath>
+#include <numeric>
 
+#include "compiler/graph/interpreter.h"
 #include "compiler/graph/lazy_evaluator.h"
 
 #include "core/arithmetic.h"
@@ -12,6 +15,28 @@ namespace {
 
 using namespace graph;
 
+// Where strides cannot follow a parameter along one axis, its positions go through the Views.
+std::optional<LazyTensor> by_positions(const LazyTensor& parameter, const Dims& codes_shape,
+                                       const std::vector<Layout>& views) {
+  constexpr int64_t kMostCodes = int64_t{1} << 25;
+  const Dims& shape = parameter.type().shape;
+  const int64_t count = element_count(shape);
+  if (std::ranges::count(shape, count) != 1 || element_count(codes_shape) > kMostCodes) return {};
+  std::vector<int32_t> all(count);
+  std::iota(all.begin(), all.end(), 0);
+  Tensor positions = Tensor::of(shape, all).view(Layout::dense(shape).broadcast(codes_shape));
+  for (const Layout& view : views) positions = positions.view(view);
+  if (positions.rank() == 0 || positions.count() == 0) return std::nullopt;
+  const std::span<const int32_t> seen = std::as_const(positions).values<int32_t>();
+  const int64_t last = positions.shape().back();
+  if (!std::equal(seen.begin() + last, seen.end(), seen.begin())) return std::nullopt;
+  const Tensor picks = positions.view(Layout::dense({last}));
+  const Node gather{Gather{}, {0, 1}, {parameter.type().dtype, {last}}};
+  return LazyTensor(gather.type, [=] {
+    return evaluate(gather, std::array{parameter.get().reshaped({count}), picks});
+  });
+}
+
 // A parameter of a dequantisation, seen through the Views that follow it, as a vector along their
 // result's last axis.
 std::optional<LazyTensor> along_last_axis(const LazyTensor& parameter, const Dims& codes_shape,
@@ -19,7 +44,7 @@ std::optional<LazyTensor> along_last_axis(const LazyTensor& parameter, const Dim
   std::optional<Layout> layout = Layout::dense(parameter.type().shape).broadcast(codes_shape);
   for (const Layout& view : views) {
     layout = compose(view, *layout);
-    if (!layout) return std::nullopt;
+    if (!layout) return by_positions(parameter, codes_shape, views);
   }
   if (layout->shape.empty()) return std::nullopt;
   for (size_t d = 0; d + 1 < layout->shape.size(); ++d) {
