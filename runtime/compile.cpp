@@ -2,7 +2,6 @@
 
 #include <algorithm>
 
-#include "compiler/cpu/integer_products.h"
 #include "compiler/graph/length_outputs.h"
 #include "compiler/graph/printer.h"
 #include "compiler/graph/verifier.h"
@@ -123,12 +122,11 @@ PlacedGraph FrontEnd::prepare(graph::Flow flow) {
   PlacedGraph model =
       flow.blocks.empty() ? prepare_graph(std::move(flow.graph)) : prepare_blocks(std::move(flow));
   for (const Stage& stage : model.stages) emit(stage.on_host ? "host" : "quantize", stage.graph);
-  if (std::holds_alternative<CpuTarget>(options_.target) && options_.quantization() == nullptr) {
-    model.graph = cpu::with_integer_products(model.graph);
+  if (std::holds_alternative<CpuTarget>(options_.target)) {
+    if (model.stages.empty()) emit("for_cpu", model.graph = cpu::for_cpu(model.graph));
     for (Stage& stage : model.stages) {
-      if (!stage.on_host) stage.graph = cpu::with_integer_products(stage.graph);
+      if (!stage.on_host) stage.graph = cpu::for_cpu(stage.graph);
     }
-    emit("integer_products", model.graph);
   }
   if (options_.npu() != nullptr) note_lane_expressions(model);
   reimport_ = nullptr;

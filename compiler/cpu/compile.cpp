@@ -2,13 +2,19 @@
 
 #include <algorithm>
 
+#include "compiler/cpu/border_regions.h"
 #include "compiler/cpu/codegen.h"
+#include "compiler/cpu/integer_products.h"
 #include "compiler/cpu/schedules.h"
 #include "compiler/loops/lower/lower_graph.h"
 #include "compiler/loops/printer.h"
 #include "core/parallel.h"
 
 namespace systola::cpu {
+
+graph::Graph for_cpu(const graph::Graph& graph) {
+  return without_idle_taps(with_integer_products(graph));
+}
 
 Program compile(const graph::Graph& graph, const CompileOptions& options) {
   Schedules schedules(options);

@@ -43,4 +43,7 @@ struct CompileOptions {
 // threads.
 Program compile(const graph::Graph& graph, const CompileOptions& options);
 
+// The rewrites of an optimised or a quantised graph that only the CPU gains by.
+graph::Graph for_cpu(const graph::Graph& graph);
+
 }  // namespace systola::cpu

@@ -161,12 +161,11 @@ class IntegerRules {
                      {real(out, source), out.mapped(node.inputs[1]), out.mapped(node.inputs[2])},
                      node.type);
     }
-    const NodeId centred = out.map(centred_code(Expr::input(0), encoding),
-                                   {in_steps_of(out, sums->second, encoding.scale)});
-    centred_[old] = {centred, encoding};
+    const NodeId unrounded = in_steps_of(out, sums->second, encoding.scale);
+    centred_[old] = {out.map(centred_code(Expr::input(0), encoding), {unrounded}), encoding};
     const Expr code =
-        Expr::input(0).cast(DType::i16) + Expr::integer(encoding.zero_point, DType::i16);
-    return out.map(code.cast(encoding.dtype), {centred});
+        Expr::apply(ScalarOp::round, {Expr::input(0)}) + Expr::constant(encoding.zero_point);
+    return out.map(code.cast(encoding.dtype), {unrounded});
   }
 
   struct Weights {
@@ -227,7 +226,8 @@ Graph with_integer_products(const Graph& graph) {
   bool is_quantized = false;
   for (NodeId id = 0; id < graph.size(); ++id) {
     const graph::Map* map = graph[id].as<graph::Map>();
-    is_quantized |= varies[id] && map != nullptr && map->role != MapRole::plain;
+    is_quantized |= varies[id] && map != nullptr &&
+                    (map->role == MapRole::quantize || map->role == MapRole::dequantize);
   }
   if (!is_quantized) return graph;
   IntegerRules rules(graph);

@@ -1,5 +1,6 @@
 // Row kernels: each task takes one row through all the steps, so that it stays in the first cache.
 #include "compiler/cpu/schedules.h"
+#include "compiler/loops/lower/lane_sum.h"
 #include "compiler/loops/lower/reduction.h"
 #include "compiler/loops/transforms.h"
 
@@ -33,6 +34,19 @@ void Schedules::add_rows(const Rows& rows) {
         step.result ? 0
                     : function.add_buffer({"row", type.dtype, type.shape.back(), Space::scratch}));
     const graph::Map* map = step.node.as<graph::Map>();
+    std::optional<Access> largest;
+    if (const auto* reduce = step.node.as<graph::Reduce>();
+        reduce && reduce->lanes && reduce->op == graph::ReduceOp::sum) {
+      Nest first_pass{function};
+      position.back() = first_pass.add_loop("i", length, true);
+      const Access term = locate(step.inputs[0]);
+      if (is_float(function.buffers[term.buffer].dtype)) {
+        largest = {function.add_buffer({"largest", DType::f32, 1, Space::registers}), 0};
+        largest_in_lanes(first_pass, term, *largest);
+        tile_in_vectors(first_pass, first_pass.loops[0].var, 4);
+        append(all.finish, lower(first_pass));
+      }
+    }
     Nest nest{function};
     const bool is_wide = map == nullptr || type.shape.back() > 1;
     position.back() = is_wide ? Index(nest.add_loop("i", length, map == nullptr)) : Index(0);
@@ -43,7 +57,7 @@ void Schedules::add_rows(const Rows& rows) {
         assign.operands.emplace_back(Read{locate(input)});
       nest.finish = {assign};
     } else {
-      const Access total = reduce_in(nest, step.node, locate(step.inputs[0]), length);
+      const Access total = reduce_in(nest, step.node, locate(step.inputs[0]), length, largest);
       nest.finish.emplace_back(copy(target, type.dtype, {total}, type.dtype));
     }
     if (is_wide) tile_in_vectors(nest, nest.loops[0].var, nest.accumulators.size() == 1 ? 4 : 1);

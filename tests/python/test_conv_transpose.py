@@ -18,6 +18,7 @@ def test_random_windows(seed):
         return [int(value) for value in random.choice(choices, count)]
 
     taps, strides, sizes = draw(1, 2, 3, 4, 5), draw(1, 2, 2, 3, 5), draw(6, 7)
+    filters = int(random.choice([3, 16]))
     extra = [int(random.integers(stride)) for stride in strides]
     model = parsed(
         f"""g (float[2, 8, {str(sizes)[1:-1]}] x) => (float[] y) {{
@@ -25,8 +26,8 @@ def test_random_windows(seed):
             pads = {draw(0, 1, 2, count=2 * axes)}, output_padding = {extra}>(x, w, b)
         y = Relu(t)
     }}""",
-        w=normal(8, 3, *taps),
-        b=normal(3 * groups),
+        w=normal(8, filters, *taps),
+        b=normal(filters * groups),
     )
     assert_runs_everywhere(model, {"x": normal(2, 8, *sizes)})
 

@@ -33,8 +33,13 @@ struct Shape {
   int64_t work = 1;          // multiply-adds of vectors
   int64_t window_bytes = 1;  // of the data and the weights of one pixel of the result
   bool has_long_epilogue = false;
+  bool is_integer = false;
+  int64_t depth = 1;  // of a group
 
-  bool is_wide() const { return taps >= kWideWindow && pixels > 1; }
+  // Whether what is loaded costs more than a load, to widen or to permute it, or serves many taps.
+  bool is_wide() const {
+    return (taps >= kWideWindow || ((is_integer || depth > 1) && taps > 1)) && pixels > 1;
+  }
   // Unrolling a longer row of taps would only make much code.
   int64_t most_unrolling() const { return inner_taps <= 7 ? 1 : 0; }
 };
@@ -52,14 +57,18 @@ Shape shape_of(const Schedules& schedules, const Product& product) {
       .inner_taps = inner == window.rend() ? 1 : inner->size,
       .work = checked_mul(element_count(result), all_taps) / schedules.width(),
       .window_bytes = element_count(product.weights.shape()) * 2 * size_bytes(product.data.dtype),
-      .has_long_epilogue = is_long(product.epilogue.map)};
+      .has_long_epilogue = is_long(product.epilogue.map),
+      .is_integer = product.is_quantized(),
+      .depth = product.weights.shape().end()[-2]};
 }
 
 Tiling usual_tiling(const Target& target, const Shape& shape) {
   const int64_t sums = target.registers * 3 / 4;
   const int64_t parallel = shape.work >= kLeastSharedCycles ? 1 : 0;
   if (shape.is_wide()) {
-    return {std::min(shape.pixels, sums / 2), std::min<int64_t>(shape.vectors, 2), 0, parallel};
+    return {std::min(shape.pixels, sums / 2),
+            std::min<int64_t>(shape.vectors, shape.depth > 1 ? 1 : 2),
+            shape.inner_taps < kWideWindow ? 1 : 0, parallel};
   }
   // Once the weights no longer stay in the first cache, two pixels share each load of one.
   constexpr int64_t kFirstCacheBytes = 32 << 10;
@@ -118,13 +127,16 @@ void tile(const Schedules& schedules, Nest& nest, const Shape& shape, const Tili
     unroll(nest, pixel);
     nest.roll_finish = shape.has_long_epilogue;
   }
-  if (tiling.unroll_taps != 0 && !taps.empty()) unroll(nest, taps.back());
+  // A group's channels come after the taps.
+  const size_t unrolled = (shape.depth > 1 ? 1 : 0) + tiling.unroll_taps;
+  for (const Var tap : std::span(taps).last(std::min(unrolled, taps.size()))) unroll(nest, tap);
   if (tiling.parallel != 0) make_tasks(nest);
 }
 
 // Gives each filter a copy of its channel, and so a group of its own.
 Value repeat_channels(Schedules& schedules, graph::Node& node, const Value& data) {
   const int64_t channels = node.type.shape.back();
+  if (node.as<graph::Conv>()->groups != data.shape().back()) return data;
   const int64_t filters = channels / std::exchange(std::get<graph::Conv>(node.op).groups, channels);
   if (filters == 1) return data;
   Dims shape = data.shape();
@@ -175,9 +187,14 @@ std::optional<Value> in_halves(Schedules& schedules, graph::Node& node, const Va
 bool is_depthwise(const Schedules& schedules, const Product& product) {
   const int64_t groups = product.node.as<graph::Conv>()->groups;
   const int64_t filters = product.node.type.shape.back() / groups;
+  const int64_t depth = product.data.shape().back() / groups;
+  const int64_t width = schedules.width();
+  // Several groups then fill a vector, whose lanes each pick their data from one load.
+  const bool is_permuted = !product.is_quantized() && depth == filters && width % depth == 0 &&
+                           product.data.shape().back() % width == 0 &&
+                           product.data.layout.is_dense();
   // Enough filters fill the vectors of a plain product.
-  return groups > 1 && groups == product.data.shape().back() &&
-         filters <= std::max<int64_t>(schedules.width() / 2, 1);
+  return groups > 1 && (depth == 1 || is_permuted) && filters <= std::max<int64_t>(width / 2, 1);
 }
 
 void add_depthwise(Schedules& schedules, const Product& whole) {

@@ -64,6 +64,13 @@ Number clamp_number(const Number& x, const Number& low, const Number& high) {
   return at_most(choose(x > low, x, low), high);
 }
 
+Number nearest_code(const Number& bounded, DType type, int32_t zero_point) {
+  // An even zero point moves no tie.
+  const int32_t odd = zero_point & 1;
+  const Number code = (bounded + (kFloatRounder + zero_point - odd)).as(i32).to(type);
+  return odd != 0 ? code + 1 : code;
+}
+
 Number with_sign(const Number& magnitude, const Number& x) {
   return (magnitude.as(u32) | (x.as(u32) & 0x80000000)).as(f32);
 }

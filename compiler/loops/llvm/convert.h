@@ -23,5 +23,7 @@ Number with_sign(const Number& magnitude, const Number& x);
 
 // As `cast_elements`.
 Number convert(const Number& x, DType to);
+// The byte for a float32, which is within the type's range once the zero point is added.
+Number nearest_code(const Number& bounded, DType type, int32_t zero_point);
 
 }  // namespace systola::loops

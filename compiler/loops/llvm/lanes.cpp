@@ -179,10 +179,7 @@ Number to_code(std::span<const ExprStep> steps, std::span<const Term> terms, boo
   const Number& x = terms[s].number;
   Number bounded = clamp_number(x, low, high);
   if (may_be_nan && low != for_nan) bounded = choose(is_nan(x), for_nan, bounded);
-  // An even zero point moves no tie.
-  const int32_t odd = zero_point & 1;
-  const Number code = (bounded + (kFloatRounder + zero_point - odd)).as(DType::i32).to(type);
-  return odd != 0 ? code + 1 : code;
+  return nearest_code(bounded, type, zero_point);
 }
 
 Number from_lane(std::span<const ExprStep> steps, std::span<const Term> terms, bool may_be_nan,

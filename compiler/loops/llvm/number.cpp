@@ -1,10 +1,13 @@
 #include "compiler/loops/llvm/number.h"
 
 #include <llvm/IR/IRBuilder.h>
+#include <llvm/IR/IntrinsicsX86.h>
 #include <llvm/IR/Module.h>
 #include <llvm/MC/MCSubtargetInfo.h>
 
 #include <algorithm>
+
+#include <bit>
 
 #include "compiler/loops/llvm/machine.h"
 
@@ -86,6 +89,7 @@ ScalarTarget scalar_target(const std::string& triple, const std::string& cpu,
                          : family.isRISCV() ? machine->checkFeatures("+zfhmin")
                                             : family.isAArch64() || family.isNVPTX(),
           .has_maximum = family.isAArch64(),
+          .has_wide_permutes = family.isX86() && machine->checkFeatures("+avx512f"),
           .dots_unsigned = family.isX86() ? machine->checkFeatures("+avx512vnni,+avx512vl") ||
                                                 machine->checkFeatures("+avxvnni")
                                           : family.isAArch64() && machine->checkFeatures("+i8mm"),
@@ -260,6 +264,26 @@ Number call_libm(const std::string& name, std::initializer_list<Number> operands
 Number look_up(const std::string& name, std::span<const int32_t> table, const Number& index) {
   const Site& site = index.site();
   llvm::IRBuilderBase& builder = *site.builder;
+  // A few permutations are far quicker than a gather.
+  constexpr size_t kLanes = 16;
+  if (site.target.has_wide_permutes && site.width == kLanes && std::has_single_bit(table.size()) &&
+      table.size() >= 2 * kLanes && table.size() <= 8 * kLanes) {
+    const size_t half = table.size() / 2;
+    if (half > kLanes) {
+      return choose((index & half) != 0, look_up(name, table.subspan(half), index),
+                    look_up(name, table.first(half), index));
+    }
+    const auto vector = [&](size_t first) {
+      return llvm::ConstantDataVector::get(
+          builder.getContext(),
+          llvm::ArrayRef(reinterpret_cast<const uint32_t*>(&table[first]), kLanes));
+    };
+    return {site,
+            builder.CreateIntrinsic(type_at(site, DType::i32),
+                                    llvm::Intrinsic::x86_avx512_vpermi2var_d_512,
+                                    {vector(0), index.value(), vector(half)}),
+            DType::i32};
+  }
   llvm::GlobalVariable* global = module_at(site).getNamedGlobal(name);
   if (global == nullptr) {
     llvm::Constant* words = llvm::ConstantDataArray::get(

@@ -1,5 +1,6 @@
 #include "compiler/loops/llvm/rom_functions.h"
 
+#include <array>
 #include <cmath>
 #include <vector>
 
@@ -14,17 +15,14 @@ using namespace table;
 
 constexpr int kPositionMask = (1 << kPositionBits) - 1;
 
-// c0, c1 and c2 of each segment of each curve.
-const std::vector<int32_t>& rom_words() {
-  static const std::vector<int32_t> words = [] {
-    std::vector<int32_t> all;
-    for (int curve = 0; curve < kCurveCount; ++curve) {
-      for (const Segment& s : rom(static_cast<Curve>(curve)))
-        all.insert(all.end(), {s.c0, s.c1, s.c2});
-    }
-    return all;
-  }();
-  return words;
+// One of c0, c1 and c2, for each segment of so many curves.
+std::vector<int32_t> rom_words(Curve first, int curves, int coefficient) {
+  std::vector<int32_t> all;
+  for (int curve = 0; curve < curves; ++curve) {
+    for (const Segment& s : rom(static_cast<Curve>(static_cast<int>(first) + curve)))
+      all.push_back(std::array{s.c0, s.c1, s.c2}.at(coefficient));
+  }
+  return all;
 }
 
 // `c * t >> kOffsetBits`, in two parts that each fit 32 bits.
@@ -34,21 +32,16 @@ Number scaled(const Number& c, const Number& t) {
   return ((c >> kLowBits) * t + low) >> (kOffsetBits - kLowBits);
 }
 
-// Any position stays inside the ROMs.
-Number evaluate(const Number& curve, const Number& position) {
-  const Number segment =
-      curve * (1 << kIndexBits) + ((position.frozen() & kPositionMask) >> kOffsetBits);
-  const auto word = [&](int i) { return look_up("lane_roms", rom_words(), segment * 3 + i); };
+// Any position stays inside the ROMs. With `next`, which is 0 or 1, it may take the next curve.
+Number evaluate(Curve curve, const Number& position, const std::optional<Number>& next = {}) {
+  Number segment = (position.frozen() & kPositionMask) >> kOffsetBits;
+  if (next) segment = segment + *next * (1 << kIndexBits);
+  const auto word = [&](int i) {
+    return look_up(fmt::format("lane_rom_{}_{}", static_cast<int>(curve), i),
+                   rom_words(curve, next ? 2 : 1, i), segment);
+  };
   const Number t = position & ((1 << kOffsetBits) - 1);
   return word(0) + scaled(word(1) + scaled(word(2), t), t);
-}
-
-Number curve_number(Curve curve, const Number& near) {
-  return Number(static_cast<int>(curve)).typed(near.site(), i32);
-}
-
-Number evaluate(Curve curve, const Number& position) {
-  return evaluate(curve_number(curve, position), position);
 }
 
 Number exponent_of(const Number& x) {
@@ -90,7 +83,7 @@ Number rom_recip(const Number& x) {
 
 // The curve for an odd exponent follows that for an even one.
 Number root_mantissa(Curve even, const Number& x) {
-  return evaluate(curve_number(even, x) + (exponent_of(x).frozen() & 1), position_of(x));
+  return evaluate(even, position_of(x), exponent_of(x).frozen() & 1);
 }
 
 Number rom_rsqrt(const Number& x) {

@@ -1,6 +1,7 @@
 #include "compiler/loops/llvm/scalar.h"
 
 #include <algorithm>
+#include <cmath>
 #include <vector>
 
 #include "compiler/loops/llvm/convert.h"
@@ -15,14 +16,38 @@ llvm::Value* stored(const Number& x, DType type) {
   return convert(x, type).to(storage_type(type)).value();
 }
 
+// `byte(round(x) + zero_point)`, in half the instructions that its steps would take.
+std::optional<Number> quantization(std::span<const ExprStep> steps, const ExprStep& cast,
+                                   std::span<const Term> terms) {
+  const DType type = cast.expr.type();
+  if (cast.expr.op() != ScalarOp::cast || !is_byte(type)) return std::nullopt;
+  const ExprStep* rounded = &steps[cast.args[0]];
+  double zero_point = 0;
+  if (rounded->expr.op() == ScalarOp::add) {
+    zero_point = terms[rounded->args[1]].constant.value_or(0.5);
+    rounded = &steps[rounded->args[0]];
+  }
+  if (rounded->expr.op() != ScalarOp::round || rounded->expr.type() != DType::f32 ||
+      zero_point != std::floor(zero_point) || std::fabs(zero_point) > UINT8_MAX)
+    return std::nullopt;
+  const Number& x = terms[rounded->args[0]].number;
+  const double low = (type == DType::i8 ? INT8_MIN : 0) - zero_point;
+  Number bounded = clamp_number(x, low, low + UINT8_MAX);
+  if (type == DType::i8) bounded = choose(is_nan(x), -zero_point, bounded);
+  return nearest_code(bounded, type, static_cast<int32_t>(zero_point));
+}
+
 Number emit_plain(const Site& site, const Expr& expr, std::span<const Number> inputs) {
   std::vector<Term> terms;
-  for (const ExprStep& step : flatten(expr)) {
+  const std::vector<ExprStep> steps = flatten(expr);
+  for (const ExprStep& step : steps) {
     const Expr& part = step.expr;
     if (part.op() == ScalarOp::input) {
       terms.push_back({convert(inputs[part.input_index()], part.type())});
     } else if (part.is_constant()) {
       terms.push_back(constant_term(site, part));
+    } else if (const std::optional<Number> code = quantization(steps, step, terms)) {
+      terms.push_back({*code});
     } else {
       terms.push_back(apply_operator(part, operands_of(step, terms)));
     }

@@ -24,8 +24,9 @@ llvm::Type* llvm_type(llvm::LLVMContext& context, DType type, int width);
 struct ScalarTarget {
   bool has_libm = true;
   bool is_x86 = false;
-  bool has_float16 = false;  // conversions to and from float32
-  bool has_maximum = false;  // a float maximum and minimum that pass NaN on
+  bool has_float16 = false;        // conversions to and from float32
+  bool has_maximum = false;        // a float maximum and minimum that pass NaN on
+  bool has_wide_permutes = false;  // among 32 words, as AVX-512 has
   // Sums of four products of bytes, by signed weights.
   bool dots_unsigned = false;
   bool dots_signed = false;

@@ -3,6 +3,7 @@
 #include "compiler/loops/lower/lane_sum.h"
 
 #include <cmath>
+#include <functional>
 
 #include "compiler/loops/lower/reduction.h"
 #include "core/scalar/lane_sum.h"
@@ -64,14 +65,37 @@ Access sum_of_codes(Nest& nest, const Access& term, int32_t zero_point, DType ty
   return value;
 }
 
+// The value for the lower of the two bins that count.
+Expr of_lower_bin(const Expr& largest, const std::function<Expr(int bin)>& value) {
+  Expr chosen = value(0);
+  for (int bin = 2; bin < kBins; ++bin)
+    chosen = select(is_less(largest, Expr::constant(unit_of(bin))), chosen, value(bin - 1));
+  return chosen;
+}
+
+Expr unit_for(const Expr& largest) {
+  return of_lower_bin(largest, [](int bin) { return real(unit_of(bin)); });
+}
+
 }  // namespace
 
-Access sum_in_lanes(Nest& nest, const Access& term, int32_t zero_point, int64_t terms) {
+void largest_in_lanes(Nest& nest, const Access& term, const Access& largest) {
+  const Access most = nest.add_accumulator(DType::f32, 0, combination(ReduceOp::max, DType::f32));
+  const Expr size = Expr::apply(
+      ScalarOp::abs, {Expr::input(1, nest.function.buffers[term.buffer].dtype).cast(DType::f32)});
+  // A NaN decides the sum whatever the bins.
+  nest.update = {Assign{
+      most, select(is_less(Expr::input(0), size), size, Expr::input(0)), {Read{most}, Read{term}}}};
+  nest.finish = {copy(largest, DType::f32, {most}, DType::f32)};
+}
+
+Access sum_in_lanes(Nest& nest, const Access& term, int32_t zero_point, int64_t terms,
+                    const std::optional<Access>& known) {
   const DType term_type = nest.function.buffers[term.buffer].dtype;
   if (is_byte(term_type)) return sum_of_codes(nest, term, zero_point, term_type);
 
-  const Expr larger = combination(ReduceOp::max, DType::f32);
-  const Access largest = nest.add_accumulator(DType::f32, 0, larger);
+  const Access largest =
+      known ? *known : nest.add_accumulator(DType::f32, 0, combination(ReduceOp::max, DType::f32));
   // What is not finite is summed apart, where infinities of both signs make a NaN.
   const Access wild = add_total(nest, DType::f32);
   const Access value = nest.add_temporary(DType::f32);
@@ -83,11 +107,17 @@ Access sum_in_lanes(Nest& nest, const Access& term, int32_t zero_point, int64_t 
   const auto of_value = [&](const Access& target, const Expr& expr) {
     return Assign{target, expr, {Read{target}, Read{value}}};
   };
-  nest.update = {
-      Assign{value, Expr::input(0), {Read{term}}, graph::LaneConversion{{zero_point}}},
-      of_value(largest, max(Expr::input(0), size)),
-      of_value(wild, Expr::input(0) + select(is_finite, zero, Expr::input(1))),
-      Assign{rest, select(is_finite, size, zero).cast(DType::f64), {Read{value}, Read{value}}}};
+  nest.update = {Assign{value, Expr::input(0), {Read{term}}, graph::LaneConversion{{zero_point}}},
+                 of_value(wild, Expr::input(0) + select(is_finite, zero, Expr::input(1)))};
+  // With the bins known, the lower of the two stands in the place of the first.
+  Expr magnitude = select(is_finite, size, zero).cast(DType::f64);
+  if (known) {
+    magnitude = magnitude * of_lower_bin(Expr::input(0),
+                                         [](int bin) { return real(unit_of(0) / unit_of(bin)); });
+  } else {
+    nest.update.emplace_back(of_value(largest, max(Expr::input(0), size)));
+  }
+  nest.update.emplace_back(Assign{rest, magnitude, {Read{largest}, Read{value}}});
 
   const DType type = terms <= kMostFloatTerms ? DType::f64 : DType::i64;
   const Expr a = Expr::input(0, DType::f64);
@@ -95,8 +125,9 @@ Access sum_in_lanes(Nest& nest, const Access& term, int32_t zero_point, int64_t 
   const Expr is_negative = is_less(Expr::input(2), zero);
   const Expr added =
       Expr::input(0, type) + select(is_negative, Expr::apply(ScalarOp::neg, {b}), b).cast(type);
-  std::vector<Operand> totals(kBins);
-  for (int bin = kBins; bin-- > 0;) {
+  const int bins = known ? 2 : kBins;
+  std::vector<Operand> totals(bins);
+  for (int bin = bins; bin-- > 0;) {
     const Access total = add_total(nest, type);
     append(nest.update,
            {Assign{slice, Expr::apply(ScalarOp::floor, {a * real(1 / unit_of(bin))}), {Read{rest}}},
@@ -106,19 +137,14 @@ Access sum_in_lanes(Nest& nest, const Access& term, int32_t zero_point, int64_t 
   }
 
   totals.insert(totals.end(), {Read{largest}, Read{wild}});
-  Expr high = Expr::input(1, type);
-  Expr low = Expr::input(0, type);
-  Expr unit = real(unit_of(0));
-  for (int bin = 2; bin < kBins; ++bin) {
-    const Expr is_lower = is_less(Expr::input(kBins), Expr::constant(unit_of(bin)));
-    high = select(is_lower, high, Expr::input(bin, type));
-    low = select(is_lower, low, Expr::input(bin - 1, type));
-    unit = select(is_lower, unit, real(unit_of(bin - 1)));
-  }
-  const Expr sum = joined(high.cast(DType::i64), low.cast(DType::i64)) * unit;
+  const auto total_of = [&](int above) {
+    const auto input = [&](int bin) { return Expr::input(bin + above, type); };
+    return (known ? input(0) : of_lower_bin(Expr::input(bins), input)).cast(DType::i64);
+  };
+  const Expr sum = joined(total_of(1), total_of(0)) * unit_for(Expr::input(bins));
   const Expr is_subnormal = is_less(Expr::apply(ScalarOp::abs, {sum}), real(0x1p-126));
   const Expr flushed = select(is_subnormal, sum * real(0), sum).cast(DType::f32);
-  const Expr not_finite = Expr::input(kBins + 1);
+  const Expr not_finite = Expr::input(bins + 1);
   nest.finish = {Assign{value, select(not_finite, not_finite, flushed), std::move(totals)}};
   return value;
 }

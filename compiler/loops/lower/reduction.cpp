@@ -73,14 +73,15 @@ Expr combination(ReduceOp op, DType type) {
   return Expr::apply(kOps[static_cast<int>(op)], {Expr::input(0, type), Expr::input(1, type)});
 }
 
-Access reduce_in(Nest& nest, const graph::Node& node, const Access& term, int64_t terms) {
+Access reduce_in(Nest& nest, const graph::Node& node, const Access& term, int64_t terms,
+                 const std::optional<Access>& largest) {
   const graph::Reduce& reduce = *node.as<graph::Reduce>();
   const DType type = node.type.dtype;
   const Access result = nest.add_temporary(type);
   if (const auto& lanes = reduce.lanes) {
     const Access total = reduce.op == ReduceOp::max
                              ? max_in_lanes(nest, term, lanes->zero_point)
-                             : sum_in_lanes(nest, term, lanes->zero_point, terms);
+                             : sum_in_lanes(nest, term, lanes->zero_point, terms, largest);
     nest.finish.emplace_back(Assign{
         result, Expr::input(0), {Read{total}}, graph::LaneConversion{{0}, lanes->zero_point}});
     return result;

@@ -9,8 +9,9 @@ namespace systola::loops {
 Expr combination(graph::ReduceOp op, DType type);
 
 // Makes the nest reduce `term` as the node does, over `terms` of them. The result, of the node's
-// type, is ready after what this puts in `finish`.
-Access reduce_in(Nest& nest, const graph::Node& node, const Access& term, int64_t terms);
+// type, is ready after what this puts in `finish`. `largest` is as for `sum_in_lanes`.
+Access reduce_in(Nest& nest, const graph::Node& node, const Access& term, int64_t terms,
+                 const std::optional<Access>& largest = {});
 
 void add_reduce(BackEnd& back_end, const graph::Node& node, const Value& input,
                 const Elementwise& epilogue);

@@ -2,6 +2,7 @@
 #include <algorithm>
 
 #include "compiler/onnx/operators/shared.h"
+#include "compiler/onnx/operators/transposed.h"
 #include "compiler/onnx/operators/windows.h"
 #include "core/arithmetic.h"
 
@@ -38,15 +39,6 @@ NodeId to_found_length(Context& c) {
 NodeId conv(Context& c) {
   c.require_float(c.arg(0));
   return convolve(c, c.arg_of_rank(0, 3), c.arg_of_rank(1, 3), c.optional_arg(2));
-}
-
-// Puts `stride` - 1 zeros after each position of an axis.
-NodeId spread_axis(Context& c, NodeId x, int axis, int64_t stride) {
-  if (stride == 1) return x;
-  Dims shape = c.shape(x);
-  shape[axis] = checked_mul(shape[axis], stride);
-  check_shape(shape);
-  return c.reshape(pad_axis(c, insert_axis(c, x, axis + 1), axis + 1, 0, stride - 1), shape);
 }
 
 // Adds up the blocks along one axis. `x` has their taps at `axis`, and their positions after it.
@@ -108,45 +100,6 @@ Nodes causal_conv_with_state(Context& c) {
   return {c.apply([](const Expr& v) { return v * sigmoid(v); }, y), state};
 }
 
-// From [C, O / groups, kernel...] to the mirrored [taps..., C / groups, O for each phase]. Along
-// each axis, a phase takes every so-manyth tap.
-NodeId mirrored_weights(Context& c, NodeId weights, int64_t groups, const Dims& phases) {
-  const int spatial = static_cast<int>(phases.size());
-  const int64_t depth = c.dim(weights, 0) / groups;
-  const int64_t filters = c.dim(weights, 1);
-  Dims split{groups, depth, filters};
-  Dims taps;
-  Dims tap_axes;
-  Dims phase_axes;
-  for (int d = 0; d < spatial; ++d) {
-    taps.push_back(ceil_div(c.dim(weights, d + 2), phases[d]));
-    const int64_t missing = taps[d] * phases[d] - c.dim(weights, d + 2);
-    if (missing > 0) weights = pad_axis(c, weights, d + 2, 0, missing);
-    split.insert(split.end(), {taps[d], phases[d]});
-    tap_axes.push_back(3 + 2 * d);
-    phase_axes.push_back(4 + 2 * d);
-  }
-  weights = c.reshape(weights, split);
-  for (const int64_t axis : tap_axes) weights = reverse_axis(c, weights, static_cast<int>(axis));
-  return c.reshape(c.transpose(weights, joined({tap_axes, {1, 0}, phase_axes, {2}})),
-                   joined({taps, {depth, element_count(joined({{groups, filters}, phases}))}}));
-}
-
-// From [N, positions..., groups, phases..., filters] to [N, positions and their phases..., O].
-NodeId interleaved(Context& c, NodeId y, int64_t groups, const Dims& phases) {
-  const int spatial = static_cast<int>(phases.size());
-  Dims shape = c.shape(y);
-  shape.back() /= element_count(phases);
-  y = c.reshape(y,
-                joined({sizes(shape, 0, spatial + 1), {groups}, phases, {shape.back() / groups}}));
-  Dims order{0};
-  for (int d = 0; d < spatial; ++d) {
-    order.insert(order.end(), {1 + d, 2 + spatial + d});
-    shape[1 + d] *= phases[d];
-  }
-  return c.reshape(c.transpose(y, joined({order, {1 + spatial, 2 + 2 * spatial}})), shape);
-}
-
 // The windows of the convolution that a ConvTranspose undoes. `output` is the ConvTranspose's.
 Windows transposed_windows(const Context& c, const Dims& input, const Dims& kernel) {
   Windows windows = declared_windows(c, kernel);
@@ -189,38 +142,7 @@ NodeId conv_transpose(Context& c) {
   const Dims input = spatial_sizes(c.shape(x));
   const Windows windows = transposed_windows(c, input, spatial_sizes(c.shape(weights)));
   op.model_macs = checked_mul(c.dim(x, 0) * element_count(input), c.count(weights));
-  // The outputs that lie a stride apart are a phase, and each phase is an ordinary convolution's
-  // further channels. Zeros between the data do the same, with that many times the work.
-  const graph::Map* source = c[weights].as<graph::Map>();
-  const bool has_codes = source != nullptr && source->role == graph::MapRole::dequantize;
-  NodeId data = move_axis(c, x, 1, rank - 1);
-  Dims phases;
-  Dims positions;
-  for (int d = 0; d < rank - 2; ++d) {
-    const auto [size, stride, dilation, pad] = windows.axes[d];
-    // A model's own codes cannot be padded.
-    const bool has_phases =
-        dilation == 1 && size > 0 && (size % stride == 0 || (!has_codes && stride < 4 * size));
-    const int64_t count = phases.emplace_back(has_phases ? stride : 1);
-    const int64_t taps = ceil_div(size, count);
-    const int64_t before = (taps - 1) * dilation - pad / count;
-    data = spread_axis(c, data, d + 1, stride / count);
-    if (before < 0) data = pad_axis(c, data, d + 1, before, 0);
-    op.window.push_back({taps, 1, dilation, std::max<int64_t>(before, 0)});
-    positions.push_back(ceil_div(windows.output[d] + pad % count, count));
-  }
-  const int64_t filters = c.dim(weights, 1);
-  std::optional<NodeId> bias;
-  if (c.has_arg(2)) {
-    const Dims repeated{op.groups, element_count(phases), filters};
-    const NodeId given = c.arg_of_shape(2, {checked_mul(op.groups, filters)});
-    bias = c.reshape(c.broadcast(c.reshape(given, {op.groups, 1, filters}), repeated),
-                     {element_count(repeated)});
-  }
-  const NodeId mirrored = mirrored_weights(c, weights, op.groups, phases);
-  NodeId y = interleaved(c, c.conv(data, mirrored, bias, op, positions), op.groups, phases);
-  for (int d = 0; d < rank - 2; ++d)
-    y = c.slice(y, d + 1, windows.axes[d].pad_before % phases[d], windows.output[d]);
+  const NodeId y = convolve_transposed(c, op, windows, move_axis(c, x, 1, rank - 1), weights);
   return move_axis(c, y, rank - 1, 1);
 }
 
