@@ -37,7 +37,10 @@ std::optional<Var> crossing_loop(const Nest& nest, Var along) {
 bool is_long(const graph::Map& epilogue) {
   constexpr size_t kShortSteps = 8;
   const std::vector<ExprStep> steps = flatten(epilogue.expr);
-  return epilogue.lanes || steps.size() > kShortSteps ||
+  // One that makes codes follows so few instructions of a product that spilling its sums would
+  // show.
+  const bool makes_codes = epilogue.lanes || is_byte(epilogue.expr.type());
+  return steps.size() > (makes_codes ? 2 : 1) * kShortSteps ||
          std::ranges::any_of(steps, [](const ExprStep& step) {
            return step.expr.op() >= ScalarOp::exp && step.expr.op() <= ScalarOp::atanh;
          });

@@ -4,6 +4,7 @@
 #include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/TargetParser/Host.h>
 #include <llvm/TargetParser/Triple.h>
+#include <sys/syscall.h>
 #include <unistd.h>
 
 #include <algorithm>
@@ -16,10 +17,20 @@
 namespace systola::cpu {
 namespace {
 
+// A sandbox or an old kernel may refuse.
+bool may_use_tiles() {
+#ifdef SYS_arch_prctl
+  return syscall(SYS_arch_prctl, loops::kRequestState, loops::kTileState) == 0;
+#else
+  return false;
+#endif
+}
+
 std::vector<std::string> host_features() {
   std::vector<std::string> features;
   for (const auto& feature : llvm::sys::getHostCPUFeatures()) {
-    features.push_back((feature.second ? "+" : "-") + feature.first().str());
+    const bool has = feature.second && (!feature.first().starts_with("amx-") || may_use_tiles());
+    features.push_back((has ? "+" : "-") + feature.first().str());
   }
   std::ranges::sort(features);
   return features;
@@ -62,6 +73,7 @@ void size_registers(Target& target) {
       target.vector_bytes = has("+avx512bw") ? 64 : has("+avx") ? 32 : 16;
       target.registers = has("+avx512bw") ? 32 : 16;
       target.multiplies_pairs = has("+avx2") || !has("+avx");
+      target.has_tiles = has("+amx-int8,+amx-tile,+avx512vnni");
       break;
     case llvm::Triple::riscv64:
       target.vector_bytes = has("+v") ? 16 : 4;

@@ -18,6 +18,7 @@ struct Target {
   // Of four bytes by four signed ones, and adds all, in one instruction.
   bool dots_unsigned = false;
   bool dots_signed = false;
+  bool has_tiles = false;  // AMX
   int64_t l2_bytes = 512 << 10;
 };
 

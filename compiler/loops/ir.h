@@ -87,6 +87,27 @@ struct Fail {
   Index value;
 };
 
+// A step of a product in the matrix registers of x86's AMX. Between `open` and `close` they hold
+// the int32 sums of two tiles of `rows` rows by `kColumns` columns.
+struct TileStep {
+  static constexpr int64_t kColumns = 32;
+  static constexpr int64_t kMostRows = 16;
+  static constexpr int64_t kMostDepth = 64;
+  enum Kind : uint8_t {
+    open,
+    clear,
+    add,    // `at` has each tile's uint8 data, and int8 weights as [depth / 4][kColumns][4]
+    store,  // to `at`, densely
+    close,
+  };
+
+  Kind kind = open;
+  int64_t rows = 0;
+  int64_t depth = 0;
+  int64_t row_stride = 0;  // of the data
+  std::vector<Access> at;
+};
+
 constexpr int kWarpThreads = 32;
 
 // Waits for all the threads of the block, and for what they wrote to shared memory.
@@ -142,7 +163,8 @@ struct If {
   Block otherwise;
 };
 
-struct Statement : std::variant<Assign, MultiplyAdd, Let, Prefetch, Fail, Collective, Loop, If> {
+struct Statement
+    : std::variant<Assign, MultiplyAdd, Let, Prefetch, Fail, TileStep, Collective, Loop, If> {
   using variant::variant;
 
   template <class T>

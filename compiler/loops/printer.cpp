@@ -50,6 +50,13 @@ class Printer {
                      : step.group == 1 ? ""
                                        : fmt::format(" in groups of {}", step.group)));
   }
+  void operator()(const TileStep& step) {
+    constexpr std::array kNames{"open", "clear", "add", "store", "close"};
+    std::string words = fmt::format("{} tiles of {} rows, depth {}, stride {}",
+                                    kNames.at(step.kind), step.rows, step.depth, step.row_stride);
+    for (const Access& access : step.at) words += ", " + text(access);
+    line(words);
+  }
   void operator()(const Let& let) { line("let " + name(let.var) + " = " + text(let.source)); }
   void operator()(const Prefetch& prefetch) { line("prefetch " + text(prefetch.at)); }
   void operator()(const Fail& fail) { line("fail " + text(fail.value)); }

@@ -22,6 +22,9 @@ struct Rewriter {
   void operator()(MultiplyAdd& step) const {
     for (Access* access : {&step.sum, &step.a, &step.b}) update(*access);
   }
+  void operator()(TileStep& step) const {
+    for (Access& access : step.at) update(access);
+  }
   void operator()(Let& let) const { update(let.source); }
   void operator()(Prefetch& prefetch) const { update(prefetch.at); }
   void operator()(Fail& fail) const { fail.value = rules.index(fail.value); }

@@ -40,6 +40,9 @@ class Verifier {
     check(step.a);
     check(step.b);
   }
+  void operator()(const TileStep& step) {
+    for (const Access& access : step.at) check(access);
+  }
   void operator()(const Let& let) {
     const DType type = check(let.source);
     require(!is_float(type), "a Let reads a float");

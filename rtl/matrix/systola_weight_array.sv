@@ -51,10 +51,18 @@ module systola_weight_array
   array_operand_t streams[DepthwiseTapsY][Cols];
   /* verilator lint_on UNUSEDSIGNAL */
 
+  // Their clock stops soon after a reset, so that must clear which are valid.
+  logic [TapRows+ShortSide-1:0] valid_pixels;
+
+  systola_wave #(.Steps(TapRows + ShortSide)) u_pixels (
+      .clk_i(lines_clk_i), .rst_ni, .now_i(pixel_i.valid), .past_o(valid_pixels));
   assign pixels[0] = pixel_i;
   for (genvar i = 1; i < TapRows + ShortSide; i++) begin : g_pixel
-    systola_delay #(.Bits($bits(pixel_t)), .Cycles(1)) u_skew (
-        .clk_i(lines_clk_i), .data_i(pixels[i-1]), .data_o(pixels[i]));
+    logic [$bits(pixel_t)-2:0] place;
+
+    systola_delay #(.Bits($bits(place)), .Cycles(1)) u_skew (
+        .clk_i(lines_clk_i), .data_i({pixels[i-1].lines, pixels[i-1].column}), .data_o(place));
+    assign pixels[i] = {valid_pixels[i], place};
   end
 
   for (genvar c = 0; c < Cols; c++) begin : g_lines

@@ -1,5 +1,5 @@
 // Operands lose their zero points as they are widened to int16, and each multiply-add takes two
-// depths at once. The u8 x i8 instructions would be quicker, but they saturate.
+// depths at once. AVX2's u8 x i8 instruction would be quicker, but it saturates.
 #include "simulator/functional/matmul_kernel.h"
 
 #include <algorithm>
@@ -7,9 +7,10 @@
 
 #include "core/arithmetic.h"
 #include "isa/semantics/semantics.h"
-#include "isa/semantics/window.h"
+#include "simulator/functional/byte_kernel.h"
+#include "simulator/functional/segments.h"
 
-// A panel is two 256-bit vectors, so AVX-512 would add nothing but compile time.
+// A panel is two 256-bit vectors, and byte_kernel.cpp has AVX-512.
 #define HWY_DISABLED_TARGETS (HWY_SSSE3 | HWY_AVX3 | HWY_AVX3_DL)
 #undef HWY_TARGET_INCLUDE
 #define HWY_TARGET_INCLUDE "simulator/functional/matmul_kernel.cpp"
@@ -31,25 +32,6 @@ constexpr int64_t kBlockDepth = 512;
 constexpr int64_t kDataStride = kBlockDepth + 32;
 
 using Words = hn::CappedTag<int32_t, 8>;
-
-// The part of one tap that falls in a block of the flattened taps x depth axis.
-struct Segment {
-  isa::Point offset;
-  int64_t count = 0;
-};
-
-void find_segments(const isa::Matrix& matrix, int64_t from, int64_t depth,
-                   std::vector<Segment>& segments) {
-  segments.clear();
-  for (int64_t k = from; k < from + depth; k += segments.back().count) {
-    const int64_t tap = k / matrix.depth;
-    const int64_t skipped = k % matrix.depth;
-    const isa::Point offset =
-        tap_offset(matrix.data, tap / matrix.data.taps_x, tap % matrix.data.taps_x);
-    segments.push_back(
-        {offset + isa::Point{0, skipped}, std::min(matrix.depth - skipped, from + depth - k)});
-  }
-}
 
 template <class D>
 HWY_INLINE auto load_values(D d, const std::byte* source, isa::ByteCode code) {
@@ -260,13 +242,20 @@ namespace systola::sim {
 HWY_EXPORT(add_matmul);
 HWY_EXPORT(target_name);
 
+bool& uses_byte_kernel() {
+  static bool uses = has_byte_kernel();
+  return uses;
+}
+
 void add_matmul(const isa::Matrix& matrix, WeightSource weights, OnChipMemory& memory,
                 MatrixScratch& scratch) {
+  if (weights.values == nullptr && uses_byte_kernel())
+    return add_byte_matmul(matrix, weights.transposed, memory, scratch);
   HWY_DYNAMIC_DISPATCH(add_matmul)(matrix, weights, memory, scratch);
 }
 
 std::string_view matmul_target_name() {
-  return HWY_DYNAMIC_DISPATCH(target_name)();
+  return uses_byte_kernel() ? "AVX-512 VNNI" : HWY_DYNAMIC_DISPATCH(target_name)();
 }
 
 }  // namespace systola::sim

@@ -9,11 +9,15 @@
 
 namespace systola::sim {
 
+// Whether this processor has byte_kernel.h. The answer is kept here, where a test may change it.
+bool& uses_byte_kernel();
+
 // Buffers that outlive an instruction only so that the next need not allocate them.
 struct MatrixScratch {
   std::vector<int16_t> data;
   std::vector<int32_t> weight_pairs;
   std::vector<uint32_t> sums;
+  std::vector<std::byte> bytes;
 };
 
 // By default they are in the scratchpad, as `matmul` has them.

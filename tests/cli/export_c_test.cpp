@@ -281,6 +281,10 @@ std::vector<Platform> platforms() {
   std::vector<Platform> all{
       {"host"},
       {"aarch64", "--triple aarch64-linux-gnu", "aarch64-linux-gnu-gcc", "qemu-aarch64"},
+      {"sdot", "--triple aarch64-linux-gnu --cpu neoverse-n1", "aarch64-linux-gnu-gcc",
+       "qemu-aarch64"},
+      {"i8mm", "--triple aarch64-linux-gnu --cpu neoverse-v1", "aarch64-linux-gnu-gcc",
+       "qemu-aarch64"},
       {"riscv64", "--triple riscv64-linux-gnu", "riscv64-linux-gnu-gcc", "qemu-riscv64"}};
 #ifdef __x86_64__
   all.push_back({"sse2", "--cpu x86-64"});

@@ -24,8 +24,8 @@ def resident_mb():
 @pytest.fixture(scope="module")
 def slow_call():
     """It simulates for a good part of a second."""
-    model, _ = dense(2048, 1024, 1024)
-    x = np.ones((2048, 1024), np.float32)
+    model, _ = dense(6144, 1024, 1024)
+    x = np.ones((6144, 1024), np.float32)
     session = systola.Session(model, config="tiny8", calibrate=x)
     return lambda: session.run(None, {"x": x})
 

@@ -9,6 +9,7 @@
 #include "isa/program/assembly.h"
 #include "isa/program/encoding.h"
 #include "simulator/functional/machine.h"
+#include "simulator/functional/matmul_kernel.h"
 #include "simulator/systemc/systemc_model.h"
 #include "tests/simulator/plain_machine.h"
 #include "tests/simulator/programs.h"
@@ -102,6 +103,7 @@ TEST(Functional, EverySimdTargetEqualsPlainLoops) {
   const isa::Program deep = deep_products(isa::Hardware::load("edge16"));
   const isa::Program random = testing::random_program(designs()[2].load(), 11, 300);
   std::set<std::string_view> names;
+  const bool used_bytes = std::exchange(uses_byte_kernel(), false);
   for (const int64_t target : hwy::SupportedAndGeneratedTargets()) {
     hwy::SetSupportedTargetsForTest(target);
     SCOPED_TRACE(simd_target());
@@ -110,10 +112,13 @@ TEST(Functional, EverySimdTargetEqualsPlainLoops) {
     expect_plain_results(random);
   }
   hwy::SetSupportedTargetsForTest(0);
+  uses_byte_kernel() = used_bytes;
+  expect_plain_results(deep);
+  expect_plain_results(random);
 #ifdef __x86_64__
   EXPECT_TRUE(names.contains("portable"));
   if (__builtin_cpu_supports("avx2")) {
-    EXPECT_EQ(simd_target(), "AVX2");
+    EXPECT_EQ(simd_target(), used_bytes ? "AVX-512 VNNI" : "AVX2");
   }
 #endif
 }

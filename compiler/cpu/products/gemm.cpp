@@ -17,30 +17,11 @@ using namespace loops;
 
 constexpr int64_t kLineBytes = 64;
 
-// These axes of a layout, merged where they can be.
-Layout collapsed(const Layout& layout, int first, int end) {
-  std::vector<Layout> part{{{layout.shape.begin() + first, layout.shape.begin() + end},
-                            {layout.strides.begin() + first, layout.strides.begin() + end}}};
-  collapse_axes(part);
-  if (part[0].shape.empty()) return {{1}, {1}};
-  return part[0];
-}
-
 // A single column has no stride for lanes to follow.
 int64_t lanes_of(const Target& target, const Product& product) {
   if (product.weights.shape().back() == 1) return 1;
   const int64_t sum_bytes = std::max<int64_t>(size_bytes(product.sum_type()), 4);
   return std::max<int64_t>(target.vector_bytes / sum_bytes, 1);
-}
-
-// A batch axis that repeats the weights is packed once.
-Gemm with_stored_weights(Schedules& schedules, Gemm gemm) {
-  Value& weights = gemm.product.weights;
-  for (int axis = 0; axis < gemm.batch_axes; ++axis) {
-    if (weights.layout.strides[axis] == 0) weights.layout.shape[axis] = 1;
-  }
-  weights = stored_weights(schedules, gemm.product.node, weights);
-  return gemm;
 }
 
 class GemmKernel {
@@ -116,11 +97,7 @@ class GemmKernel {
     const Access sum = nest_.add_accumulator(type, 0, combination(graph::ReduceOp::sum, type));
     nest_.update = {MultiplyAdd{sum, data, weights_, group_}};
     nest_.update_may_overrun = true;
-    for (const Value& term : corrections_) {
-      nest_.finish.emplace_back(Assign{sum,
-                                       combination(graph::ReduceOp::sum, type),
-                                       {Read{sum}, Read{kernel_.at(term, position)}}});
-    }
+    nest_.finish = add_terms(kernel_, corrections_, position, sum);
     append(nest_.finish, finish_product(kernel_, nest_, product_, position, sum));
     nest_.roll_finish = is_long(product_.epilogue.map);
   }
@@ -204,6 +181,23 @@ class GemmKernel {
 };
 
 }  // namespace
+
+Layout collapsed(const Layout& layout, int first, int end) {
+  std::vector<Layout> part{{{layout.shape.begin() + first, layout.shape.begin() + end},
+                            {layout.strides.begin() + first, layout.strides.begin() + end}}};
+  collapse_axes(part);
+  if (part[0].shape.empty()) return {{1}, {1}};
+  return part[0];
+}
+
+Gemm with_stored_weights(Schedules& schedules, Gemm gemm) {
+  Value& weights = gemm.product.weights;
+  for (int axis = 0; axis < gemm.batch_axes; ++axis) {
+    if (weights.layout.strides[axis] == 0) weights.layout.shape[axis] = 1;
+  }
+  weights = stored_weights(schedules, gemm.product.node, weights);
+  return gemm;
+}
 
 void add_gemm(Schedules& schedules, Gemm gemm, const Chooser& chooser) {
   GemmKernel kernel(schedules, std::move(gemm));

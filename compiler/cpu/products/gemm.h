@@ -26,6 +26,11 @@ struct Gemm {
 
 constexpr int kByteGroup = 4;
 
+// These axes of a layout, merged where they can be.
+Layout collapsed(const Layout& layout, int first, int end);
+// A batch axis that repeats the weights is packed once.
+Gemm with_stored_weights(Schedules& schedules, Gemm gemm);
+
 void add_gemm(Schedules& schedules, Gemm gemm, const Chooser& chooser);
 // The tiling may be that of a product with more rows.
 void add_gemm(Schedules& schedules, Gemm gemm, const GemmTiling& tiling);

@@ -3,6 +3,7 @@
 
 #include "compiler/cpu/products/depthwise.h"
 #include "compiler/cpu/products/gemm.h"
+#include "compiler/cpu/products/matrix_tiles.h"
 #include "compiler/cpu/products/nibbles.h"
 #include "compiler/cpu/products/winograd.h"
 #include "compiler/loops/lower/movement.h"
@@ -20,6 +21,7 @@ Dims depth_groups(const Target& target, const Product& product) {
   if (!product.is_quantized()) return {1};
   Dims groups{target.multiplies_pairs ? 2 : 1};
   if (target.dots_unsigned || target.dots_signed) groups.insert(groups.begin(), kByteGroup);
+  if (suits_tiles(target, product)) groups.insert(groups.begin(), TileStep::kMostDepth);
   return groups;
 }
 
@@ -194,8 +196,10 @@ void Schedules::add_product(const Product& product) {
     const int64_t tile = chooser.method("winograd", winograd_tiles(*this, product));
     if (tile > 0) return add_winograd(*this, product, static_cast<int>(tile), chooser);
     const auto group = static_cast<int>(chooser.method("dot", depth_groups(target(), product)));
-    add_gemm(*this, (conv != nullptr ? conv_as_gemm : matmul_as_gemm)(*this, product, group),
-             chooser);
+    Gemm gemm = (conv != nullptr ? conv_as_gemm : matmul_as_gemm)(*this, product,
+                                                                  std::min(group, kByteGroup));
+    if (group > kByteGroup) return add_tiled_product(*this, std::move(gemm), chooser);
+    add_gemm(*this, std::move(gemm), chooser);
   }
 }
 

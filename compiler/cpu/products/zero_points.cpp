@@ -129,4 +129,15 @@ std::vector<Value> zero_point_terms(Schedules& schedules, Gemm& gemm) {
   return terms;
 }
 
+Block add_terms(KernelBuilder& kernel, std::span<const Value> terms,
+                std::span<const Index> position, const Access& sum) {
+  Block block;
+  for (const Value& term : terms) {
+    block.emplace_back(Assign{sum,
+                              combination(graph::ReduceOp::sum, DType::i32),
+                              {Read{sum}, Read{kernel.at(term, position)}}});
+  }
+  return block;
+}
+
 }  // namespace systola::cpu

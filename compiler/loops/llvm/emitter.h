@@ -18,6 +18,7 @@ class Emitter {
 
   void operator()(const Assign& assign);
   void operator()(const MultiplyAdd& step);
+  void operator()(const TileStep& step);
   void operator()(const Let& let);
   void operator()(const Prefetch& prefetch);
   void operator()(const Fail& fail) {
@@ -91,6 +92,7 @@ class Emitter {
   llvm::Value* load_groups(const Access& at, int group, DType type);
   llvm::Value* multiply_pairs(llvm::Value* a, llvm::Value* b);
   llvm::Value* add_dots(const MultiplyAdd& step, llvm::Value* sum);
+  void open_tiles(const TileStep& step);
   llvm::Value* add_halves(const MultiplyAdd& step, llvm::Value* sum);
 
   std::vector<llvm::Value*> buffers_;

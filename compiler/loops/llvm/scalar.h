@@ -31,6 +31,10 @@ struct ScalarTarget {
   bool dots_unsigned = false;
   bool dots_signed = false;
 };
+// The arguments of Linux's arch_prctl that ask for AMX's registers.
+constexpr int64_t kRequestState = 0x1023;
+constexpr int64_t kTileState = 18;
+
 ScalarTarget scalar_target(const std::string& triple, const std::string& cpu,
                            const std::string& features);
 

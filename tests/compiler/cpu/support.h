@@ -18,7 +18,9 @@ using test::GraphCase;
 inline Target resized(int vector_bytes, int registers, int64_t l2_bytes) {
   Target target = find_target();
   // LLVM splits other vectors that are too wide, but not this instruction's.
-  if (vector_bytes > target.vector_bytes || vector_bytes < 16) target.multiplies_pairs = false;
+  if (vector_bytes > target.vector_bytes || vector_bytes < 16)
+    target.multiplies_pairs = target.dots_unsigned = target.dots_signed = false;
+  target.has_tiles = false;
   target.vector_bytes = vector_bytes;
   target.registers = registers;
   target.l2_bytes = l2_bytes;

@@ -70,8 +70,10 @@ TEST_P(RandomSchedules, ChangeNoBit) {
     const std::vector<Tensor> expected = CpuExecutor(compile(c.graph, options)).run(c.inputs);
     for (const auto& [key, product] : products_of(c.graph, options)) {
       const std::vector<tuning::Candidate>& candidates = product.space.candidates;
-      const tuning::Knobs& offered =
-          candidates[random.between(0, std::ssize(candidates) - 1)].knobs;
+      tuning::Knobs offered = candidates[random.between(0, std::ssize(candidates) - 1)].knobs;
+      offered.erase("winograd");
+      if (candidates.back().knobs.contains("dot"))
+        check_bits(c, options, key, candidates.back().knobs, expected);
       for (const tuning::Knobs& knobs : {offered, edited(c, options, product.space, random)})
         EXPECT_EQ(check_bits(c, options, key, knobs, expected), tuning::Outcome::tuned);
       ++products;
@@ -151,7 +153,7 @@ TEST(CpuTuning, AScheduleThatDoesNotFitGivesWayToTheDefault) {
     return knobs;
   };
   for (const tuning::Knobs& knobs :
-       {tuning::Knobs{}, with("rows", 0), with("vectors", -1), with("block_depth", INT64_MAX),
+       {with("winograd", 3), with("rows", 0), with("vectors", -1), with("block_depth", INT64_MAX),
         with("prefetch", 2), with("colour", 1)}) {
     options.guide = {{{space.key, knobs}}, [](const tuning::Use& use) {
                        EXPECT_EQ(use.outcome, tuning::Outcome::unfit);
