@@ -1,9 +1,10 @@
 #!/usr/bin/env python3
-"""Times Systola's CPU path beside ONNX Runtime, and its kernels against this machine's peak.
+"""Times Systola's CPU path beside ONNX Runtime and OpenVINO, in float32 and in 8 bits.
 
-The two take turns, so that drift hits both. Inputs come from the .npy files in NAME.inputs beside
+They take turns, so that drift hits all. Inputs come from the .npy files in NAME.inputs beside
 NAME.onnx, or else are seeded. Without a model, this builds ResNet-50 with seeded weights. It exits
-with 1 if a goal is missed. Needs numpy, onnx, onnxruntime, a C compiler, and a quiet machine.
+with 1 if a goal is missed. Needs numpy, onnx, onnxruntime, openvino, a C compiler, and a quiet
+machine.
 """
 
 import argparse
@@ -20,13 +21,13 @@ from typing import Any
 import numpy as np
 import onnxruntime
 from numpy.typing import NDArray
-from peer import inputs_for, median_seconds, open_peer
+from peer import OpenVino, inputs_for, median_seconds, open_peer, quantize
 from process import add_systola_option, call
 from resnet50 import write_resnet50
 
-MEAN_GOAL = 1.0
-FLOOR_GOAL = 0.8
-ERROR_GOAL = 1e-3
+# The geometric mean of the speeds, the least of them, and the largest error. In 8 bits the peers run
+# ONNX Runtime's quantised file, and Systola either that or the float model with --quantized.
+GOALS = {"float": (1.4, 1.0, 1e-3), "quantized": (1.0, 1.0, 0.15), "file": (1.0, 1.0, 0.15)}
 
 
 @dataclass
@@ -52,10 +53,12 @@ class Work:
 @dataclass
 class Race:
     model: str
+    mode: str
     threads: int
     compile_seconds: float
     error: float
     peer_seconds: list[float]  # for each round
+    openvino_seconds: list[float]
     runs: list[dict[str, Any]]  # Systola's figures, for each round
 
     def median_run(self) -> dict[str, Any]:
@@ -86,26 +89,31 @@ def worst_error(folder: Path, expected: list[NDArray[Any]]) -> float:
     return float(np.max(errors))
 
 
-def race_model(model: Path, arguments: argparse.Namespace, folder: Path) -> list[Race]:
+def race_model(model: Path, mode: str, arguments: argparse.Namespace, folder: Path) -> list[Race]:
     inputs_file, program, report = folder / "inputs.npz", folder / "model.cpu", folder / "run.json"
     inputs = inputs_for(model)
     np.savez(inputs_file, allow_pickle=False, **inputs)
-    call(arguments.systola, "compile", model, "--target=cpu", "--input", inputs_file, "-o", program)
+    theirs = model if mode == "float" else folder / f"{model.stem}.int8.onnx"
+    if not theirs.exists():
+        quantize(model, inputs, theirs)
+    ours = [model, "--quantized"] if mode == "quantized" else [theirs]
+    call(arguments.systola, "compile", *ours, "--target=cpu", "--input", inputs_file, "-o", program)
 
-    def run(file: Path, *options: object) -> dict[str, Any]:
+    def run(*options: object) -> dict[str, Any]:
         given = ["--on=cpu", "--input", inputs_file, "--json", report]
-        call(arguments.systola, "run", file, *given, *options)
+        call(arguments.systola, "run", *options, *given)
         figures: dict[str, Any] = json.loads(report.read_text())
         return figures
 
     races = []
     for threads in arguments.threads:
-        peer = open_peer(model, threads)
-        first = run(model, "--threads", threads, "--output-dir", folder)
+        peer, openvino = open_peer(theirs, threads), OpenVino(theirs, threads)
+        first = run(*ours, "--threads", threads, "--output-dir", folder)
         error = worst_error(folder, peer.run(None, inputs))
-        race = Race(model.stem, threads, first["compile_seconds"], error, [], [])
+        race = Race(model.stem, mode, threads, first["compile_seconds"], error, [], [], [])
         for _ in range(arguments.rounds):
             race.peer_seconds.append(median_seconds(peer, inputs, arguments.repeat))
+            race.openvino_seconds.append(median_seconds(openvino, inputs, arguments.repeat))
             race.runs.append(run(program, "--threads", threads, "--repeat", arguments.repeat))
         races.append(race)
     return races
@@ -119,7 +127,7 @@ def print_kernels(race: Race, peak: float, longest: int) -> None:
         kinds.setdefault(kernel["kind"], Work(kernel["kind"])).add(kernel)
         total.add(kernel)
         singles.append(Work(f"  {kernel['name'][-32:]} ({kernel['kind']})").add(kernel))
-    heading = f"{race.model}, --threads {race.threads}"
+    heading = f"{race.model}, {race.mode}, --threads {race.threads}"
     print(f"\n{heading:<48} count        ms  share  GFLOP/s  executed  of peak    GB/s")
     by_kind, by_kernel = (sorted(w, key=lambda w: -w.seconds) for w in (kinds.values(), singles))
     for work in [*by_kind, total, *by_kernel[:longest]]:
@@ -135,24 +143,27 @@ def print_kernels(race: Race, peak: float, longest: int) -> None:
 
 
 def print_speeds(races: list[Race]) -> bool:
-    """Of one number of threads. Gives whether the goals are met."""
-    heading = f"--threads {races[0].threads}"
+    """Of one mode and number of threads. Gives whether the goals are met."""
+    heading = f"{races[0].mode}, --threads {races[0].threads}"
     print(
-        f"\n{heading:<24} ONNX Runtime ms  Systola ms  speed  over the rounds  compile s    error"
+        f"\n{heading:<24} ONNX Runtime ms  OpenVINO ms  Systola ms  speed"
+        "  over the rounds  compile s    error"
     )
     for race in races:
         print(
             f"{race.model:<24}{1e3 * statistics.median(race.peer_seconds):>16.3f}"
+            f"{1e3 * statistics.median(race.openvino_seconds):>13.3f}"
             f"{1e3 * race.median_run()['run_seconds']:>12.3f}{race.speed():>7.2f}"
             f"{min(race.speeds()):>9.2f} to {max(race.speeds()):.2f}"
             f"{race.compile_seconds:>11.2f}{race.error:>9.1e}"
         )
     speeds = [race.speed() for race in races]
     mean, error = statistics.geometric_mean(speeds), np.max([race.error for race in races])
+    mean_goal, floor_goal, error_goal = GOALS[races[0].mode]
     goals = [
-        (f"geometric mean {mean:.2f}, at least {MEAN_GOAL}", mean >= MEAN_GOAL),
-        (f"slowest {min(speeds):.2f}, at least {FLOOR_GOAL}", min(speeds) >= FLOOR_GOAL),
-        (f"largest error {error:.1e}, under {ERROR_GOAL}", error < ERROR_GOAL),
+        (f"geometric mean {mean:.2f}, at least {mean_goal}", mean >= mean_goal),
+        (f"slowest {min(speeds):.2f}, at least {floor_goal}", min(speeds) >= floor_goal),
+        (f"largest error {error:.1e}, under {error_goal}", error < error_goal),
     ]
     for text, is_met in goals:
         print(f"{text}: {'met' if is_met else 'MISSED'}")
@@ -164,11 +175,13 @@ def parse_arguments() -> argparse.Namespace:
     parser.add_argument("models", nargs="*", type=Path, help="ONNX files, or folders of them")
     add_systola_option(parser)
     parser.add_argument("--threads", type=int, action="append", help="repeatable; 1 and 2 if none")
+    parser.add_argument("--mode", choices=GOALS, action="append", help="repeatable; all if none")
     parser.add_argument("--rounds", type=int, default=5, help="turns that each side takes")
     parser.add_argument("--repeat", type=int, default=5, help="timed runs in each turn")
     parser.add_argument("--kernels", type=int, default=5, help="the longest kernels to list")
     arguments = parser.parse_args()
     arguments.threads = sorted(set(arguments.threads or [1, 2]))
+    arguments.mode = arguments.mode or list(GOALS)
     if min(arguments.rounds, arguments.repeat, *arguments.threads) < 1:
         parser.error("--rounds, --repeat and --threads must be 1 or more")
     files = []
@@ -192,14 +205,19 @@ def main() -> int:
         peak = measure_peak(folder)
         for model in arguments.models:
             print(f"timing {model.name}", file=sys.stderr)
-            races += race_model(model, arguments, folder)
+            for mode in arguments.mode:
+                races += race_model(model, mode, arguments, folder)
             # A disturbed measurement of the peak must not flatter the kernels.
             peak = max(peak, measure_peak(folder))
     print(f"peak: {peak:.1f} GFLOP/s of float32 multiply-adds on one core, times the threads")
     for race in races:
         print_kernels(race, peak, arguments.kernels)
     print(f"\nONNX Runtime {onnxruntime.__version__} on {races[0].runs[0]['processor']}")
-    verdicts = [print_speeds([r for r in races if r.threads == n]) for n in arguments.threads]
+    verdicts = [
+        print_speeds([race for race in races if (race.mode, race.threads) == (mode, threads)])
+        for mode in arguments.mode
+        for threads in arguments.threads
+    ]
     return 0 if all(verdicts) else 1
 
 

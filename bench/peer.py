@@ -1,8 +1,10 @@
-"""ONNX Runtime, as the benchmarks run it."""
+"""ONNX Runtime and OpenVINO, as the benchmarks run them."""
 
+import logging
 import statistics
 import time
 from pathlib import Path
+from types import SimpleNamespace
 from typing import Any
 
 import numpy as np
@@ -21,6 +23,34 @@ def open_peer(model: Path, threads: int) -> Any:
         return onnxruntime.InferenceSession(model, options, ["CPUExecutionProvider"])
     except Exception as error:  # ONNX Runtime's errors share no narrower base
         raise SystemExit(f"ONNX Runtime cannot load {model}: {error}") from None
+
+
+class OpenVino:
+    """It runs as an ONNX Runtime session does."""
+
+    def __init__(self, model: Path, threads: int) -> None:
+        import openvino
+
+        # By default it would compute floats in bfloat16 where it can.
+        settings = {"INFERENCE_NUM_THREADS": threads, "INFERENCE_PRECISION_HINT": "f32"}
+        self._request = openvino.Core().compile_model(model, "CPU", settings).create_infer_request()
+
+    def run(self, _outputs: None, inputs: Inputs) -> Any:
+        return self._request.infer(inputs, share_inputs=True, share_outputs=True)
+
+
+def quantize(model: Path, inputs: Inputs, result: Path) -> None:
+    """ONNX Runtime's own file: dynamic for a model that takes tokens, and else static QDQ."""
+    from onnxruntime import quantization
+
+    logging.disable(logging.WARNING)
+    if any(value.dtype.kind == "i" for value in inputs.values()):
+        quantization.quantize_dynamic(model, result, per_channel=True)
+        return
+    feeds = iter([inputs])
+    samples = SimpleNamespace(get_next=lambda: next(feeds, None))
+    unsigned = quantization.QuantType.QUInt8
+    quantization.quantize_static(model, result, samples, per_channel=True, activation_type=unsigned)
 
 
 def seeded_inputs(session: Any) -> Inputs:

@@ -1,5 +1,6 @@
 // Where a tuner has its say in the schedule of a product. A method names the fields of its schedule
-// as knobs, and must give the same bits for all values within their ranges.
+// as knobs, and must give the same bits for all values within their ranges. Only the choice of
+// Winograd's method changes a rounding.
 #pragma once
 
 #include <map>

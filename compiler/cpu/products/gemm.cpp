@@ -47,8 +47,7 @@ class GemmKernel {
               .is_integer = !is_float(product_.sum_type()) && group_ < kByteGroup,
               .rows_are_even = rows.shape.size() == 1,
               .batches = element_count({data.shape.begin(), data.shape.begin() + gemm_.batch_axes}),
-              .line = depth_.shape.back(),
-              .depth_grain = element_count({depth_.shape.begin() + 1, depth_.shape.end()})};
+              .line = depth_.shape.back()};
   }
 
   const GemmShape& shape() const { return shape_; }

@@ -27,16 +27,13 @@ double panel_cycles(const GemmShape& shape, int64_t rows, int64_t vectors) {
          (tiles - longer) * step_cycles(shape, shape.rows / tiles, vectors);
 }
 
-GemmTiling choose_register_tile(const Target& target, const GemmShape& shape) {
+// Of the arithmetic alone.
+double tile_cycles(const GemmShape& shape, int64_t rows, int64_t vectors) {
   const int64_t across = ceil_div(shape.columns, shape.lanes);
-  GemmTiling best;
-  for (int64_t vectors = 1; vectors <= std::min(across, kMostTileVectors); ++vectors) {
-    const int64_t rows = fitting_rows(target, shape, vectors);
-    const double cycles = tile_cycles(shape, rows, vectors);
-    if (vectors == 1 || cycles < best.cycles)
-      best = {.rows = rows, .vectors = vectors, .cycles = cycles};
-  }
-  return best;
+  const int64_t whole = across / vectors;
+  double cycles = whole * panel_cycles(shape, rows, vectors);
+  if (across % vectors != 0) cycles += panel_cycles(shape, rows, across % vectors);
+  return cycles * static_cast<double>(shape.depth);
 }
 
 }  // namespace
@@ -53,22 +50,14 @@ int64_t fitting_rows(const Target& target, const GemmShape& shape, int64_t vecto
   return std::min({fitting, shape.rows, int64_t{shape.rows_are_even ? 12 : 8}});
 }
 
-double tile_cycles(const GemmShape& shape, int64_t rows, int64_t vectors) {
-  const int64_t across = ceil_div(shape.columns, shape.lanes);
-  const int64_t whole = across / vectors;
-  double cycles = whole * panel_cycles(shape, rows, vectors);
-  if (across % vectors != 0) cycles += panel_cycles(shape, rows, across % vectors);
-  return cycles * static_cast<double>(shape.depth);
-}
-
 int64_t even_block(int64_t extent, int64_t most) {
   return ceil_div(extent, ceil_div(extent, std::max<int64_t>(most, 1)));
 }
 
 // A block of the weights stays in the second cache while the data passes it, and shares that with
 // the next block, which is being fetched. A block of the data stays in the third.
-GemmTiling choose_tiling(const Target& target, const GemmShape& shape) {
-  GemmTiling tiling = choose_register_tile(target, shape);
+GemmTiling tiling_for(const Target& target, const GemmShape& shape, int64_t rows, int64_t vectors) {
+  GemmTiling tiling{.rows = rows, .vectors = vectors, .cycles = tile_cycles(shape, rows, vectors)};
   const int64_t budget_bytes = target.l2_bytes / 4;
   const int64_t step_bytes = tiling.vectors * shape.lanes * shape.weight_bytes;
   const int64_t tiles = ceil_div(shape.rows, tiling.rows);
@@ -84,6 +73,17 @@ GemmTiling choose_tiling(const Target& target, const GemmShape& shape) {
   tiling.unroll = divisor_of(shape.line, shape.is_integer ? 2 : 4);
   tiling.parallel = tiling.cycles * shape.batches >= kLeastSharedCycles ? 1 : 0;
   return tiling;
+}
+
+GemmTiling choose_tiling(const Target& target, const GemmShape& shape) {
+  const int64_t across = ceil_div(shape.columns, shape.lanes);
+  GemmTiling best;
+  for (int64_t vectors = 1; vectors <= std::min(across, kMostTileVectors); ++vectors) {
+    const GemmTiling tiling =
+        tiling_for(target, shape, fitting_rows(target, shape, vectors), vectors);
+    if (vectors == 1 || tiling.cycles < best.cycles) best = tiling;
+  }
+  return best;
 }
 
 }  // namespace systola::cpu

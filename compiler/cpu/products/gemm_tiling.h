@@ -16,8 +16,7 @@ struct GemmShape {
   bool is_integer = false;    // a product then needs a register of its own
   bool rows_are_even = true;  // one stride apart, so that they share one address register
   int64_t batches = 1;
-  int64_t line = 1;         // the innermost axis of the depth, which is the one that is unrolled
-  int64_t depth_grain = 1;  // a block of the depth is a multiple of this
+  int64_t line = 1;  // the innermost axis of the depth, which is the one that is unrolled
 };
 
 constexpr int64_t kMostTileVectors = 8;
@@ -43,9 +42,9 @@ int64_t divisor_of(int64_t extent, int64_t most);
 
 // The most rows that the registers hold beside so many vectors.
 int64_t fitting_rows(const Target& target, const GemmShape& shape, int64_t vectors);
-// Of the arithmetic alone.
-double tile_cycles(const GemmShape& shape, int64_t rows, int64_t vectors);
 
+// With this register tile, and with the quickest.
+GemmTiling tiling_for(const Target& target, const GemmShape& shape, int64_t rows, int64_t vectors);
 GemmTiling choose_tiling(const Target& target, const GemmShape& shape);
 
 }  // namespace systola::cpu

@@ -60,7 +60,9 @@ class Bands {
   }
   int64_t usual_tiles() const {
     constexpr int64_t kLeastTiles = 96;
-    return within_cache(8 * schedules_.target().l2_bytes, kLeastTiles);
+    const int64_t tile_bytes = 4 * points_ * (channels_ + outputs_);
+    return element_count(band(
+        std::max({kLeastTiles, 8 * schedules_.target().l2_bytes / tile_bytes, least_tiles()})));
   }
 
   GemmShape gemm_shape(int64_t band_tiles) const {
@@ -73,34 +75,7 @@ class Bands {
             .line = channels_};
   }
 
-  std::vector<tuning::Candidate> candidates() const {
-    constexpr int64_t kLeastTiles = 24;
-    const Target& target = schedules_.target();
-    std::vector<tuning::Candidate> all;
-    Dims sizes;
-    for (const int64_t size : {usual_tiles(), within_cache(target.l2_bytes, kLeastTiles),
-                               within_cache(3 * target.l2_bytes, 2 * kLeastTiles),
-                               within_cache(32 * target.l2_bytes, 8 * kLeastTiles)}) {
-      if (std::ranges::count(sizes, size) != 0) continue;
-      sizes.push_back(size);
-      for (tuning::Candidate& candidate : gemm_candidates(target, gemm_shape(size))) {
-        candidate.knobs[kKnob] = size;
-        candidate.estimate *= static_cast<double>(all_tiles()) / static_cast<double>(size);
-        candidate.features.push_back(log_of(size * tile_bytes(), target.l2_bytes));
-        all.push_back(std::move(candidate));
-      }
-    }
-    return all;
-  }
-
-  static constexpr const char* kKnob = "band_tiles";
-
  private:
-  int64_t tile_bytes() const { return 4 * points_ * (channels_ + outputs_); }
-  int64_t within_cache(int64_t bytes, int64_t least) const {
-    return element_count(band(std::max({least, bytes / tile_bytes(), least_tiles()})));
-  }
-
   const Schedules& schedules_;
   Dims tiles_;
   int64_t points_;
@@ -157,8 +132,9 @@ void add_winograd(Schedules& schedules, const Product& product, int tile, const 
   int64_t band_tiles = bands.usual_tiles();
   GemmTiling tiling = choose_tiling(schedules.target(), bands.gemm_shape(band_tiles));
   std::vector<Knob> knobs = knobs_of(tiling, bands.gemm_shape(bands.all_tiles()));
-  knobs.push_back({Bands::kKnob, &band_tiles, bands.least_tiles(), bands.all_tiles()});
-  chooser.choose("cpu.winograd.2", knobs, [&] { return bands.candidates(); });
+  knobs.push_back({"band_tiles", &band_tiles, bands.least_tiles(), bands.all_tiles()});
+  chooser.choose("cpu.product.2", knobs,
+                 [&] { return gemm_candidates(schedules.target(), bands.gemm_shape(band_tiles)); });
 
   const Dims& shape = product.node.type.shape;
   const Dims band = bands.band(band_tiles);
