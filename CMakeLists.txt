@@ -26,6 +26,7 @@ systola_library(onnx FOLDERS compiler/onnx PUBLIC systola_graph PRIVATE systola_
 systola_library(passes FOLDERS compiler/passes PUBLIC systola_graph)
 systola_library(quantize FOLDERS compiler/quantize PUBLIC systola_passes systola_isa)
 systola_library(decoder FOLDERS compiler/decoder PUBLIC systola_passes systola_onnx)
+systola_library(train FOLDERS compiler/train PUBLIC systola_passes)
 systola_library(partition FOLDERS compiler/partition PUBLIC systola_quantize)
 systola_library(precision FOLDERS compiler/precision PUBLIC systola_partition)
 systola_library(qdq FOLDERS compiler/qdq PUBLIC systola_quantize systola_onnx)
@@ -38,7 +39,7 @@ systola_library(ptx FOLDERS simulator/ptx PUBLIC systola_core)
 systola_library(simulator FOLDERS simulator EXCEPT simulator/ptx PUBLIC systola_isa systola_ptx
   PRIVATE hwy::hwy systola_systemc nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 systola_library(runtime FOLDERS runtime EXCEPT runtime/api
-  PUBLIC systola_scalesim systola_precision systola_npu systola_cpu systola_gpu systola_simulator
+  PUBLIC systola_scalesim systola_precision systola_train systola_npu systola_cpu systola_gpu systola_simulator
   PRIVATE systola_llvm nlohmann_json::nlohmann_json)
 systola_library(explore FOLDERS explore PUBLIC systola_runtime
   PRIVATE systola_llvm nlohmann_json::nlohmann_json)

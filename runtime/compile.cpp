@@ -223,8 +223,11 @@ quantize::Calibrated FrontEnd::calibrate(const graph::Graph& graph) {
     return passes::for_lanes(options_.import.int4_weights ? passes::round_weights(sized).graph
                                                           : sized);
   });
-  precision::Plan plan = precision::plan(
-      graph, sets, goal(quantize::Structure(graph).needs_samples()), options_.progress);
+  const quantize::Structure structure(graph);
+  std::optional<precision::Goal> wanted = goal(structure.needs_samples());
+  // A training step's other outputs follow from gradients, whose noise the steps average out.
+  if (wanted) wanted->first_output_only = std::ranges::count(structure.drifting, true) > 0;
+  precision::Plan plan = precision::plan(graph, sets, wanted, options_.progress);
   made_.precision = {std::move(plan.report)};
   if (const auto text = shortfall_text(*made_.precision)) options_.notify(*text);
   return std::move(plan.calibrated);
@@ -264,6 +267,25 @@ void FrontEnd::note_lane_expressions(const PlacedGraph& model) {
 
 void FrontEnd::emit(std::string_view stage, const graph::Graph& graph) {
   if (options_.writer.enabled()) options_.writer.write(stage, "graph", graph::to_text(graph));
+}
+
+Compilation compile_flow(const std::function<graph::Flow(FrontEnd&)>& import,
+                         const Options& options) {
+  const Stopwatch stopwatch;
+  Compilation made;
+  const auto compiler =
+      find_compiler(options, counts_cycles(options.device()) ? &made.timed_model : nullptr);
+  FrontEnd front(options, made);
+  // Each step takes the only copy of the graph, so that no weight outlives its last use.
+  graph::Flow imported = import(front);
+  made.backend = compiler(front.prepare(std::move(imported)));
+  made.seconds += stopwatch.seconds();
+  if (const isa::Program* program = made.backend->npu_program()) {
+    for (const auto& [spec, count] : added_instruction_uses(*program)) {
+      if (count == 0) options.notify(why_unused(*spec, front.expressions()));
+    }
+  }
+  return made;
 }
 
 }  // namespace
@@ -308,21 +330,11 @@ void check_target(const Options& options) {
 }
 
 Compilation compile_model(const std::function<Source()>& model, const Options& options) {
-  const Stopwatch stopwatch;
-  Compilation made;
-  const auto compiler =
-      find_compiler(options, counts_cycles(options.device()) ? &made.timed_model : nullptr);
-  FrontEnd front(options, made);
-  // Each step takes the only copy of the graph, so that no weight outlives its last use.
-  graph::Flow imported = front.import_model(model());
-  made.backend = compiler(front.prepare(std::move(imported)));
-  made.seconds += stopwatch.seconds();
-  if (const isa::Program* program = made.backend->npu_program()) {
-    for (const auto& [spec, count] : added_instruction_uses(*program)) {
-      if (count == 0) options.notify(why_unused(*spec, front.expressions()));
-    }
-  }
-  return made;
+  return compile_flow([&](FrontEnd& front) { return front.import_model(model()); }, options);
+}
+
+Compilation compile_graph(graph::Graph graph, const Options& options) {
+  return compile_flow([&](FrontEnd&) { return graph::Flow{std::move(graph)}; }, options);
 }
 
 Compilation load_compiled(const Source& program, const Options& options) {
@@ -355,6 +367,11 @@ PlacedGraph placed_graph(const std::filesystem::path& file, const Options& optio
   Compilation made;
   FrontEnd front(options, made);
   return front.prepare(front.import_model(source));
+}
+
+PlacedGraph placed_graph(graph::Graph graph, const Options& options) {
+  Compilation made;
+  return FrontEnd(options, made).prepare({std::move(graph)});
 }
 
 }  // namespace systola::runtime

@@ -36,7 +36,10 @@ void check_target(const Options& options);
 // `model` is called once the target is known to be good.
 Compilation compile_model(const std::function<Source()>& model, const Options& options);
 Compilation load_compiled(const Source& program, const Options& options);
+// Of a graph that has been imported already. Its calibration samples have its state too.
+Compilation compile_graph(graph::Graph graph, const Options& options);
 // A model as `compile_for_npu` takes it, which is the same for any hardware.
 PlacedGraph placed_graph(const std::filesystem::path& file, const Options& options);
+PlacedGraph placed_graph(graph::Graph graph, const Options& options);
 
 }  // namespace systola::runtime

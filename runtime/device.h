@@ -72,6 +72,13 @@ class Device {
   virtual Inference run(std::span<const Tensor> inputs, const Progress& progress) = 0;
   // Forgets the state that earlier runs have left.
   virtual void reset() {}
+  // Of a stream, by the name of the state's input.
+  virtual Tensor state(const std::string& name, const TensorType& /*type*/) const {
+    throw InternalError("this device keeps no " + name);
+  }
+  virtual void set_state(const std::string& name, const Tensor& /*value*/) {
+    throw InternalError("this device keeps no " + name);
+  }
   // A device with memory of its own takes the state only at its first run, and keeps it. This hands
   // it back, so that the next run takes it afresh.
   virtual void write_back(std::span<Tensor> /*state*/) {}

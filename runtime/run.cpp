@@ -121,6 +121,13 @@ double utilization(const isa::Config& config, const sim::LayerProfile& profile) 
          static_cast<double>(profile.cycles);
 }
 
+int64_t memory_bytes(const Backend& backend) {
+  int64_t total = backend.stages().empty() ? backend.npu_program()->dram_bytes : 0;
+  for (const Stage& stage : backend.stages())
+    total += stage.program ? stage.program->dram_bytes : 0;
+  return total;
+}
+
 sim::Cost cost_of(const Backend& backend, const sim::Profile& profile,
                   const sim::Technology& technology) {
   const isa::Program& program = *backend.npu_program();

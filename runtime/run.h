@@ -57,6 +57,8 @@ struct DramFigures {
   std::optional<double> row_hit_rate;  // of a device
 };
 DramFigures dram_figures(const isa::Config& config, const sim::Profile& profile);
+// The DRAM that the NPU's programs occupy.
+int64_t memory_bytes(const Backend& backend);
 // With the host's stages.
 sim::Cost cost_of(const Backend& backend, const sim::Profile& profile,
                   const sim::Technology& technology);

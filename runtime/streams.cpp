@@ -42,9 +42,20 @@ class StreamDevice : public Device {
     state_ = zeros();
   }
 
-  Sample state() const { return state_; }
+  Tensor state(const std::string& name, const TensorType& /*type*/) const override {
+    return state_[place_of(name)];
+  }
+  void set_state(const std::string& name, const Tensor& value) override {
+    state_[place_of(name)] = value;
+  }
+  Sample whole_state() const { return state_; }
 
  private:
+  size_t place_of(const std::string& name) const {
+    const auto inputs = std::span(outline_.inputs).last(state_.size());
+    return std::ranges::find(inputs, name, &InputSpec::name) - inputs.begin();
+  }
+
   Sample zeros() const {
     Sample all;
     for (const InputSpec& input : outline_.inputs) {
@@ -91,7 +102,7 @@ std::unique_ptr<Device> keeping_state(std::unique_ptr<Device> device, const Outl
 void add_states(const graph::Graph& graph, std::vector<Sample>& frames) {
   StreamDevice stream(open_reference(graph), outline_of(graph));
   for (Sample& frame : frames) {
-    const Sample state = stream.state();
+    const Sample state = stream.whole_state();
     stream.run(frame, {});
     frame.insert(frame.end(), state.begin(), state.end());
   }

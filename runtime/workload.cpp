@@ -103,6 +103,11 @@ Workload::Workload(const Source& source, const GivenOptions& given) {
   finish();
 }
 
+Workload::Workload(graph::Graph graph, Options options) : options_(std::move(options)) {
+  *made_ = compile_graph(std::move(graph), options_);
+  finish();
+}
+
 void Workload::finish() {
   output_names_ = graph::without_lengths(names_without_states(backend().outline()));
   if (const auto text = variation_text(backend(), options_.timing_only())) options_.notify(*text);

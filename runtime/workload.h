@@ -24,6 +24,7 @@ class Workload {
   Workload(const std::filesystem::path& file, const GivenOptions& given)
       : Workload(file, resolve(given, given_program(file))) {}
   Workload(const Source& source, const GivenOptions& given);
+  Workload(graph::Graph graph, Options options);
 
   const Options& options() const { return options_; }
   const Backend& backend() const { return *made_->backend; }

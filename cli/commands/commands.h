@@ -6,6 +6,7 @@
 #include <string>
 
 #include "runtime/generate/sampler.h"
+#include "runtime/train/trainer.h"
 #include "runtime/workload.h"
 
 namespace systola::cli {
@@ -49,6 +50,11 @@ struct GenerateArguments {
   runtime::SamplingOptions sampling;
 };
 
+struct AverageArguments {
+  std::vector<std::filesystem::path> models;
+  std::vector<double> counts;
+};
+
 struct Arguments {
   std::filesystem::path file;
   std::filesystem::path output;
@@ -69,12 +75,17 @@ struct Arguments {
   TuneArguments tune;
   SuggestArguments suggest;
   SynthesizeArguments synthesize;
+  runtime::TrainOptions train;
+  AverageArguments average;
+  std::filesystem::path weights;
 };
 
 void inspect(const Arguments& arguments);
 void compile(const Arguments& arguments);
 void run(const Arguments& arguments);
 void generate(const Arguments& arguments);
+void train(const Arguments& arguments);
+void average(const Arguments& arguments);
 void compare(const Arguments& arguments);
 void write_quantized(const Arguments& arguments);
 void assemble(const Arguments& arguments);

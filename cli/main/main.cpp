@@ -321,6 +321,59 @@ void add_run_options(CLI::App& command, Arguments& arguments) {
   add_count(command, "--repeat", arguments.repeats, 1'000'000, "Timed runs, after a warm-up");
 }
 
+void add_train_options(CLI::App& command, Arguments& arguments) {
+  runtime::TrainOptions& own = arguments.train;
+  add_value(command, "--labels", arguments.labels, "FILE", "Each example's class, or its values");
+  add_value(command, "-o,--output", arguments.output, "FILE", "The ONNX file to write");
+  command.add_option("--epochs", own.epochs, "Passes over the examples; by default 1")
+      ->type_name("N");
+  add_list(command, "--trainable", "NAME",
+           "A tensor, a node, a pattern with *, or all; by default the last layer's weights",
+           [&](const std::string& name) { own.step.trainable.push_back(name); });
+  add_choice(command, "--loss", own.step.loss,
+             {{"cross-entropy", systola::train::Loss::cross_entropy},
+              {"mse", systola::train::Loss::squared_error}},
+             "By default from the labels");
+  add_choice(command, "--optimizer", own.step.optimizer,
+             {{"adam", systola::train::Optimizer::adam}, {"sgd", systola::train::Optimizer::sgd}},
+             "adam is the default; sgd has momentum");
+  command
+      .add_option("--learning-rate", own.learning_rate,
+                  "By default from the optimiser and the weights")
+      ->type_name("X");
+  command.add_flag("--constant-rate", own.keeps_rate, "Do not let the rate fall to zero");
+  command.add_option("--batch-size", own.step.batch, "If the first axis is open; by default 16")
+      ->type_name("N");
+  command
+      .add_option("--clip", own.step.most_norm,
+                  "The gradients' largest norm; by default 1 with sgd")
+      ->type_name("X");
+  command.add_option("--seed", own.seed, "Of the examples' order; by default 0")->type_name("N");
+  add_running_options(command, arguments);
+  for (const char* idle :
+       {"--image-resize", "--image-color", "--image-layout", "--image-mean", "--image-scale",
+        "--state", "--calibrate", "--weights", "--random-weights", "--assume-sparse", "--triple"}) {
+    command.remove_option(command.get_option(idle));
+  }
+  command.get_option("--on")->description("cpu (the default), systemc, rtl, or any other of 'run'");
+  command.get_option("--input")->description("The examples, along the first axis of .npy or .npz");
+  command.get_option("--fetch")->description("The scores; by default the first output");
+  command.get_option("--timing-only")->description("A step's cycles; needs no weights or data");
+}
+
+void add_average_command(CLI::App& app, Arguments& arguments) {
+  CLI::App& command =
+      *app.add_subcommand("average", "Write the mean of models that differ only in their weights");
+  command.add_option("MODEL", arguments.average.models, "ONNX models")->type_name("")->required();
+  add_value(command, "-o,--output", arguments.output, "FILE", "The file to write")->required();
+  add_numbers(command, "--counts", arguments.average.counts,
+              "Each model's share, such as its number of examples");
+  command.callback([&arguments] {
+    refuse_overwriting(arguments, false);
+    average(arguments);
+  });
+}
+
 void add_sweep_options(CLI::App& command, Arguments& arguments) {
   SweepArguments& sweep = arguments.sweep;
   add_value(command, "-o,--output", arguments.output, "DIR", "The folder to write, or to resume")
@@ -430,6 +483,10 @@ void add_commands(CLI::App& app, Arguments& arguments) {
   add_compare_options(add("compare", "Run on several devices, and compare errors and times",
                           kModelOrProgram, compare),
                       arguments);
+  add_train_options(add("train", "Fine-tune a model on a device, and write it as ONNX",
+                        {"MODEL", "An ONNX model"}, train),
+                    arguments);
+  add_average_command(app, arguments);
   CLI::App& quantizer = with_output(
       add("quantize", "Write the quantised model as QDQ ONNX", kModel, write_quantized));
   add_shape_options(quantizer, arguments.options);

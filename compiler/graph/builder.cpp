@@ -46,8 +46,8 @@ NodeId Builder::raise_rank(NodeId x, int to) {
   return reshape(x, std::move(raised));
 }
 
-NodeId Builder::input(std::string name, TensorType type, std::optional<DType> declared) {
-  const NodeId id = add_checked(Input{}, {}, std::move(type));
+NodeId Builder::input(std::string name, TensorType type, std::optional<DType> declared, Input op) {
+  const NodeId id = add_checked(op, {}, std::move(type));
   graph_.inputs.push_back({std::move(name), declared.value_or(dtype(id)), id});
   return id;
 }

@@ -26,7 +26,8 @@ class Builder {
   // Any node, as it is.
   NodeId add(Op op, std::vector<NodeId> inputs, TensorType type);
 
-  NodeId input(std::string name, TensorType type, std::optional<DType> declared = {});
+  NodeId input(std::string name, TensorType type, std::optional<DType> declared = {},
+               Input op = {});
   void output(std::string name, NodeId node, std::optional<DType> declared = {});
   NodeId constant(LazyTensor value);
 

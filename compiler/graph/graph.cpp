@@ -56,6 +56,16 @@ std::vector<bool> find_varying(const Graph& graph) {
   return varies;
 }
 
+std::vector<bool> find_drifting(const Graph& graph) {
+  std::vector<bool> drifting;
+  for (const Node& node : graph.nodes) {
+    const auto drifts = [&](NodeId input) -> bool { return drifting[input]; };
+    drifting.push_back(node.is<Input>() ? node.as<Input>()->drifts
+                                        : std::ranges::any_of(node.inputs, drifts));
+  }
+  return drifting;
+}
+
 std::vector<bool> find_downstream(const Graph& graph, NodeId source) {
   std::vector<bool> found(graph.size());
   for (NodeId id = 0; id < graph.size(); ++id) {

@@ -14,7 +14,10 @@ namespace systola::graph {
 
 using NodeId = int32_t;
 
-struct Input {};
+struct Input {
+  // It is a weight that training changes, or follows from one. So no calibration knows its range.
+  bool drifts = false;
+};
 
 struct Constant {
   LazyTensor value;
@@ -209,6 +212,9 @@ std::vector<Uses> find_uses(const Graph& graph);
 
 // For each node, whether it depends on an input of the graph.
 std::vector<bool> find_varying(const Graph& graph);
+
+// For each node, whether it is or depends on an input that drifts.
+std::vector<bool> find_drifting(const Graph& graph);
 
 // For each node, whether it is this one or depends on it.
 std::vector<bool> find_downstream(const Graph& graph, NodeId source);

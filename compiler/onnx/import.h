@@ -56,6 +56,8 @@ struct ImportOptions {
   bool rounds_to_bfloat16 = true;
   // For each input that is a stream's state, the output that is its next value.
   std::map<std::string, std::string> states;
+  // Weights that become inputs which drift, after the model's own and under their own names.
+  std::vector<std::string> trainable;
 };
 
 // What `inspect` shows: as much as can be imported, and everything that cannot.
@@ -77,6 +79,7 @@ class OnnxModel {
   // Its nodes may be in any order.
   static OnnxModel of(File file);
 
+  const File& file() const { return *file_; }
   // For messages.
   std::string name() const;
   // Without the initializers that old models list as inputs.

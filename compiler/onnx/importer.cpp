@@ -1,6 +1,7 @@
 #include "compiler/onnx/importer.h"
 
 #include <algorithm>
+#include <set>
 
 #include "compiler/graph/length_outputs.h"
 #include "compiler/graph/state_ports.h"
@@ -54,6 +55,24 @@ class Importer {
       if (file_.inputs[i].narrow != nullptr)
         context_.set_narrow(tensors_[name], file_.inputs[i].narrow);
     }
+  }
+
+  void add_trainable() {
+    const auto add = [&](const std::string& name, const StoredTensor& tensor) {
+      if (!trainable_.contains(name)) return;
+      if (element_type(tensor.onnx_type) == DType::f64)
+        refuse("'{}' is float64, and training is in float32", name);
+      tensors_[name] = context_.input(name, {DType::f32, tensor.shape}, {}, {.drifts = true});
+    };
+    for (const auto& [name, tensor] : file_.initializers) add(name, tensor);
+    for (const OnnxNode& node : file_.nodes) {
+      if (gives_trainable(node))
+        add(node.outputs[0], std::get<StoredTensor>(node.attributes.at("value")));
+    }
+  }
+
+  bool gives_trainable(const OnnxNode& node) const {
+    return node.outputs.size() == 1 && trainable_.contains(node.outputs[0]);
   }
 
   // False behind a node that could not be imported.
@@ -194,6 +213,7 @@ class Importer {
 
   const OnnxModel::File& file_;
   const ImportOptions& options_;
+  const std::set<std::string> trainable_{options_.trainable.begin(), options_.trainable.end()};
   Context context_;
   std::map<std::string, NodeId> tensors_;
   std::map<std::string, NodeId> lengths_;  // of the outputs
@@ -237,8 +257,9 @@ std::optional<graph::Flow> build(const OnnxModel::File& file, const ImportOption
   }
   Importer importer(file, options);
   importer.add_inputs();
+  importer.add_trainable();
   for (const OnnxNode* node : supported) {
-    if (!importer.has_inputs_of(*node)) continue;
+    if (!importer.has_inputs_of(*node) || importer.gives_trainable(*node)) continue;
     within_node(*node, [&] {
       try {
         importer.add_node(*node);

@@ -197,7 +197,7 @@ class Cutter {
       if (comes_from_outside(id, turn)) {
         const Port& port = crossing(id);
         part.graph.inputs.push_back({port.name, port.dtype, new_id[id]});
-        part.graph.nodes.push_back({.op = Input{}, .type = graph_[id].type});
+        part.graph.nodes.push_back({.op = Input{drifting_[id]}, .type = graph_[id].type});
         continue;
       }
       Node& node = part.graph.nodes.emplace_back(copy_for(side, id));
@@ -212,6 +212,7 @@ class Cutter {
   const Graph& graph_;
   const std::vector<Side> sides_;
   const Schedule schedule_;
+  const std::vector<bool> drifting_ = find_drifting(graph_);
   std::map<NodeId, Port> crossings_;          // how a node's value reaches later parts
   std::map<int, std::vector<Port>> outputs_;  // by turn
   std::set<std::string> names_;               // of all ports

@@ -10,7 +10,8 @@ namespace systola::passes {
 Rewriter::Rewriter(const Graph& source) : source_(source), mapped_(source.nodes.size(), -1) {
   for (const graph::Port& port : source.inputs) {
     set_origins(source[port.node].origins);
-    mapped_[port.node] = input(port.name, source[port.node].type, port.dtype);
+    mapped_[port.node] =
+        input(port.name, source[port.node].type, port.dtype, *source[port.node].as<graph::Input>());
   }
 }
 

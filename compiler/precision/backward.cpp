@@ -21,7 +21,7 @@ std::optional<Tensor> gradient_of(const Node& node, int input, std::vector<Tenso
   std::vector<NodeId> ids;
   for (const Tensor& value : values) ids.push_back(builder.input("", value.type()));
   const std::optional<NodeId> found = passes::add_gradient(
-      builder, node, input, {{ids.begin(), ids.end() - 2}, ids.end()[-2], ids.back()});
+      builder, node, input, {{ids.begin(), ids.end() - 2}, ids.end()[-2], ids.back(), true});
   if (!found) return std::nullopt;
   builder.output("", *found);
   return Interpreter(builder.graph()).run(values).front();

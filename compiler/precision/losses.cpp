@@ -52,17 +52,24 @@ Tensor data_error(const Tensor& value, const OperandFormat& format, const Encodi
   const auto lowest =
       static_cast<float>((encoding.dtype == DType::i8 ? -128 : 0) - encoding.zero_point);
   Tensor errors = Tensor::uninitialized(DType::f32, value.shape());
-  for (int64_t first = 0; first < value.count(); first += length) {
-    const std::span<const float> row = floats.values<float>().subspan(first, length);
-    float unit = format.at_run_time ? std::numeric_limits<float>::min() : 1;
-    for (int64_t c = 0; format.at_run_time && c < length; ++c) {
-      unit = std::max(unit, std::fabs(row[c] / steps[c]) / 127);
-    }
-    float* target = errors.values<float>().data() + first;
+  const int64_t rows = value.count() / length;
+  const int64_t row_step = format.is_by_row() ? 1 : 0;
+  const int64_t column_step = format.scales == kByColumn.scales ? 1 : 0;
+  std::vector<float> units(std::max({rows * row_step, length * column_step, int64_t{1}}),
+                           format.at_run_time ? std::numeric_limits<float>::min() : 1);
+  const std::span<const float> all = floats.values<float>();
+  for (int64_t r = 0; format.at_run_time && r < rows; ++r) {
     for (int64_t c = 0; c < length; ++c) {
-      const float step = steps[c] * unit;
-      const float code = std::clamp(std::rint(row[c] / step), lowest, lowest + 255);
-      target[c] = finite_or_zero(code * step - row[c]);
+      float& unit = units[r * row_step + c * column_step];
+      unit = std::max(unit, std::fabs(all[r * length + c] / steps[c]) / 127);
+    }
+  }
+  float* target = errors.values<float>().data();
+  for (int64_t r = 0; r < rows; ++r) {
+    for (int64_t c = 0; c < length; ++c) {
+      const float step = steps[c] * units[r * row_step + c * column_step];
+      const float x = all[r * length + c];
+      *target++ = finite_or_zero(std::clamp(std::rint(x / step), lowest, lowest + 255) * step - x);
     }
   }
   return errors;
@@ -130,7 +137,7 @@ LossMeter::LossMeter(const Model& model, const Ranges& ranges) : model_(model) {
   const Calibrated whole = model.calibrated(ranges, {});
   for (const partition::Part& part : model.parts) {
     if (part.on_host) continue;
-    for (const OperandFormat& format : {kByTensor, kByRow}) {
+    for (const OperandFormat& format : {kByTensor, kByRow, kByLiveTensor, kByColumn}) {
       add_encodings(part, share_of(part, whole), format);
     }
   }

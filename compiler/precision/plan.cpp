@@ -81,6 +81,7 @@ class Planner {
 
  private:
   Plan meet(const Goal& goal) {
+    measured_outputs_ = goal.first_output_only ? 1 : own_.graph.outputs.size();
     const OutputError narrow = measure({}, "measuring the error");
     Found found{{}, narrow.worst()};
     if (goal.widens && found.error > goal.max_error) {
@@ -180,7 +181,8 @@ class Planner {
         const std::vector<Tensor> wanted = one.outputs ? *one.outputs : real->run(*one.sample);
         OutputError error;
         try {
-          error.include(quantized->run(*one.sample), wanted);
+          const std::vector<Tensor> got = quantized->run(*one.sample);
+          error.include(std::span(got).first(measured_outputs_), wanted);
         } catch (const InputError&) {
           // It is right to stop at a NaN that the float model has too.
           if (one.is_finite) error.include_failure();
@@ -215,6 +217,7 @@ class Planner {
   const Model own_;
   std::vector<Case> cases_;
   Ranges ranges_;
+  size_t measured_outputs_ = 0;
   double operations_ = 0;  // for all samples
 };
 

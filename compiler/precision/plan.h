@@ -24,6 +24,7 @@ struct SampleSet {
 struct Goal {
   bool widens = true;
   double max_error = kDefaultMaxError;
+  bool first_output_only = false;
 };
 
 struct Widening {

@@ -48,23 +48,34 @@ Operand add_bytes(Quantizer& q, const Formula& values, const Dims& shape, Encodi
           encoding};
 }
 
-// A NaN or an infinity makes its row's scale, and so its row of the product, not finite.
-Operand add_rows(Quantizer& q, const Formula& values, const Dims& shape, int pieces,
-                 const Encoding& encoding) {
+// The rows go first, since the kernel that makes them can find their extremes.
+NodeId add_largest(Quantizer& q, NodeId sizes, const OperandFormat& format) {
+  const int rank = q.builder.rank(sizes);
+  for (const auto& [first, end] : {std::pair{rank - 1, rank}, std::pair{0, rank - 1}}) {
+    TensorType type = q.builder[sizes].type;
+    Reduce largest{ReduceOp::max, std::vector<WindowAxis>(rank), LaneReduction{}};
+    for (int d = first; d < end; ++d) {
+      if (format.shares_along(d, rank)) largest.window[d].size = std::exchange(type.shape[d], 1);
+    }
+    if (type != q.builder[sizes].type || (format.is_by_row() && end == rank))
+      sizes = q.add(largest, {sizes}, type);
+  }
+  return sizes;
+}
+
+// A NaN or an infinity makes its scale, and so its part of the product, not finite.
+Operand add_live_scales(Quantizer& q, const Formula& values, const Dims& shape,
+                        const OperandFormat& format, const Encoding& encoding) {
   const Expr x = Expr::input(0);
-  TensorType rows{DType::f32, shape};
-  rows.shape.back() = 1;
-  Reduce largest{ReduceOp::max, std::vector<WindowAxis>(shape.size()), LaneReduction{}};
-  largest.window.back().size = shape.back();
-  const NodeId sizes =
-      q.add_map(apply(Expr::apply(ScalarOp::abs, {x}), values), {DType::f32, shape});
+  const NodeId largest = add_largest(
+      q, q.add_map(apply(Expr::apply(ScalarOp::abs, {x}), values), {DType::f32, shape}), format);
+  const TensorType rows = q.builder[largest].type;
   const Expr step = max(x * Expr::constant(1.0 / 127), Expr::constant(kSmallestRowScale));
-  const NodeId scales =
-      q.add_map(apply(step, Formula::of_node(q.add(largest, {sizes}, rows))), rows);
+  const NodeId scales = q.add_map(apply(step, Formula::of_node(largest)), rows);
   const NodeId inverses =
       q.add_map(apply(Expr::apply(ScalarOp::recip, {x}), Formula::of_node(scales)), rows);
   const Formula exact = combine(x * Expr::input(1), std::array{values, Formula::of_node(inverses)});
-  return {add_pieces(q, exact, shape, pieces, {}), encoding, scales};
+  return {add_pieces(q, exact, shape, format.pieces(), {}), encoding, scales};
 }
 
 Operand add_copy(Quantizer& q, int number) {
@@ -82,21 +93,21 @@ Operand add_copy(Quantizer& q, int number) {
 
   if (is_softmax_weight(q.graph, id)) values.expr = passes::without_nan_guard(values.expr);
   const bool is_at_hand = values.expr.op() == ScalarOp::input;
-  const bool by_row = coding.format.at_run_time;
-  if (by_row && encoding.factors.empty() && !coding.keeps_half) {
+  const bool is_live = coding.format.at_run_time;
+  if (is_live && encoding.factors.empty() && !coding.keeps_half) {
     encoding.scale = 1;
   } else {
     values = in_codes(std::move(values), encoding, real.rank());
   }
   // Each piece can repeat one multiplication.
-  if (by_row || !is_at_hand) values = Formula::of_node(q.add_map(values, real));
+  if (is_live || !is_at_hand) values = Formula::of_node(q.add_map(values, real));
   // In units of a code, float16 holds 256 times the calibrated range, whatever that is.
   if (coding.keeps_half) {
     const NodeId half =
         q.add_map(values, {DType::f16, real.shape}, {.stops = {.on_overflow = true}});
     q.defer(id, from_codes(Formula::of_node(half), encoding, real.rank()));
   }
-  if (by_row) return add_rows(q, values, real.shape, coding.format.pieces(), encoding);
+  if (is_live) return add_live_scales(q, values, real.shape, coding.format, encoding);
   if (coding.format.pieces() > 1) {
     return {add_pieces(q, values, real.shape, coding.format.pieces(), stops), encoding};
   }
@@ -137,11 +148,15 @@ Operand viewed(Quantizer& q, int number, NodeId id) {
     }
     const Layout& layout = q.graph[view].as<View>()->layout;
     for (Operand::Piece& piece : operand.pieces) piece.node = q.builder.view(piece.node, layout);
-    if (operand.row_scales)
-      operand.row_scales = q.builder.view(*operand.row_scales, of_rows(layout));
+    if (!operand.live_scales) continue;
+    Dims shared(layout.shape.size(), 1);
+    const OperandFormat& format = q.plan.codings[number].format;
+    if (format.scales == kByColumn.scales) shared.back() = layout.shape.back();
+    operand.live_scales = format.is_by_row() ? q.builder.view(*operand.live_scales, of_rows(layout))
+                                             : q.builder.reshape(*operand.live_scales, shared);
   }
   // Rows keep their channels, and the model's own encoding has none.
-  if (!operand.row_scales && !q.own[source]) operand.encoding = q.encoding_in(number, id);
+  if (!operand.live_scales && !q.own[source]) operand.encoding = q.encoding_in(number, id);
   return operand;
 }
 
@@ -174,8 +189,8 @@ Formula values_of(const Operand& operand, int rank) {
   if (operand.pieces.size() > 1) {
     codes = combine(a + b * Expr::constant(kLowPiece), std::array{codes, piece(1)});
   }
-  if (operand.row_scales) {
-    codes = combine(a * b, std::array{codes, Formula::of_node(*operand.row_scales)});
+  if (operand.live_scales) {
+    codes = combine(a * b, std::array{codes, Formula::of_node(*operand.live_scales)});
   }
   return from_codes(codes, operand.encoding, rank);
 }

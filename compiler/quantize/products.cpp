@@ -85,6 +85,7 @@ void quantize_product(Quantizer& q, NodeId id) {
   ArrayOperands operands{data.pieces};
   LazyTensor scales;
   std::optional<float> one_scale;
+  std::optional<NodeId> weight_scales;
   if (const std::optional<NibbleConstant> nibbles = q.own_nibbles({id, 1})) {
     const auto [codes, weights] =
         add_nibble_weights(q.builder, *nibbles, q.graph[node.inputs[1]].type.shape, sum.where);
@@ -102,13 +103,14 @@ void quantize_product(Quantizer& q, NodeId id) {
   } else {
     const Operand weights = operand_of(q, {id, 1});
     operands.weights = weights.pieces;
+    weight_scales = weights.live_scales;
     const LazyTensor steps = weights.encoding.steps(1);
     scales =
         lazy_view(steps, Layout::dense(steps.type().shape).broadcast({node.type.shape.back()}));
     choice.weights = choice_of(q, {id, 1}, weights);
     // A scale for each position of a cache would be as long as the context.
     if (weights.encoding.factors.empty() &&
-        q.graph[passes::under_views(q.graph, node.inputs[1])].is<Cache>()) {
+        (weight_scales || q.graph[passes::under_views(q.graph, node.inputs[1])].is<Cache>())) {
       one_scale = weights.encoding.scale * data.encoding.scale;
     }
   }
@@ -123,10 +125,13 @@ void quantize_product(Quantizer& q, NodeId id) {
   const Expr a = Expr::input(0);
   const Expr b = Expr::input(1);
   Formula result = add_passes(q, node, operands);
-  if (data.row_scales)
-    result = combine(a * b, std::array{result, Formula::of_node(*data.row_scales)});
-  result = combine(a * b, std::array{result, one_scale ? Formula{Expr::scale(*one_scale), {}}
-                                                       : per_channel(node, scales)});
+  for (const std::optional<NodeId>& live : {data.live_scales, weight_scales}) {
+    if (live) result = combine(a * b, std::array{result, Formula::of_node(*live)});
+  }
+  if (!data.live_scales || !weight_scales || !q.drifting[node.inputs[0]]) {
+    result = combine(a * b, std::array{result, one_scale ? Formula{Expr::scale(*one_scale), {}}
+                                                         : per_channel(node, scales)});
+  }
   if (node.inputs.size() > 2 && !sum.bias)
     result = combine(a + b, std::array{result, bias_of(q, node)});
   if (q.pairs.epilogue_of[id]) return q.defer(id, std::move(result));

@@ -19,7 +19,8 @@ struct Stored {
   std::optional<Encoding> encoding;
 };
 
-// An operand as the array takes it: (first piece + second piece * kLowPiece) * scale * row's scale.
+// An operand as the array takes it: (first piece + second piece * kLowPiece) * scale * live scale,
+// the last of which the lanes find.
 struct Operand {
   struct Piece {
     graph::NodeId node = 0;
@@ -27,7 +28,7 @@ struct Operand {
   };
   std::vector<Piece> pieces;
   Encoding encoding;
-  std::optional<graph::NodeId> row_scales;
+  std::optional<graph::NodeId> live_scales;
 };
 
 // Methods take the ids of old nodes, unless they add a node.

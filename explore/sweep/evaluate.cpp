@@ -23,7 +23,8 @@ Figures figures_of(const runtime::Backend& backend, const sim::Timeline& timelin
                   .energy = cost.energy,
                   .dram_read_bytes = total.dram_read_bytes,
                   .dram_write_bytes = total.dram_write_bytes,
-                  .instructions = total.instructions};
+                  .instructions = total.instructions,
+                  .memory_bytes = runtime::memory_bytes(backend)};
   for (size_t i = 0; i < program.layers.size(); ++i) {
     const sim::LayerProfile& layer = profile.layers[i];
     figures.layers.push_back({.name = program.layers[i].name,
@@ -75,10 +76,12 @@ Figures time_generation(const runtime::PlacedGraph& model, const isa::Hardware& 
           .dram_write_bytes = all.dram_write_bytes,
           .instructions = std::ssize(decoder->program()->instructions),
           .layers = {layer_of("the prompt", prompt), layer_of("the further tokens", steps)},
-          .generation = GenerationFigures{
-              {prompt.cycles, time_of(prompt), prompt.energy},
-              each,
-              std::ranges::count(made.steps, true, &runtime::TokenFigures::is_interpolated)}};
+          .generation =
+              GenerationFigures{
+                  {prompt.cycles, time_of(prompt), prompt.energy},
+                  each,
+                  std::ranges::count(made.steps, true, &runtime::TokenFigures::is_interpolated)},
+          .memory_bytes = decoder->program()->dram_bytes};
 }
 
 }  // namespace
@@ -104,7 +107,8 @@ PreparedModel place_model(const ModelEntry& entry, const runtime::Notify& notify
     model.graph.tokens = entry.tokens;
     model.facts.macs = runtime::outline_of(decoder::entry_for(model.graph.graph, 1).graph).macs;
   } else {
-    model.graph = placed_graph(entry.file, options);
+    model.graph = entry.train ? placed_step(entry.file, *entry.train, options)
+                              : placed_graph(entry.file, options);
     model.facts.macs = runtime::outline_of(model.graph).macs;
   }
   if (model.graph.precision) model.facts.precision = precision_text(*model.graph.precision);

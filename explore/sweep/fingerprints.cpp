@@ -66,6 +66,11 @@ std::string model_fingerprint(const ModelEntry& entry) {
   if (entry.assume_sparse) text += "\nassume sparse";
   if (entry.tokens > 0)
     text += fmt::format("\nprompt {} and {}", entry.prompt_length, entry.tokens);
+  if (const auto& step = entry.train) {
+    text += fmt::format("\ntrain {} by {} and {} in {}", fmt::join(step->trainable, "\n"),
+                        step->loss ? runtime::name_of(*step->loss) : "default",
+                        runtime::name_of(step->optimizer), step->batch.value_or(0));
+  }
   if (entry.calibrate) {
     const std::vector<fs::path> samples =
         entry.tokens > 0 ? std::vector{*entry.calibrate}

@@ -76,6 +76,7 @@ struct Figures {
   int64_t instructions = 0;
   std::vector<LayerFigures> layers;  // a large sweep keeps them only for its best points
   std::optional<GenerationFigures> generation;
+  int64_t memory_bytes = 0;  // of DRAM; 0 if an earlier release gave the figures
 
   // A model that generates nothing has only the whole.
   PhaseFigures of(Phase phase) const {

@@ -118,15 +118,44 @@ void read_calibration(const Node& node, ModelEntry& model) {
   }
 }
 
+runtime::StepChoices read_training(const Node& node, const ModelEntry& model) {
+  if (model.calibrate || model.tokens > 0 || model.int4_weights || model.assume_sparse)
+    refuse_at(node.place, "train does not go with calibrate, tokens, weights or assume_sparse");
+  runtime::StepChoices choices;
+  if (node.kind != Node::Kind::map)
+    refuse_at(node.place,
+              "train takes a map, such as {{trainable: all}}, or {{}} for the defaults");
+  node.allow_keys({"trainable", "loss", "optimizer", "batch_size"});
+  if (const Node* names = node.find("trainable")) {
+    if (names->kind == Node::Kind::scalar) {
+      choices.trainable = {names->text()};
+    } else {
+      for (const Node& name : names->items()) choices.trainable.push_back(name.text());
+    }
+  }
+  if (const Node* loss = node.find("loss")) {
+    const std::string name = loss->text();
+    choices.loss = within(loss->place.text(), [&] { return runtime::loss_named(name); });
+  }
+  if (const Node* optimizer = node.find("optimizer")) {
+    const std::string name = optimizer->text();
+    choices.optimizer =
+        within(optimizer->place.text(), [&] { return runtime::optimizer_named(name); });
+  }
+  if (const Node* batch = node.find("batch_size")) choices.batch = positive(*batch);
+  return choices;
+}
+
 ModelEntry read_model(const Node& node, const Limits& limits) {
   ModelEntry model{.limits = limits, .place = node.place};
   const bool is_map = node.kind == Node::Kind::map;
   if (is_map) {
     node.allow_keys({"file", "name", "shapes", "dims", "constraints", "calibrate", "precision",
-                     "max_error", "weights", "prompt_length", "tokens", "assume_sparse"});
+                     "max_error", "weights", "prompt_length", "tokens", "assume_sparse", "train"});
     model.assume_sparse = node.flag_at("assume_sparse");
     read_calibration(node, model);
     read_generation(node, model);
+    if (const Node* train = node.find("train")) model.train = read_training(*train, model);
     model.name = node.text_at("name");
     if (const Node* shapes = node.find("shapes")) {
       for (const Node& input : shapes->entries()) model.shapes[input.key] = read_shape(input);

@@ -12,6 +12,7 @@
 #include "explore/sweep/results.h"
 #include "isa/spec/description.h"
 #include "runtime/figures/precision.h"
+#include "runtime/train/trainer.h"
 
 namespace systola::explore {
 
@@ -35,6 +36,7 @@ struct ModelEntry {
   int64_t prompt_length = 0;  // 0 unless it generates
   int64_t tokens = 0;
   bool assume_sparse = false;
+  std::optional<runtime::StepChoices> train;  // the figures are then those of one step
 };
 
 enum class Objective : uint8_t { area, latency, energy, balanced };

@@ -38,6 +38,9 @@ struct WeightLoss;
 void add_precision(Json& json, const Precision& precision);
 void add_weight_loss(Json& json, const WeightLoss& loss);
 
+struct Training;
+Json training_json(const Training& training);
+
 struct OpenDecoder;
 struct Generation;
 struct Options;

@@ -150,6 +150,7 @@ Json run_json(const Workload& workload, const RunResult& result) {
     json["config"] = program->hardware.name();
     json["dataflow"] = name_of(program->hardware.config().dataflow);
     json["instructions"] = program->instructions.size();
+    json["memory_bytes"] = memory_bytes(workload.backend());
     if (program->hardware.config().sparse_factor > 1)
       json["dense_layers"] = sparse_layers(*program).dense;
     for (const auto& [spec, count] : added_instruction_uses(*program)) {

@@ -208,7 +208,7 @@ std::variant<Tensor, std::string> read_tensor_or_text(const std::string& file) {
   return within(file, [&] { return decode_text(std::move(contents)); });
 }
 
-Dims read_labels(const fs::path& path) {
+Tensor read_targets(const fs::path& path) {
   std::variant<Tensor, std::string> contents = read_tensor_or_text(path);
   if (const auto* text = std::get_if<std::string>(&contents)) {
     const Dims column = parse_label_text(*text, path);
@@ -216,6 +216,11 @@ Dims read_labels(const fs::path& path) {
   }
   const Tensor& labels = std::get<Tensor>(contents);
   if (labels.count() == 0) refuse("{}: it holds no labels", path.string());
+  return labels;
+}
+
+Dims read_labels(const fs::path& path) {
+  const Tensor labels = read_targets(path);
   if (labels.cast(DType::i64).cast(labels.dtype()) != labels) {
     refuse("{}: labels must be classes' numbers", path.string());
   }

@@ -36,5 +36,7 @@ std::vector<GivenTensor> read_input_files(const std::vector<std::string>& argume
 std::variant<Tensor, std::string> read_tensor_or_text(const std::string& file);
 // A column of whole numbers: a tensor file, or text.
 Dims read_labels(const std::filesystem::path& path);
+// Likewise, but a tensor may have any shape and values.
+Tensor read_targets(const std::filesystem::path& path);
 
 }  // namespace systola::runtime

@@ -1,5 +1,7 @@
 #include "runtime/npu/backend.h"
 
+#include <algorithm>
+
 #include "core/arithmetic.h"
 #include "isa/check/effort.h"
 #include "runtime/formats/staged_file.h"
@@ -42,7 +44,23 @@ class StatefulDevice : public Device {
   }
   void reset() override { options_.memory = nullptr; }
 
+  Tensor state(const std::string& name, const TensorType& type) const override {
+    Tensor value(type.dtype, type.shape);
+    if (options_.memory) std::ranges::copy(bytes_of(name, type), value.data());
+    return value;
+  }
+  void set_state(const std::string& name, const Tensor& value) override {
+    if (!options_.memory) options_.memory = memory_for(kind_, stored_, false);
+    std::copy_n(value.data(), value.size_bytes(), bytes_of(name, value.type()).begin());
+  }
+
  private:
+  std::span<std::byte> bytes_of(const std::string& name, const TensorType& type) const {
+    const auto region = std::ranges::find(stored_.state, name, &isa::StateRegion::name);
+    SYSTOLA_ASSERT(region != stored_.state.end() && region->size_bytes >= type.size_bytes());
+    return options_.memory->bytes().subspan(region->address, type.size_bytes());
+  }
+
   DeviceKind kind_;
   const isa::Program& stored_;
   const isa::Program& run_;

@@ -13,6 +13,7 @@
 
 #include "compiler/onnx/file/file.h"
 #include "compiler/onnx/file/flatten.h"
+#include "compiler/onnx/file/proto.h"
 #include "compiler/onnx/file/weights.h"
 #include "compiler/onnx/node_order.h"
 #include "core/io/checked_read.h"
@@ -101,26 +102,6 @@ ExternalData external_data(const onnx::TensorProto& proto, const TensorType& typ
   }
   note_input(data.path());
   return data;
-}
-
-// Empties `proto`, so that a model's weights are never in memory twice.
-StoredTensor take_tensor(onnx::TensorProto& proto, const fs::path& model) {
-  onnx::TensorProto taken;
-  taken.Swap(&proto);
-  StoredTensor tensor{taken.name(), taken.data_type(), {taken.dims().begin(), taken.dims().end()}};
-  within(fmt::format("tensor '{}'", tensor.name), [&] {
-    for (const int64_t size : tensor.shape) {
-      if (size < 0) refuse("it has a dimension of {}", size);
-    }
-    if (const std::optional<TensorType> type = tensor.data_type()) {
-      if (taken.data_location() == onnx::TensorProto::EXTERNAL) {
-        tensor.data = external_data(taken, *type, model);
-      } else {
-        tensor.data = inline_data(taken, *type);
-      }
-    }
-  });
-  return tensor;
 }
 
 StoredTensor take_sparse(onnx::SparseTensorProto& proto, const fs::path& model) {
@@ -295,9 +276,32 @@ std::optional<DType> dtype_from_onnx(int64_t onnx_type) {
   return dtype_named(onnx_type_name(onnx_type));
 }
 
+StoredTensor take_tensor(onnx::TensorProto& proto, const fs::path& model) {
+  onnx::TensorProto taken;
+  taken.Swap(&proto);
+  StoredTensor tensor{taken.name(), taken.data_type(), {taken.dims().begin(), taken.dims().end()}};
+  within(fmt::format("tensor '{}'", tensor.name), [&] {
+    for (const int64_t size : tensor.shape) {
+      if (size < 0) refuse("it has a dimension of {}", size);
+    }
+    if (const std::optional<TensorType> type = tensor.data_type()) {
+      if (taken.data_location() == onnx::TensorProto::EXTERNAL) {
+        tensor.data = external_data(taken, *type, model);
+      } else {
+        tensor.data = inline_data(taken, *type);
+      }
+    }
+  });
+  return tensor;
+}
+
+void read_model_proto(const fs::path& path, onnx::ModelProto& model) {
+  if (!read_message(path, model) || !model.has_graph()) refuse_unreadable(model);
+}
+
 OnnxModel::File parse_model(const fs::path& path) {
   onnx::ModelProto model;
-  if (!read_message(path, model)) refuse_unreadable(model);
+  read_model_proto(path, model);
   return take_model(model, path);
 }
 

@@ -20,17 +20,18 @@ Expr is_less(const Expr& a, const Expr& b) {
 }
 
 // Of an operation by one of its operands.
-Expr partial(const Expr& x, int operand) {
+Expr partial(const Expr& x, int operand, bool through_roundings) {
   Expr one = number(1);
   Expr y = x.cast(DType::f32);
   const Expr a = x.arg(0).cast(DType::f32);
   const Expr b = x.args().back().cast(DType::f32);
   const bool is_first = operand == 0;
   switch (x.op()) {
-    case cast: return x.type() == DType::boolean ? Expr() : one;
+    case cast:
+      return is_float(x.type()) || (through_roundings && x.type() != DType::boolean) ? one : Expr();
     case floor:
     case ceil:
-    case round:
+    case round: return through_roundings ? one : Expr();
     case add: return one;
     case neg: return number(-1);
     case abs: return is_less(number(0), a) - is_less(a, number(0));
@@ -66,7 +67,7 @@ Expr partial(const Expr& x, int operand) {
 
 }  // namespace
 
-Expr derivative(const Expr& expr, int input) {
+Expr derivative(const Expr& expr, int input, bool through_roundings) {
   std::vector<Expr> slopes;
   for (const auto& [x, args, uses] : flatten(expr)) {
     Expr slope;
@@ -78,7 +79,7 @@ Expr derivative(const Expr& expr, int input) {
       slope = systola::select(x.arg(0), branch(args[1]), branch(args[2]));
     }
     for (int i = 0; i < arity(x.op()); ++i) {
-      const Expr factor = slopes[args[i]] ? partial(x, i) : Expr();
+      const Expr factor = slopes[args[i]] ? partial(x, i, through_roundings) : Expr();
       if (factor) slope = slope ? slope + factor * slopes[args[i]] : factor * slopes[args[i]];
     }
     slopes.push_back(slope);

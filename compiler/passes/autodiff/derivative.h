@@ -5,7 +5,8 @@
 
 namespace systola::passes {
 
-// By one input, in float32. Roundings and casts count as the identity. Empty where it is zero.
-Expr derivative(const Expr& expr, int input);
+// By one input, in float32. Empty where it is zero. `through_roundings` takes roundings and casts
+// to integers as the identity.
+Expr derivative(const Expr& expr, int input, bool through_roundings);
 
 }  // namespace systola::passes

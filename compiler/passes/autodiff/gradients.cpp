@@ -2,11 +2,11 @@
 
 #include <algorithm>
 #include <limits>
-#include <numeric>
 
 #include "compiler/passes/algebra.h"
 #include "compiler/passes/autodiff/derivative.h"
-#include "compiler/passes/views.h"
+#include "compiler/passes/autodiff/product_gradients.h"
+#include "compiler/passes/autodiff/unview.h"
 
 namespace systola::passes {
 namespace {
@@ -14,31 +14,25 @@ namespace {
 using namespace graph;
 using Gradient = std::optional<NodeId>;
 
-// The windows over a tensor, as a View of it once it is padded: [result's axes..., taps...].
-struct Unfolding {
-  Unfolding(const Dims& input, const std::vector<WindowAxis>& window, const Dims& result) {
-    for (size_t d = 0; d < input.size(); ++d) {
-      const WindowAxis& axis = window[d];
-      const int64_t reach = (result[d] - 1) * axis.stride + (axis.size - 1) * axis.dilation + 1;
-      before.push_back(axis.pad_before);
-      after.push_back(std::max<int64_t>(0, reach - input[d] - axis.pad_before));
-      padded.push_back(before[d] + input[d] + after[d]);
-    }
-    const Dims strides = dense_strides(padded);
-    layout.shape = result;
-    for (size_t d = 0; d < input.size(); ++d)
-      layout.strides.push_back(strides[d] * window[d].stride);
-    for (size_t d = 0; d < input.size(); ++d) {
-      layout.shape.push_back(window[d].size);
-      layout.strides.push_back(strides[d] * window[d].dilation);
-    }
-  }
+constexpr double kInfinity = std::numeric_limits<double>::infinity();
 
-  Dims before;
-  Dims after;
-  Dims padded;
-  Layout layout;
-};
+bool may_have_pole(const Expr& slope) {
+  return std::ranges::any_of(flatten(slope), [](const ExprStep& step) {
+    using enum ScalarOp;
+    const ScalarOp op = step.expr.op();
+    return op == div || op == recip || op == rsqrt || op == log || op == pow;
+  });
+}
+
+Expr finite_or_zero(const Expr& x) {
+  const Expr size = Expr::apply(ScalarOp::abs, {x});
+  return systola::select(Expr::apply(ScalarOp::less, {size, Expr::constant(kInfinity)}), x,
+                         Expr::constant(0));
+}
+
+Expr are_equal(const Expr& a, const Expr& b) {
+  return Expr::apply(ScalarOp::equal, {a, b});
+}
 
 class Rules {
  public:
@@ -46,19 +40,19 @@ class Rules {
       : b_(builder), node_(node), input_(input), at_(at), shape_(b_.shape(at.inputs[input])) {}
 
   Gradient operator()(const Map& map) {
-    const Expr slope = derivative(map.expr, input_);
+    const Expr slope =
+        derivative(map.expr, input_, at_.is_of_noise || map.role == MapRole::quantize);
     if (!slope) return {};
     std::vector<NodeId> inputs = at_.inputs;
-    const Expr exact = simplify(slope * Expr::input(static_cast<int>(inputs.size())));
+    Expr term = simplify(slope * Expr::input(static_cast<int>(inputs.size())));
     inputs.push_back(at_.gradient);
-    const Expr is_finite =
-        Expr::apply(ScalarOp::less, {Expr::apply(ScalarOp::abs, {exact}),
-                                     Expr::constant(std::numeric_limits<double>::infinity())});
-    return unbroadcast(b_.map(systola::select(is_finite, exact, Expr::constant(0)), inputs),
-                       shape_);
+    if (at_.is_of_noise || may_have_pole(term)) term = finite_or_zero(term);
+    return add_unbroadcast(b_, b_.map(term, inputs), shape_);
   }
 
-  Gradient operator()(const View& view) { return unview(at_.gradient, view.layout, shape_); }
+  Gradient operator()(const View& view) {
+    return add_unview(b_, at_.gradient, view.layout, shape_);
+  }
 
   Gradient operator()(const Cache& cache) {
     if (input_ != 0) return std::nullopt;
@@ -77,168 +71,73 @@ class Rules {
 
   Gradient operator()(const Gather& gather) {
     if (input_ == 1) return {};
-    return add_at(b_.gather(positions(shape_), at_.inputs[1], gather.axis), at_.gradient, shape_);
+    const NodeId places = b_.gather(add_positions(b_, shape_), at_.inputs[1], gather.axis);
+    return b_.scatter(add_zeros(b_, shape_), places, at_.gradient, ReduceOp::sum);
   }
 
   Gradient operator()(const Scatter& scatter) {
-    if (input_ == 1 || scatter.combine.value_or(ReduceOp::sum) != ReduceOp::sum) return {};
+    if (input_ == 1) return {};
     const NodeId indices = at_.inputs[1];
     if (input_ == 2) return b_.gather(b_.reshape(at_.gradient, {node_.type.count()}), indices, 0);
     if (scatter.combine) return at_.gradient;
-    return b_.scatter(at_.gradient, indices, zeros(b_.shape(indices)), std::nullopt);
+    return b_.scatter(at_.gradient, indices, add_zeros(b_, b_.shape(indices)), std::nullopt);
   }
 
   Gradient operator()(const Scan& scan) {
-    if (scan.op != ReduceOp::sum) return {};
-    const int64_t length = shape_[scan.axis];
-    const auto reversed = [&](NodeId x) { return b_.slice(x, scan.axis, length - 1, length, -1); };
-    return reversed(b_.scan(reversed(at_.gradient), ReduceOp::sum, scan.axis));
+    const NodeId reversed = add_reversed(b_, at_.gradient, scan.axis);
+    return add_reversed(b_, b_.scan(reversed, ReduceOp::sum, scan.axis), scan.axis);
   }
 
   Gradient operator()(const Reduce& reduce) {
-    if (reduce.op == ReduceOp::product) return {};
     const Dims& result = node_.type.shape;
     bool is_whole = true;
     for (size_t d = 0; d < result.size(); ++d) {
       is_whole &= passes_through(reduce.window[d], shape_[d], result[d]) ||
                   (result[d] == 1 && reduce.window[d] == WindowAxis{.size = shape_[d]});
     }
-    if (is_whole) return spread(reduce.op, at_.inputs[0], at_.result, at_.gradient);
-    const Unfolding windows(shape_, reduce.window, result);
+    if (is_whole) return spread(reduce.op, at_.inputs[0], result);
+    Unfolding windows(shape_, reduce.window, result);
+    windows.put_taps_first();
     Dims apart = result;
-    apart.resize(2 * result.size(), 1);
-    return fold(spread(reduce.op, unfold(at_.inputs[0], windows), b_.reshape(at_.result, apart),
-                       b_.reshape(at_.gradient, apart)),
-                windows);
-  }
-
-  // As (W g')', so that no weights are transposed.
-  Gradient operator()(const MatMul& op) {
-    if (input_ == 2) return {};
-    return unbroadcast(input_ == 0 ? swapped(b_.matmul(operand(op, 1), swapped(at_.gradient)))
-                                   : b_.matmul(swapped(operand(op, 0)), at_.gradient),
-                       shape_);
-  }
-
-  Gradient operator()(const Conv& conv) {
-    if (input_ == 2) return {};
-    const auto is_dense = [](const WindowAxis& axis) {
-      return axis.stride == 1 && axis.pad_before <= (axis.size - 1) * axis.dilation;
-    };
-    if (input_ == 0 && std::ranges::all_of(conv.window, is_dense)) return flipped_conv(conv);
-
-    const Dims data = b_.shape(at_.inputs[0]);
-    const int64_t groups = conv.groups;
-    const int64_t channels = data.back() / groups;
-    const int64_t outputs = node_.type.shape.back() / groups;
-    const int64_t pixels = node_.type.count() / node_.type.shape.back();
-    const int64_t depth = b_[at_.inputs[1]].type.count() / node_.type.shape.back();
-    // A group is one window along the channels.
-    std::vector<WindowAxis> window = conv.window;
-    window.insert(window.begin(), WindowAxis{});
-    window.push_back({.size = channels, .stride = channels});
-    Dims result = node_.type.shape;
-    result.back() = groups;
-    const Unfolding windows(data, window, result);
-
-    const auto by_group = [&](NodeId x, int64_t rows, int64_t columns) {
-      return b_.transpose(b_.reshape(x, {rows, groups, columns}), {1, 0, 2});
-    };
-    const auto joined = [&](NodeId x, const Dims& shape) {
-      return b_.reshape(b_.transpose(x, {1, 0, 2}), shape);
-    };
-    const NodeId gradient = by_group(at_.gradient, pixels, outputs);
-    if (input_ == 1) {
-      const NodeId rows = by_group(unfold(operand(conv, 0), windows), pixels, depth);
-      return joined(b_.matmul(swapped(rows), gradient), shape_);
-    }
-    const NodeId weights = by_group(operand(conv, 1), depth, outputs);
-    return fold(joined(b_.matmul(gradient, swapped(weights)), windows.layout.shape), windows);
+    apart.insert(apart.begin(), result.size(), 1);
+    const double idle = reduce.op == ReduceOp::max   ? -kInfinity
+                        : reduce.op == ReduceOp::min ? kInfinity
+                                                     : 1;
+    const NodeId terms = windows.unfold(b_, b_.cast(at_.inputs[0], DType::f32), idle);
+    return windows.fold(b_, spread(reduce.op, terms, apart));
   }
 
   Gradient operator()(const auto&) { return {}; }
 
  private:
-  NodeId zeros(const Dims& shape) {
-    return b_.constant({{DType::f32, shape}, [=] { return Tensor(DType::f32, shape); }});
+  // To the terms of a reduction, whose result has this shape beside them.
+  NodeId spread(ReduceOp op, NodeId terms, const Dims& shape) {
+    const NodeId gradient = b_.reshape(at_.gradient, shape);
+    if (op == ReduceOp::sum) return b_.broadcast(gradient, b_.shape(terms));
+    terms = b_.cast(terms, DType::f32);
+    if (op == ReduceOp::product) return spread_product(terms, gradient, shape);
+    const Expr a = Expr::input(0);
+    const Expr b = Expr::input(1);
+    const NodeId extremes = b_.reshape(b_.cast(at_.result, DType::f32), shape);
+    const NodeId hits = b_.map(are_equal(a, b), {terms, extremes});
+    const NodeId share = b_.map(a / systola::max(b, Expr::constant(1)),
+                                {gradient, add_unbroadcast(b_, hits, shape)});
+    return b_.map(systola::select(a, b, Expr::constant(0)), {hits, share});
   }
 
-  NodeId positions(const Dims& shape) {
-    return b_.constant({{DType::i64, shape}, [=] {
-                          Tensor all = Tensor::uninitialized(DType::i64, shape);
-                          std::iota(all.values<int64_t>().begin(), all.values<int64_t>().end(), 0);
-                          return all;
-                        }});
-  }
-
-  NodeId add_at(NodeId places, NodeId values, const Dims& shape) {
-    return b_.scatter(zeros(shape), places, values, ReduceOp::sum);
-  }
-
-  NodeId unview(NodeId gradient, const Layout& layout, const Dims& shape) {
-    if (!is_rearrangement(layout, element_count(shape))) {
-      return add_at(b_.view(positions(shape), layout), gradient, shape);
-    }
-    return b_.reshape(b_.transpose(gradient, order_in_memory(layout)), shape);
-  }
-
-  NodeId unbroadcast(NodeId gradient, const Dims& shape) {
+  // The product of the other terms, without dividing by one that is zero.
+  NodeId spread_product(NodeId terms, NodeId gradient, const Dims& shape) {
+    const Expr is_zero = are_equal(Expr::input(0), Expr::constant(0));
+    const Expr factor = systola::select(is_zero, Expr::constant(1), Expr::input(0));
     Dims axes;
     for (int d = 0; d < std::ssize(shape); ++d) {
-      if (shape[d] != b_.shape(gradient)[d]) axes.push_back(d);
+      if (shape[d] == 1) axes.push_back(d);
     }
-    return axes.empty() ? gradient : b_.reduce(gradient, ReduceOp::sum, axes);
-  }
-
-  NodeId swapped(NodeId x) {
-    Dims order = identity_order(b_.rank(x));
-    std::swap(order.end()[-2], order.back());
-    return b_.transpose(x, order);
-  }
-
-  NodeId operand(const Product& op, int i) {
-    const NodeId x = at_.inputs[i];
-    if (b_.dtype(x) == DType::f32) return x;
-    const int32_t zero_point = i == 0 ? op.data_zero_point : op.weight_zero_point;
-    return b_.map(Expr::input(0, b_.dtype(x)).cast(DType::f32) - Expr::constant(zero_point), {x});
-  }
-
-  NodeId unfold(NodeId x, const Unfolding& windows) {
-    return b_.view(b_.pad(x, windows.before, windows.after, 0), windows.layout);
-  }
-
-  NodeId fold(NodeId gradient, const Unfolding& windows) {
-    return b_.view(unview(gradient, windows.layout, windows.padded),
-                   Layout::dense(windows.padded).box(windows.before, shape_));
-  }
-
-  // To every term of a sum, or to those that are the extreme.
-  NodeId spread(ReduceOp op, NodeId terms, NodeId result, NodeId gradient) {
-    if (op == ReduceOp::sum) return b_.broadcast(gradient, b_.shape(terms));
-    const DType type = b_.dtype(terms);
-    const Expr is_it = Expr::apply(ScalarOp::equal, {Expr::input(0, type), Expr::input(1, type)});
-    return b_.map(systola::select(is_it, Expr::input(2), Expr::constant(0)),
-                  {terms, result, gradient});
-  }
-
-  // Without strides it is a convolution itself, and needs no room for every window.
-  NodeId flipped_conv(Conv conv) {
-    NodeId weights = operand(conv, 1);
-    Dims shape = b_.shape(weights);
-    const int64_t channels = shape.end()[-2];
-    const int64_t outputs = shape.back() / conv.groups;
-    const int64_t taps = element_count({shape.begin(), shape.end() - 2});
-    weights = b_.slice(b_.reshape(weights, {taps, channels, conv.groups, outputs}), 0, taps - 1,
-                       taps, -1);
-    shape.end()[-2] = outputs;
-    shape.back() = conv.groups * channels;
-    weights = b_.reshape(b_.transpose(weights, {0, 3, 2, 1}), shape);
-    static_cast<Product&>(conv) = {};
-    for (WindowAxis& axis : conv.window) {
-      axis.pad_before = (axis.size - 1) * axis.dilation - axis.pad_before;
-    }
-    return b_.conv(at_.gradient, weights, std::nullopt, conv,
-                   {shape_.begin() + 1, shape_.end() - 1});
+    const NodeId product = b_.reduce(b_.map(factor, {terms}), ReduceOp::product, axes);
+    const NodeId zeros = b_.reduce(b_.map(is_zero, {terms}), ReduceOp::sum, axes);
+    return b_.map(systola::select(are_equal(Expr::input(2), is_zero),
+                                  Expr::input(1) / factor * Expr::input(3), Expr::constant(0)),
+                  {terms, product, zeros, gradient});
   }
 
   Builder& b_;
@@ -250,9 +149,18 @@ class Rules {
 
 }  // namespace
 
+bool is_differentiable(const Node& node) {
+  if (const Scan* scan = node.as<Scan>()) return scan->op == ReduceOp::sum;
+  const Scatter* scatter = node.as<Scatter>();
+  return scatter == nullptr || scatter->combine.value_or(ReduceOp::sum) == ReduceOp::sum;
+}
+
 std::optional<NodeId> add_gradient(Builder& builder, const Node& node, int input,
                                    const Derivation& at) {
-  if (node.type.count() == 0 || builder[at.inputs[input]].type.count() == 0) return std::nullopt;
+  if (node.type.count() == 0 || builder[at.inputs[input]].type.count() == 0 ||
+      !is_differentiable(node))
+    return std::nullopt;
+  if (node.product() != nullptr) return add_product_gradient(builder, node, input, at);
   return std::visit(Rules(builder, node, input, at), node.op);
 }
 

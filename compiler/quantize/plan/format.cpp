@@ -4,7 +4,7 @@ namespace systola::quantize {
 
 std::string OperandFormat::text() const {
   if (*this == kFloat) return "float32";
-  return fmt::format("{} bits{}", bits, at_run_time ? " by row" : "");
+  return fmt::format("{} bits{}", bits, is_by_row() ? " by row" : "");
 }
 
 }  // namespace systola::quantize

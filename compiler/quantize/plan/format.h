@@ -14,8 +14,8 @@ namespace systola::quantize {
 // and part of its depth. A format says how an operand falls into pieces, and how they are scaled.
 struct OperandFormat {
   // Which values share a scale. A line is what one sum runs along: a row of the data, or an output
-  // channel of the weights.
-  enum class Scales : uint8_t { tensor, line };
+  // channel of constant weights. A column is that of weights that vary.
+  enum class Scales : uint8_t { tensor, line, column };
 
   int bits = 8;
   Scales scales = Scales::tensor;
@@ -24,6 +24,11 @@ struct OperandFormat {
   // Each is one byte.
   int pieces() const { return bits / 8; }
   OperandFormat with_bits(int wanted) const { return {wanted, scales, at_run_time}; }
+  bool is_by_row() const { return at_run_time && scales == Scales::line; }
+  // Whether the values along this axis share a scale.
+  bool shares_along(int axis, int rank) const {
+    return scales == Scales::tensor || (scales == Scales::line) == (axis == rank - 1);
+  }
   // "16 bits by row"
   std::string text() const;
   auto operator<=>(const OperandFormat&) const = default;
@@ -32,6 +37,9 @@ struct OperandFormat {
 constexpr OperandFormat kByTensor;
 constexpr OperandFormat kByRow{8, OperandFormat::Scales::line, true};
 constexpr OperandFormat kByChannel{8, OperandFormat::Scales::line};
+// Of operands that drift.
+constexpr OperandFormat kByLiveTensor{8, OperandFormat::Scales::tensor, true};
+constexpr OperandFormat kByColumn{8, OperandFormat::Scales::column, true};
 // Only the lanes read it.
 constexpr OperandFormat kFloat{32};
 

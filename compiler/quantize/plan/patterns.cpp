@@ -95,6 +95,15 @@ bool is_gated(const Graph& graph, const std::vector<bool>& varying, NodeId id) {
   return !left.empty() && !right.empty() && left != right;
 }
 
+bool keeps_rows(const Layout& layout, const Dims& from) {
+  if (from.empty() || layout.shape.empty() || from.back() != layout.shape.back()) return false;
+  const int64_t length = from.back();
+  for (size_t d = 0; d + 1 < layout.shape.size(); ++d) {
+    if (layout.shape[d] > 1 && layout.strides[d] % length != 0) return false;
+  }
+  return layout.offset % length == 0 && (length == 1 || layout.strides.back() == 1);
+}
+
 bool needs_float_terms(const Expr& x) {
   using enum ScalarOp;
   if (x.op() == select) return x.arg(1).is_constant() || x.arg(2).is_constant();

@@ -13,6 +13,8 @@ bool is_softmax_weight(const graph::Graph& graph, graph::NodeId id);
 bool is_norm(const graph::Graph& graph, const passes::KernelPairs& pairs, graph::NodeId id);
 // A product of two activations, whose rare values are far larger than either's.
 bool is_gated(const graph::Graph& graph, const std::vector<bool>& varying, graph::NodeId id);
+// Whether each row of a View is a whole row of its input.
+bool keeps_rows(const Layout& layout, const Dims& from);
 // Squares, powers and exponentials have a few large values and many small ones, which 8 bits would
 // round to zero. A choice may hold positions or a mask.
 bool needs_float_terms(const Expr& x);

@@ -10,16 +10,6 @@ namespace {
 
 using namespace graph;
 
-// Whether each row of a View is a whole row of its input.
-bool keeps_rows(const Layout& layout, const Dims& from) {
-  if (from.empty() || layout.shape.empty() || from.back() != layout.shape.back()) return false;
-  const int64_t length = from.back();
-  for (size_t d = 0; d + 1 < layout.shape.size(); ++d) {
-    if (layout.shape[d] > 1 && layout.strides[d] % length != 0) return false;
-  }
-  return layout.offset % length == 0 && (length == 1 || layout.strides.back() == 1);
-}
-
 bool passes_codes_on(const Node& node) {
   return node.is<View>() || node.is<Cache>();
 }
@@ -74,9 +64,10 @@ class Planner {
     while (passes_codes_on(graph_[id]) && !s_.constants.has(id)) {
       const TensorType& from = graph_[graph_[id].inputs[0]].type;
       const View* view = graph_[id].as<View>();
-      if (view == nullptr ? format.at_run_time
-                          : graph_[id].type.count() < from.count() ||
-                                (format.at_run_time && !keeps_rows(view->layout, from.shape))) {
+      if (view == nullptr
+              ? format.at_run_time
+              : graph_[id].type.count() < from.count() ||
+                    (format.scales != kByTensor.scales && !keeps_rows(view->layout, from.shape))) {
         break;
       }
       id = graph_[id].inputs[0];
@@ -141,7 +132,7 @@ class Planner {
     };
     // A norm bounds its result, and an 8-bit product is far coarser than float16.
     coding.keeps_half = !readers.empty() && coding.format.bits == 8 && !s_.delicate[source] &&
-                        is_norm(graph_, s_.pairs, source) &&
+                        !s_.drifting[source] && is_norm(graph_, s_.pairs, source) &&
                         std::ranges::all_of(readers, is_plain_map);
     coding.is_direct = readers.empty() || coding.keeps_half;
   }

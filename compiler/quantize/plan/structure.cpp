@@ -127,7 +127,8 @@ class Grouper {
     const NodeId tensor = read.tensor(graph_);
     const bool has_codes = group.has_codes;
     const bool is_in_cnn = convolutional_[tensor] || group.is_read_by_conv;
-    if (!is_in_cnn || s_.delicate[tensor] || is_softmax_weight(graph_, tensor)) {
+    if (!is_in_cnn || s_.delicate[tensor] || s_.drifting[tensor] ||
+        is_softmax_weight(graph_, tensor)) {
       return false;
     }
     const bool feeds_array = feeds_array_[group_of_[read.reader]];
@@ -139,10 +140,24 @@ class Grouper {
     return has_codes || feeds_array || (anchor && graph_[*anchor].is<Conv>());
   }
 
+  // Scales for rows or columns are worth having unless floats must be transposed for them.
+  OperandFormat drifting_format(const Read& read) const {
+    NodeId id = read.tensor(graph_);
+    for (; graph_[id].is<View>(); id = graph_[id].inputs[0]) {
+      if (!keeps_rows(graph_[id].as<View>()->layout, graph_[graph_[id].inputs[0]].type.shape))
+        return kByLiveTensor;
+    }
+    if (read.input == 1) return graph_[id].is<Input>() ? kByColumn : kByLiveTensor;
+    return graph_[read.reader].is<MatMul>() ? kByRow : kByLiveTensor;
+  }
+
   Ladder operand_ladder(const Read& read) const {
     if (s_.is_weights(read)) return {kByChannel, kByChannel.with_bits(16)};
     const NodeId tensor = read.tensor(graph_);
     const NodeId source = passes::under_views(graph_, tensor);
+    if (s_.drifting[tensor] && !is_softmax_weight(graph_, source) &&
+        graph_[tensor].type.count() > 0)
+      return {drifting_format(read), drifting_format(read).with_bits(16)};
     if (read.input == 1 || graph_[read.reader].is<Conv>() || is_softmax_weight(graph_, source) ||
         graph_[tensor].type.count() == 0) {
       return {kByTensor, kByTensor.with_bits(16)};
@@ -196,6 +211,7 @@ Structure::Structure(const Graph& source)
       pairs(passes::pair_kernels(source, uses)),
       constants(source),
       delicate(find_delicate(source)),
+      drifting(find_drifting(source)),
       own(find_own(source, constants)) {
   Grouper(*this).run();
 }

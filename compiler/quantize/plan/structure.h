@@ -44,6 +44,7 @@ struct Structure {
   const passes::KernelPairs pairs;
   const Constants constants;
   const std::vector<bool> delicate;
+  const std::vector<bool> drifting;
   // By node: the 8-bit or 16-bit codes that the model itself has for its values.
   std::vector<std::optional<Encoding>> own;
   std::vector<StorageGroup> groups;

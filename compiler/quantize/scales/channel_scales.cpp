@@ -224,6 +224,10 @@ std::map<NodeId, Encoding> choose_encodings(const Structure& structure, const St
     for (const NodeId id : coding.members) encodings[id] = *own;
     return encodings;
   }
+  if (coding.format.at_run_time && structure.drifting[coding.members[0]]) {
+    for (const NodeId id : coding.members) encodings[id] = Encoding::centred({}, number);
+    return encodings;
+  }
   const ChannelClasses classes = find_channel_classes(structure, coding);
   Values factors(classes.count, 1);
   Bounds bounds;

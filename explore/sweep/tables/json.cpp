@@ -40,6 +40,7 @@ void each_key(auto& figures, const auto& visit, std::type_identity<Figures>) {
   visit("dram_read_bytes", figures.dram_read_bytes);
   visit("dram_write_bytes", figures.dram_write_bytes);
   visit("instructions", figures.instructions);
+  visit("memory_bytes", figures.memory_bytes);
 }
 
 void each_key(auto& figures, const auto& visit, std::type_identity<PhaseFigures>) {
@@ -80,9 +81,11 @@ T read_as(const Json& json) {
   each_key(
       value,
       [&](const char* key, auto& member) {
-        // Results of the first release have no figures of the host or of the control logic.
+        // Results of the first release have no figures of the host, the control logic or the
+        // memory.
         const std::string_view name = key;
-        if (json.contains(key) || (!name.starts_with("host_") && name != "control_mj")) {
+        if (json.contains(key) ||
+            (!name.starts_with("host_") && name != "control_mj" && name != "memory_bytes")) {
           read_figure(json.at(key), member);
         }
       },

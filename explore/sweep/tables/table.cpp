@@ -56,12 +56,14 @@ std::vector<Column> table_row(const SweepResults& results, size_t point, size_t 
   row.push_back({"host_mj", figure(figures.energy.host_mj)});
   row.push_back({"control_mj", figure(figures.energy.control_mj)});
   row.push_back({"overclocked", own.overclocked});
-  if (!results.generates()) return row;
-  for (const Measure& measure : kTokenMeasures) {
-    row.push_back({measure.key, figures.generation ? Cell(measure.of(figures)) : Cell()});
+  if (results.generates()) {
+    for (const Measure& measure : kTokenMeasures) {
+      row.push_back({measure.key, figures.generation ? Cell(measure.of(figures)) : Cell()});
+    }
+    row.push_back({"interpolated_tokens",
+                   figures.generation ? Cell(figures.generation->interpolated_tokens) : Cell()});
   }
-  row.push_back({"interpolated_tokens",
-                 figures.generation ? Cell(figures.generation->interpolated_tokens) : Cell()});
+  row.push_back({"memory_bytes", figures.memory_bytes > 0 ? Cell(figures.memory_bytes) : Cell()});
   return row;
 }
 
