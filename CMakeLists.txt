@@ -40,7 +40,8 @@ systola_library(simulator FOLDERS simulator EXCEPT simulator/ptx PUBLIC systola_
   PRIVATE hwy::hwy systola_systemc nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
 systola_library(runtime FOLDERS runtime EXCEPT runtime/api
   PUBLIC systola_scalesim systola_precision systola_train systola_npu systola_cpu systola_gpu systola_simulator
-  PRIVATE systola_llvm nlohmann_json::nlohmann_json)
+  PRIVATE systola_schema systola_llvm nlohmann_json::nlohmann_json)
+target_include_directories(systola_runtime SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
 systola_library(explore FOLDERS explore PUBLIC systola_runtime
   PRIVATE systola_llvm nlohmann_json::nlohmann_json)
 include(cmake/fingerprint.cmake)

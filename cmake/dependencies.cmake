@@ -62,6 +62,10 @@ systola_find_module(stb stb libstb-dev)
 systola_find_module(systemc systemc libsystemc-dev)
 systola_find_module(zip libzip libzip-dev)
 
+# Only OpenCL's headers: its loader is opened at run time.
+find_path(OPENCL_INCLUDE_DIR CL/cl.h)
+systola_need(OPENCL_INCLUDE_DIR "OpenCL's headers" opencl-c-headers)
+
 # llvm-config answers for any installed version, where LLVM's CMake package takes only an exact one.
 find_program(LLVM_CONFIG NAMES llvm-config-19 llvm-config-20 llvm-config-21 llvm-config-22 llvm-config)
 foreach(fact version includedir libdir libfiles)

@@ -13,14 +13,18 @@ add_custom_command(OUTPUT ${headers}
 target_sources(systola_isa PRIVATE ${headers})
 target_include_directories(systola_isa PUBLIC ${PROJECT_BINARY_DIR}/include)
 
-# The schema of the program file. It stands apart, since systola-gpu-run has no Protobuf.
-set(schema ${PROJECT_SOURCE_DIR}/isa/program/file)
+# The schemas of the program files. They stand apart, since systola-gpu-run has no Protobuf.
 set(folder ${PROJECT_BINARY_DIR}/include/schema)
-add_custom_command(OUTPUT ${folder}/program.pb.cc ${folder}/program.pb.h
-  COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
-  COMMAND protobuf::protoc --cpp_out=${folder} -I ${schema} program.proto
-  DEPENDS ${schema}/program.proto VERBATIM)
-add_library(systola_schema STATIC ${folder}/program.pb.cc ${folder}/program.pb.h)
+add_library(systola_schema STATIC)
+foreach(schema isa/program/file/program.proto runtime/formats/origin.proto)
+  cmake_path(GET schema STEM name)
+  cmake_path(GET schema PARENT_PATH parent)
+  add_custom_command(OUTPUT ${folder}/${name}.pb.cc ${folder}/${name}.pb.h
+    COMMAND ${CMAKE_COMMAND} -E make_directory ${folder}
+    COMMAND protobuf::protoc --cpp_out=${folder} -I ${PROJECT_SOURCE_DIR}/${parent} ${name}.proto
+    DEPENDS ${schema} VERBATIM)
+  target_sources(systola_schema PRIVATE ${folder}/${name}.pb.cc ${folder}/${name}.pb.h)
+endforeach()
 systola_hide_symbols(systola_schema)
 target_compile_options(systola_schema PRIVATE -w -O1)
 target_include_directories(systola_schema SYSTEM PUBLIC ${folder})

@@ -20,6 +20,7 @@
 #include "runtime/npu/sparsity.h"
 #include "runtime/stages/blocks.h"
 #include "runtime/streams.h"
+#include "runtime/update/recorder.h"
 
 namespace systola::runtime {
 namespace {
@@ -27,7 +28,7 @@ namespace {
 void require_device(const Options& options) {
   if (options.compile_only) return;
   if (const auto reason = why_absent(options.device())) {
-    refuse("the device '{}' is absent: {}; 'ptx-sim' runs the same code without one",
+    refuse("the device '{}' is absent: {}; 'ptx-sim' runs the same kernels without one",
            name_of(options.device()), *reason);
   }
 }
@@ -64,11 +65,14 @@ class FrontEnd {
   scalesim::SparseLayer sparse_layer_;
   InputValues settings_;
   std::vector<LaneExpression> lane_expressions_;
+  Origin origin_;
+  Recorder recorder_{options_, origin_};
 };
 
 graph::Flow FrontEnd::import_model(const Source& source) {
   const onnx_import::OnnxModel& model = *source.model();
   std::ranges::for_each(source.notices, options_.notify);
+  recorder_.note_model(model);
   onnx_import::ImportOptions import{.shapes = options_.import.shapes,
                                     .dims = options_.import.dims,
                                     .random_weights = options_.import.random_weights};
@@ -79,6 +83,7 @@ graph::Flow FrontEnd::import_model(const Source& source) {
   const Stopwatch reading;
   made_.inputs.read(without_states(model.inputs(), import.states), import, options_);
   made_.seconds -= reading.seconds();
+  recorder_.settle(import);
   sparse_layer_ = source.sparse_layer;
   has_random_weights_ = source.is_topology ||
                         (options_.import.random_weights && !model.absent_weight_files().empty());
@@ -105,6 +110,9 @@ graph::Flow FrontEnd::import_model(const Source& source) {
       return model.import_flow(sized);
     };
   }
+  recorder_.note_import(import);
+  for (const graph::Block& block : flow.blocks) recorder_.note_graph(block.graph);
+  recorder_.note_graph(flow.graph);
   settings_ = std::move(import.values);
   for (const graph::Port& port : flow.graph.inputs) settings_.erase(port.name);
   return flow;
@@ -132,6 +140,7 @@ PlacedGraph FrontEnd::prepare(graph::Flow flow) {
   reimport_ = nullptr;
   model.sparse_layer = sparse_layer_;
   model.settings = settings_;
+  model.origin = made_.origin = origin_;
   graph::verify(model.graph);
   return model;
 }
@@ -154,7 +163,7 @@ PlacedGraph FrontEnd::prepare_blocks(graph::Flow flow) {
     };
     return {sets_by_size(frames(), made_.inputs.specs, nullptr), at_sizes_of, goal(true)};
   };
-  PlacedGraph model = place_blocks(std::move(flow), options_,
+  PlacedGraph model = place_blocks(std::move(flow), options_, recorder_,
                                    options_.needs_weights() ? std::function(samples) : nullptr);
   made_.precision = model.precision;
   made_.weight_loss = model.weight_loss;
@@ -218,19 +227,21 @@ std::optional<precision::Goal> FrontEnd::goal(bool needs_samples) const {
 }
 
 quantize::Calibrated FrontEnd::calibrate(const graph::Graph& graph) {
-  const SampleSets sets = sample_sets(graph, [&](const std::vector<InputSpec>& inputs) {
-    const graph::Graph sized = resized(inputs);
-    return passes::for_lanes(options_.import.int4_weights ? passes::round_weights(sized).graph
-                                                          : sized);
-  });
-  const quantize::Structure structure(graph);
-  std::optional<precision::Goal> wanted = goal(structure.needs_samples());
-  // A training step's other outputs follow from gradients, whose noise the steps average out.
-  if (wanted) wanted->first_output_only = std::ranges::count(structure.drifting, true) > 0;
-  precision::Plan plan = precision::plan(graph, sets, wanted, options_.progress);
-  made_.precision = {std::move(plan.report)};
-  if (const auto text = shortfall_text(*made_.precision)) options_.notify(*text);
-  return std::move(plan.calibrated);
+  const auto sets = [&] {
+    return sample_sets(graph, [this](const std::vector<InputSpec>& inputs) {
+      const graph::Graph sized = resized(inputs);
+      return passes::for_lanes(options_.import.int4_weights ? passes::round_weights(sized).graph
+                                                            : sized);
+    });
+  };
+  const auto wanted = [&] {
+    const quantize::Structure structure(graph);
+    std::optional<precision::Goal> own = goal(structure.needs_samples());
+    // A training step's other outputs follow from gradients, whose noise the steps average out.
+    if (own) own->first_output_only = std::ranges::count(structure.drifting, true) > 0;
+    return own;
+  };
+  return recorder_.calibrate(graph, sets, wanted, made_.precision);
 }
 
 PlacedGraph FrontEnd::quantize(graph::Graph graph) {
@@ -280,7 +291,8 @@ Compilation compile_flow(const std::function<graph::Flow(FrontEnd&)>& import,
   graph::Flow imported = import(front);
   made.backend = compiler(front.prepare(std::move(imported)));
   made.seconds += stopwatch.seconds();
-  if (const isa::Program* program = made.backend->npu_program()) {
+  if (const isa::Program* program = made.backend->npu_program();
+      program != nullptr && !options.kept) {
     for (const auto& [spec, count] : added_instruction_uses(*program)) {
       if (count == 0) options.notify(why_unused(*spec, front.expressions()));
     }
@@ -294,18 +306,21 @@ std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options
                                                                    std::string* timed_model) {
   require_device(options);
   if (const auto* gpu = std::get_if<GpuTarget>(&options.target)) {
-    return [&, arch = find_gpu_arch(*gpu, options.compile_only)](PlacedGraph model) {
-      return compile_for_gpu(std::move(model), arch, options);
+    return [&, target = find_gpu_target(*gpu, options.compile_only)](PlacedGraph model) {
+      return compile_for_gpu(std::move(model), target, options);
     };
   }
   if (const auto* cpu = std::get_if<CpuTarget>(&options.target)) {
-    return [&, target = cpu::find_target(cpu->triple, cpu->cpu)](PlacedGraph model) {
+    return [&, target = cpu_target_for(*cpu, options)](PlacedGraph model) {
       return compile_for_cpu(std::move(model), target, options);
     };
   }
   if (options.npu() == nullptr) return reference_backend;
+  const auto* kept = kept_program<StagedProgram>(options);
   return [&, timed_model,
-          hardware = load_hardware(options.npu()->hardware, options.notify)](PlacedGraph model) {
+          hardware = kept != nullptr ? kept->whole.hardware
+                                     : load_hardware(options.npu()->hardware, options.notify)](
+             PlacedGraph model) {
     if (timed_model != nullptr) {
       find_sparsity(model, hardware, *options.npu());
       ByteWriter out;
@@ -319,6 +334,7 @@ std::function<std::unique_ptr<Backend>(PlacedGraph)> find_compiler(const Options
 std::optional<std::string> why_absent(DeviceKind kind) {
   try {
     if (kind == DeviceKind::gpu) find_gpu();
+    if (kind == DeviceKind::opencl) opencl_device_text();
     return std::nullopt;
   } catch (const InputError& error) {
     return error.what();

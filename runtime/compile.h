@@ -22,6 +22,7 @@ struct Compilation {
   quantize::Choices choices;
   // As `write_timed_model` gives it. Only of a model, on a device that counts cycles.
   std::string timed_model;
+  Origin origin;  // as far as the back end
 };
 
 // Why this machine lacks the device, or nothing if it has it.

@@ -95,7 +95,7 @@ class Simulator : public Device {
 
 const std::vector<std::string>& device_names() {
   static const std::vector<std::string> names{"reference", "functional", "systemc", "rtl",
-                                              "cpu",       "gpu",        "ptx-sim"};
+                                              "cpu",       "gpu",        "ptx-sim", "opencl"};
   return names;
 }
 
@@ -120,12 +120,16 @@ bool is_npu(DeviceKind kind) {
   return kind == DeviceKind::functional || kind == DeviceKind::systemc || kind == DeviceKind::rtl;
 }
 
-bool runs_ptx(DeviceKind kind) {
-  return kind == DeviceKind::gpu || kind == DeviceKind::ptx_sim;
+bool has_gpu_times(DeviceKind kind) {
+  return kind == DeviceKind::gpu || kind == DeviceKind::opencl;
+}
+
+bool is_gpu(DeviceKind kind) {
+  return has_gpu_times(kind) || kind == DeviceKind::ptx_sim;
 }
 
 std::string_view family_name(DeviceKind kind) {
-  return is_npu(kind) ? "NPU" : runs_ptx(kind) ? "GPU" : "CPU";
+  return is_npu(kind) ? "NPU" : is_gpu(kind) ? "GPU" : "CPU";
 }
 
 bool counts_cycles(DeviceKind kind) {

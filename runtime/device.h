@@ -21,12 +21,14 @@
 
 namespace systola::runtime {
 
-enum class DeviceKind : uint8_t { reference, functional, systemc, rtl, cpu, gpu, ptx_sim };
+enum class DeviceKind : uint8_t { reference, functional, systemc, rtl, cpu, gpu, ptx_sim, opencl };
 std::string_view name_of(DeviceKind kind);
 DeviceKind device_named(const std::string& name);
 bool is_npu(DeviceKind kind);
-// The GPU or its simulator.
-bool runs_ptx(DeviceKind kind);
+// Of the GPU's kernels: NVIDIA's, its simulator, or any by OpenCL.
+bool is_gpu(DeviceKind kind);
+// Those of them that are not simulated.
+bool has_gpu_times(DeviceKind kind);
 // "NPU", "CPU" or "GPU", of any device but the reference.
 std::string_view family_name(DeviceKind kind);
 bool counts_cycles(DeviceKind kind);

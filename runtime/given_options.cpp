@@ -33,7 +33,7 @@ class Dealer {
                        .tuning = take(&Given::tuning),
                        .hooks = given_.hooks};
     }
-    if (runs_ptx(device)) {
+    if (is_gpu(device)) {
       left.quantization.no_host = false;
       return GpuTarget{device, arithmetic(), take(&Given::gpu_arch), given_.quantization.no_host};
     }
@@ -158,7 +158,7 @@ std::vector<Options> resolve(const GivenOptions& given, std::span<const DeviceKi
     }
     check_values(given, device);
     all.push_back({given, given.inputs, given.import, dealer.target_for(device), given.compile_only,
-                   given.summaries, writer});
+                   given.summaries, writer, given.kept});
   }
   if (devices.size() == 1 && devices.front() == DeviceKind::reference) dealer.drop_npu_options();
   refuse_left_over(dealer.left, devices.back());

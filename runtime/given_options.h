@@ -32,6 +32,7 @@ struct GivenOptions : Messages {
   bool summaries = false;
   bool compile_only = false;
   KernelHooks hooks;
+  std::shared_ptr<const Kept> kept;
 };
 
 // A compiled program, which has settled the compiler's options.

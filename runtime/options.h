@@ -15,6 +15,7 @@
 #include "runtime/figures/precision.h"
 #include "runtime/inputs/samples.h"
 #include "runtime/stage_writer.h"
+#include "runtime/update/origin.h"
 
 namespace systola::runtime {
 
@@ -32,15 +33,6 @@ struct InputOptions {
   std::vector<std::string> files;
   std::vector<GivenTensor> tensors;  // from a caller in the same process
   ImageOptions image;
-};
-
-struct ImportOptions {
-  std::map<std::string, Dims> shapes;
-  std::map<std::string, int64_t> dims;
-  std::vector<std::string> fetch;
-  bool random_weights = false;
-  bool int4_weights = false;
-  std::map<std::string, std::string> states;  // the output that each such input is fed from
 };
 
 struct Quantization {
@@ -109,6 +101,8 @@ struct GpuTarget {
   bool no_host = false;
 };
 
+struct Kept;
+
 struct Options : Messages {
   InputOptions inputs;
   ImportOptions import;
@@ -116,6 +110,7 @@ struct Options : Messages {
   bool compile_only = false;  // no device is opened, so the GPU may be absent
   bool summaries = false;     // keep the quantiser's choices
   StageWriter writer{std::nullopt};
+  std::shared_ptr<const Kept> kept;  // of an earlier compile, which then only takes new weights
 
   DeviceKind device() const;
   // Null for any other target.

@@ -12,8 +12,8 @@ namespace {
 std::vector<double> gpu_launch_seconds(const Workload& workload, const Sample& sample,
                                        int repeats) {
   const Backend& backend = workload.backend();
-  const auto device = keeping_state(backend.open(DeviceKind::gpu, {.time_kernels = true}),
-                                    backend.outline(), false);
+  const auto device = keeping_state(
+      backend.open(workload.options().device(), {.time_kernels = true}), backend.outline(), false);
   return median_launch_seconds(repeats, [&] { return device->run(sample, {}).launch_seconds; });
 }
 
@@ -26,7 +26,7 @@ RunResult run(Workload& workload, std::optional<int> repeats) {
   const std::unique_ptr<Device> device = workload.open_device();
   const Progress& progress = workload.options().progress;
   const int64_t runs = std::ssize(samples) * repeats.value_or(1);
-  const bool on_gpu = workload.options().device() == DeviceKind::gpu;
+  const bool on_gpu = has_gpu_times(workload.options().device());
   if (repeats || on_gpu) device->run(samples.front(), {});
 
   RunResult result{.samples = std::ssize(samples)};

@@ -60,7 +60,8 @@ Source Source::parse(std::string_view bytes, const std::string& name) {
 }
 
 DeviceKind Source::device() const {
-  if (std::holds_alternative<GpuProgram>(contents)) return DeviceKind::gpu;
+  if (const auto* gpu = std::get_if<GpuProgram>(&contents))
+    return gpu->code.target.dialect == gpu::Dialect::opencl ? DeviceKind::opencl : DeviceKind::gpu;
   return std::holds_alternative<CpuProgram>(contents) ? DeviceKind::cpu : DeviceKind::systemc;
 }
 

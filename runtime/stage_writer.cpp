@@ -10,7 +10,7 @@ namespace {
 // "07-fuse_maps.graph"
 bool resembles_stage(const std::string& name) {
   const size_t dash = name.find_first_not_of("0123456789");
-  const auto endings = {".graph", ".txt", ".yaml", ".s", ".ll", ".ptx"};
+  const auto endings = {".graph", ".txt", ".yaml", ".s", ".ll", ".ptx", ".cl", ".hsaco"};
   return dash != std::string::npos && dash >= 2 && dash <= 3 && name[dash] == '-' &&
          std::ranges::count(endings, std::filesystem::path(name).extension().string()) > 0;
 }

@@ -67,6 +67,7 @@ std::vector<std::string> names_without_states(const Outline& outline) {
 std::optional<DeviceKind> device_of_program(const fs::path& file) {
   if (isa::is_program_file(file)) return DeviceKind::systemc;
   if (is_cpu_program_file(file)) return DeviceKind::cpu;
+  if (is_opencl_program_file(file)) return DeviceKind::opencl;
   if (is_gpu_program_file(file)) return DeviceKind::gpu;
   return std::nullopt;
 }
@@ -109,6 +110,7 @@ Workload::Workload(graph::Graph graph, Options options) : options_(std::move(opt
 }
 
 void Workload::finish() {
+  options_.kept.reset();  // it holds the earlier weights
   output_names_ = graph::without_lengths(names_without_states(backend().outline()));
   if (const auto text = variation_text(backend(), options_.timing_only())) options_.notify(*text);
   if (program() != nullptr && options_.writer.enabled()) {

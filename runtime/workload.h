@@ -44,6 +44,7 @@ class Workload {
   const std::optional<Precision>& precision() const { return made_->precision; }
   const std::optional<WeightLoss>& weight_loss() const { return made_->weight_loss; }
   const quantize::Choices& choices() const { return made_->choices; }
+  const Origin& origin() const { return made_->origin; }
   // To compile for other hardware, without weights.
   std::optional<PlacedGraph> timed_model() const;
 

@@ -86,6 +86,7 @@ void run(const Arguments& arguments);
 void generate(const Arguments& arguments);
 void train(const Arguments& arguments);
 void average(const Arguments& arguments);
+void update(const Arguments& arguments);
 void compare(const Arguments& arguments);
 void write_quantized(const Arguments& arguments);
 void assemble(const Arguments& arguments);

@@ -59,14 +59,15 @@ void print_devices(const Comparison& comparison, bool with_errors) {
 }
 
 void print_gpu_note(const Comparison& comparison) {
-  const auto gpu = std::ranges::find(comparison.devices, DeviceKind::gpu, &DeviceFigures::device);
+  const auto gpu =
+      std::ranges::find_if(comparison.devices, runtime::has_gpu_times, &DeviceFigures::device);
   if (gpu != comparison.devices.end()) {
-    fmt::print("\nThe GPU's latency leaves out transfers: {}.\n", transfers_text(*gpu->gpu_times));
-  } else if (std::ranges::any_of(comparison.devices, runtime::runs_ptx, &DeviceFigures::device) ||
+    fmt::print("\nThe latency of '{}' leaves out transfers: {}.\n", name_of(gpu->device),
+               transfers_text(*gpu->gpu_times));
+  } else if (std::ranges::any_of(comparison.devices, runtime::is_gpu, &DeviceFigures::device) ||
              std::ranges::count(comparison.absent, DeviceKind::gpu,
                                 &explore::AbsentDevice::device) > 0) {
-    fmt::print(
-        "\nNo GPU was timed: its path is checked by simulation alone, which is --on ptx-sim.\n");
+    fmt::print("\nNo GPU was timed. --on ptx-sim checks its kernels by simulation.\n");
   }
 }
 

@@ -152,8 +152,11 @@ void inspect_model(const onnx_import::OnnxModel& model, const runtime::GivenOpti
   std::string obstacles = survey.problem;
   std::vector<runtime::Stage> stages;
   if (survey.flow && !survey.flow->blocks.empty()) {
+    const runtime::Options options{.target = runtime::NpuTarget{.run = {.timing_only = true}}};
+    runtime::Origin origin;
+    runtime::Recorder recorder(options, origin);
     const runtime::PlacedGraph placed =
-        runtime::place_blocks(*survey.flow, {.target = runtime::NpuTarget()}, nullptr);
+        runtime::place_blocks(*survey.flow, options, recorder, nullptr);
     rows.push_back({"MACs", with_commas(outline_of(placed).macs) +
                                 ", with each branch and one turn of each loop"});
     stages = placed.stages;
@@ -188,8 +191,7 @@ void inspect(const Arguments& arguments) {
   }
   if (device == runtime::DeviceKind::cpu)
     return inspect_program(runtime::load_cpu_program(arguments.file));
-  if (device == runtime::DeviceKind::gpu)
-    return inspect_program(runtime::load_gpu_program(arguments.file));
+  if (is_gpu(*device)) return inspect_program(runtime::load_gpu_program(arguments.file));
   inspect_program(runtime::load_staged(arguments.file));
 }
 

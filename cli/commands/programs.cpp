@@ -11,6 +11,7 @@
 #include "runtime/cpu/export_c.h"
 #include "runtime/formats/staged_file.h"
 #include "runtime/generate/prepare.h"
+#include "runtime/update/update.h"
 
 namespace systola::cli {
 namespace {
@@ -48,7 +49,7 @@ void write_decoder(const Arguments& arguments, const runtime::Options& options) 
       compile_decoder(runtime::Source::load(arguments.file), {arguments.context}, options);
   write_file(arguments.output, runtime::staged_bytes(program, {}));
   print_written(program, {}, arguments.output);
-  fmt::print("precision: {}\n", precision_text(precision));
+  fmt::print("precision: {}\n", precision_text(precision.value()));
 }
 
 void export_c(const cpu::Program& program, const Arguments& arguments) {
@@ -83,6 +84,17 @@ void compile(const Arguments& arguments) {
     print_written(*workload.program(), workload.stages(), arguments.output);
   }
   print_precision(workload);
+}
+
+void update(const Arguments& arguments) {
+  const auto [bytes, precision] =
+      update_program(runtime::Source::load(arguments.file),
+                     runtime::Source::load(arguments.weights), arguments.options);
+  write_file(arguments.output, bytes);
+  fmt::print("{}\n",
+             printable(fmt::format("{}: {} with the weights of {}", arguments.output.string(),
+                                   arguments.file.string(), arguments.weights.string())));
+  if (precision && precision->report) fmt::print("precision: {}\n", precision_text(*precision));
 }
 
 void assemble(const Arguments& arguments) {

@@ -39,7 +39,7 @@ void print_training(const runtime::Training& training, const std::filesystem::pa
                                         name_of(training.workload.options().device()))});
   }
   if (!training.losses.empty()) {
-    rows.push_back({"loss", fmt::format("from {:.4g} to {:.4g} in {}, from a rate of {}",
+    rows.push_back({"loss", fmt::format("from {:.4g} to {:.4g} in {}, from a rate of {:g}",
                                         *training.initial_loss, training.losses.back(),
                                         counted(training.steps, "step"), training.learning_rate)});
     rows.push_back({"wrote", output.string()});
@@ -66,7 +66,8 @@ void train(const Arguments& arguments) {
   options.on_epoch = [&](int64_t epoch, double loss) {
     given.announce(fmt::format("epoch {} of {}: loss {:.4g}", epoch, options.epochs, loss));
   };
-  const runtime::Training training = train_model(arguments.file, given, options);
+  const runtime::Training training =
+      train_model(runtime::load_trainable(arguments.file), given, options);
   const runtime::RunResult& step = training.step;
 
   if (arguments.json) write_file(*arguments.json, json_text(training_json(training)));
@@ -79,7 +80,7 @@ void train(const Arguments& arguments) {
   if (arguments.trace)
     write_file(*arguments.trace, sim::chrome_trace(*training.workload.program(), *step.timeline));
   if (arguments.report) {
-    const std::string title = "A training step of " + arguments.file.filename().string();
+    const std::string title = runtime::step_title(arguments.file);
     write_file(*arguments.report, explore::run_report(title, training.workload, step));
   }
   if (step.profile) {

@@ -105,7 +105,7 @@ Json figures_json(const runtime::GpuProgram& program, const std::string& process
                   const Figures& figures) {
   const loops::Plan& plan = program.code.plan;
   Json json{{"version", runtime::kFormatVersion},
-            {"device", "gpu"},
+            {"device", program.code.target.dialect == gpu::Dialect::opencl ? "opencl" : "gpu"},
             {"processor", processor},
             {"quantized", program.arithmetic.quantized},
             {"float16", program.arithmetic.float16},
@@ -125,13 +125,17 @@ void run(const Arguments& arguments) {
   if (arguments.help) return fmt::print("{}", kUsage);
   const runtime::GpuProgram program = runtime::load_gpu_program(arguments.program);
   const gpu::Program& code = program.code;
+  if (code.target.dialect == gpu::Dialect::amdgcn)
+    refuse("nothing here loads a code object for {}; compile for --gpu-arch opencl",
+           code.target.name());
   std::vector<Tensor> inputs;
   inputs.reserve(arguments.inputs.size());
   for (const fs::path& file : arguments.inputs) inputs.push_back(parse_npy(read_file(file), file));
   runtime::check_inputs(code.plan, inputs);
 
-  const std::string processor = runtime::target_text(code) + " on " + gpu_text(runtime::find_gpu());
-  runtime::GpuExecutor executor(program, runtime::open_cuda_machine(code.ptx, code.arch));
+  const std::string processor =
+      runtime::target_text(code) + " on " + runtime::device_text(code.target);
+  runtime::GpuExecutor executor(program, runtime::open_machine(code));
   std::optional<Outputs> outputs;
   if (!arguments.output_dir.empty())
     outputs.emplace(arguments.output_dir, code.plan.outputs.size());

@@ -182,8 +182,8 @@ void add_compiler_options(CLI::App& command, runtime::GivenOptions& options) {
   command.add_flag("--quantized", options.quantized,
                    "On the reference, the CPU or the GPU, run the NPU's quantised graph");
   command.add_flag("--float16", options.float16, "On the CPU or the GPU, store weights as float16");
-  add_value(command, "--gpu-arch", options.gpu_arch, "sm_NN",
-            "The oldest GPU to run on; by default this one with --on gpu, or else sm_75");
+  add_value(command, "--gpu-arch", options.gpu_arch, "NAME",
+            "sm_NN, gfx90a, gfx1100 or opencl; by default this GPU with --on gpu, or else sm_75");
   add_cpu_options(command, options);
   add_value(command, "--emit", options.emit, "DIR", "Write every stage of the compiler");
 }
@@ -210,7 +210,7 @@ void add_invocation_options(CLI::App& command, runtime::GivenOptions& options) {
 
 void add_compare_options(CLI::App& command, Arguments& arguments) {
   add_list(command, "--on", "A,B,...",
-           "Two or more of reference, functional, systemc, rtl, cpu, gpu and ptx-sim",
+           "Two or more of reference, functional, systemc, rtl, cpu, gpu, ptx-sim and opencl",
            [&](const std::string& names) {
              for (const std::string& name : CLI::detail::split(names, ',')) {
                arguments.devices.push_back(runtime::device_named(name));
@@ -278,7 +278,7 @@ void add_running_options(CLI::App& command, Arguments& arguments) {
   command
       .add_option_function<std::string>(
           "--on", [&](const std::string& name) { arguments.device = runtime::device_named(name); },
-          "reference, functional, systemc (the default), rtl, cpu, gpu or ptx-sim")
+          "reference, functional, systemc (the default), rtl, cpu, gpu, ptx-sim or opencl")
       ->type_name("DEVICE");
   add_device_options(command, arguments);
   add_technology_option(command, arguments.options);
@@ -337,9 +337,7 @@ void add_train_options(CLI::App& command, Arguments& arguments) {
   add_choice(command, "--optimizer", own.step.optimizer,
              {{"adam", systola::train::Optimizer::adam}, {"sgd", systola::train::Optimizer::sgd}},
              "adam is the default; sgd has momentum");
-  command
-      .add_option("--learning-rate", own.learning_rate,
-                  "By default from the optimiser and the weights")
+  command.add_option("--learning-rate", own.learning_rate, "By default, short trials choose it")
       ->type_name("X");
   command.add_flag("--constant-rate", own.keeps_rate, "Do not let the rate fall to zero");
   command.add_option("--batch-size", own.step.batch, "If the first axis is open; by default 16")
@@ -371,6 +369,28 @@ void add_average_command(CLI::App& app, Arguments& arguments) {
   command.callback([&arguments] {
     refuse_overwriting(arguments, false);
     average(arguments);
+  });
+}
+
+void add_update_command(CLI::App& app, Arguments& arguments) {
+  CLI::App& command =
+      *app.add_subcommand("update", "Put new weights into a program, and keep its schedule");
+  add_value(command, "PROGRAM", arguments.file, "", "For the NPU, the CPU or the GPU")->required();
+  add_value(command, "--weights", arguments.weights, "MODEL", "The same model with other weights")
+      ->required();
+  add_value(command, "--calibrate", arguments.options.quantization.calibrate, "PATH",
+            "Samples for new scales; by default activations keep their ranges");
+  add_value(command, "-o,--output", arguments.output, "FILE",
+            "The file to write; it may be PROGRAM")
+      ->required();
+  add_input_option(command, arguments.options);
+  command.get_option("--input")->description(
+      "To calibrate an encoder-decoder, the encoder's output");
+  command.callback([&arguments] {
+    std::error_code ignored;
+    if (!std::filesystem::equivalent(arguments.output, arguments.file, ignored))
+      refuse_overwriting(arguments, false);
+    update(arguments);
   });
 }
 
@@ -487,6 +507,7 @@ void add_commands(CLI::App& app, Arguments& arguments) {
                         {"MODEL", "An ONNX model"}, train),
                     arguments);
   add_average_command(app, arguments);
+  add_update_command(app, arguments);
   CLI::App& quantizer = with_output(
       add("quantize", "Write the quantised model as QDQ ONNX", kModel, write_quantized));
   add_shape_options(quantizer, arguments.options);

@@ -9,6 +9,7 @@
 #include "compiler/loops/lower/lower_graph.h"
 #include "compiler/loops/printer.h"
 #include "core/parallel.h"
+#include "core/text.h"
 
 namespace systola::cpu {
 
@@ -21,7 +22,12 @@ Program compile(const graph::Graph& graph, const CompileOptions& options) {
   schedules.warn = options.warn;
   loops::PlannedProgram planned = loops::lower_graph(graph, schedules);
   const std::vector<loops::Function>& functions = planned.functions;
-  if (options.observer) options.observer("loops", "txt", loops::to_text(functions));
+  const std::string text = loops::to_text(functions);
+  if (options.observer) options.observer("loops", "txt", text);
+  if (options.has_code && options.has_code(fingerprint(text))) {
+    run_jobs(std::move(planned.packers), options.jobs);
+    return {options.target, {}, std::move(planned.plan)};
+  }
 
   // One module is what a reader of the LLVM IR expects.
   const size_t count =

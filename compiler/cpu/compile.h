@@ -37,6 +37,8 @@ struct CompileOptions {
       observer;
   std::function<void(const std::string&)> warn;  // may be empty
   tuning::Guide guide;                           // no choice changes a bit of the results
+  // Is given the fingerprint of the loops. If it has their code already, none is generated.
+  std::function<bool(uint64_t)> has_code;
 };
 
 // The program keeps nothing of the graph alive. No result depends on how tasks are given to

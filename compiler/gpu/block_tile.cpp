@@ -39,7 +39,7 @@ class TensorCores {
         is_integer_(is_byte(matrices.data.dtype)),
         per_word_(is_integer_ ? 4 : 2),
         sum_type_(is_integer_ ? DType::i32 : DType::f32),
-        group_(thread % kWarpThreads / 4),
+        group_(thread % kTensorThreads / 4),
         member_(thread % 4) {
     tile_.depth = kTensorTileBytes / 4 * per_word_;
     tile_.data = add_shared("data", matrices.data, shape.rows);
@@ -48,7 +48,7 @@ class TensorCores {
     down_ = shape.part_rows / (8 * mma_.row_groups);
     across_ = shape.part_columns / 8;
     each_ = 2 * mma_.row_groups;
-    const Index warp = thread / kWarpThreads;
+    const Index warp = thread / kTensorThreads;
     first_row_ = warp / (shape.columns / shape.part_columns) * shape.part_rows;
     first_column_ = warp % (shape.columns / shape.part_columns) * shape.part_columns;
   }
@@ -177,25 +177,30 @@ class TensorCores {
 
 // Both tiles lie line by line across, so a thread reads four lines at once. Its groups of four are
 // spread over the tile, so that a warp's reads are contiguous.
-BlockTile multiply_adds(Function& function, const TileShape& shape, Var thread) {
+BlockTile multiply_adds(Function& function, const TileShape& shape, Var thread,
+                        const Matrices& matrices) {
   constexpr int64_t kRun = 4;
-  const auto shared = [&](const char* name, int64_t lines) {
+  const DType type = is_byte(matrices.data.dtype) ? DType::i32 : DType::f32;
+  const auto shared = [&](const char* name, int64_t lines, const Operand& operand) {
     // The spare run spreads a transposing store over the banks.
     const int64_t stride = lines + kRun;
-    return SharedTile{
-        function.add_buffer({name, DType::f32, kFloatTileDepth * stride, Space::shared}),
-        DType::f32, lines, 1, stride};
+    return SharedTile{function.add_buffer({name, type, kFloatTileDepth * stride, Space::shared}),
+                      type,
+                      lines,
+                      1,
+                      stride,
+                      operand.zero_point};
   };
-  BlockTile tile{kFloatTileDepth, shared("data", shape.rows), shared("weights", shape.columns)};
+  BlockTile tile{kFloatTileDepth, shared("data", shape.rows, matrices.data),
+                 shared("weights", shape.columns, matrices.weights)};
   const int64_t across = shape.columns / shape.part_columns;
   const auto row = [&](const Index& run) {
     return (run * (shape.rows / shape.part_rows) + thread / across) * kRun;
   };
   const auto column = [&](const Index& run) { return (run * across + thread % across) * kRun; };
-  const BufferId sums =
-      add_sums(function, tile, DType::f32, shape.part_rows * shape.part_columns).buffer;
-  const BufferId a = function.add_buffer({"a", DType::f32, shape.part_rows, Space::registers});
-  const BufferId b = function.add_buffer({"b", DType::f32, shape.part_columns, Space::registers});
+  const BufferId sums = add_sums(function, tile, type, shape.part_rows * shape.part_columns).buffer;
+  const BufferId a = function.add_buffer({"a", type, shape.part_rows, Space::registers});
+  const BufferId b = function.add_buffer({"b", type, shape.part_columns, Space::registers});
 
   tile.multiply = {unrolled(function, tile.depth, [&](const Index& k) -> Block {
     const auto take = [&](BufferId to, const SharedTile& from, const auto& line) {
@@ -204,8 +209,7 @@ BlockTile multiply_adds(Function& function, const TileShape& shape, Var thread) 
         return {Loop{lane,
                      kRun,
                      LoopKind::vector,
-                     {copy({to, run * kRun + lane}, DType::f32, {from.at(line(run) + lane, k)},
-                           DType::f32)}}};
+                     {copy({to, run * kRun + lane}, type, {from.at(line(run) + lane, k)}, type)}}};
       });
     };
     return {take(a, tile.data, row), take(b, tile.weights, column),

@@ -25,6 +25,7 @@ struct SharedTile {
   int64_t lines = 0;
   int64_t line_stride = 0;
   int64_t depth_stride = 0;
+  int32_t zero_point = 0;  // to subtract from what is stored in it
 
   loops::Access at(const loops::Index& line, const loops::Index& depth) const {
     return {buffer, line * line_stride + depth * depth_stride};
@@ -50,9 +51,11 @@ struct BlockTile {
 };
 
 constexpr int64_t kFloatTileDepth = 16;
+constexpr int64_t kTensorThreads = 32;    // that share one instruction
 constexpr int64_t kTensorTileBytes = 64;  // along the depth
 
-BlockTile multiply_adds(loops::Function& function, const TileShape& shape, loops::Var thread);
+BlockTile multiply_adds(loops::Function& function, const TileShape& shape, loops::Var thread,
+                        const Matrices& matrices);
 BlockTile tensor_cores(loops::Function& function, const TileShape& shape, loops::Var thread,
                        const Matrices& matrices, int arch);
 

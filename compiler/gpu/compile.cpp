@@ -1,6 +1,5 @@
 #include "compiler/gpu/compile.h"
 
-#include <charconv>
 #include <map>
 
 #include "compiler/gpu/codegen.h"
@@ -8,29 +7,20 @@
 #include "compiler/loops/lower/lower_graph.h"
 #include "compiler/loops/printer.h"
 #include "core/parallel.h"
+#include "core/text.h"
 
 namespace systola::gpu {
 
-int arch_named(const std::string& name) {
-  const std::string_view digits = std::string_view(name).substr(name.starts_with("sm_") ? 3 : 0);
-  int arch = 0;
-  const auto [end, error] = std::from_chars(digits.data(), digits.data() + digits.size(), arch);
-  if (error != std::errc() || end != digits.data() + digits.size() || digits.size() > 3)
-    refuse("'{}' is no GPU architecture; one is written like sm_80", name);
-  if (arch < kOldestArch)
-    refuse("'{}' is too old: GPU code needs sm_{} or later", name, kOldestArch);
-  return arch;
-}
-
 Program compile(const graph::Graph& graph, const CompileOptions& asked) {
   CompileOptions options = asked;
-  options.arch = supported_arch(asked.arch);
+  if (asked.target.dialect == Dialect::ptx) options.target.arch = supported_arch(asked.target.arch);
   Schedules schedules(options);
   schedules.warn = options.warn;
   loops::PlannedProgram planned = loops::lower_graph(graph, schedules);
-  if (options.observer) options.observer("loops", "txt", loops::to_text(planned.functions));
+  const std::string text = loops::to_text(planned.functions);
+  if (options.observer) options.observer("loops", "txt", text);
 
-  Program program{.arch = options.arch, .plan = std::move(planned.plan)};
+  Program program{.target = options.target, .plan = std::move(planned.plan)};
   std::map<std::string, int32_t> threads;
   for (const loops::Function& function : planned.functions)
     threads[function.name] = static_cast<int32_t>(function.threads());
@@ -41,16 +31,14 @@ Program compile(const graph::Graph& graph, const CompileOptions& asked) {
     program.threads.push_back(threads[launch.symbol]);
   }
 
-  std::string llvm_text;
+  if (options.has_code && options.has_code(fingerprint(text))) {
+    run_jobs(std::move(planned.packers), options.jobs);
+    return program;
+  }
   planned.packers.insert(planned.packers.begin(), [&] {
-    program.ptx =
-        generate_ptx(planned.functions, options.arch, options.observer ? &llvm_text : nullptr);
+    program.module = generate_module(planned.functions, options.target, options.observer);
   });
   run_jobs(std::move(planned.packers), options.jobs);
-  if (options.observer) {
-    options.observer("gpu", "ll", llvm_text);
-    options.observer("gpu", "ptx", program.ptx);
-  }
   return program;
 }
 

@@ -10,10 +10,11 @@ namespace {
 using namespace loops;
 
 // The longest run along an axis that is one aligned access everywhere.
-int64_t run_along(const Value& value, int axis, int64_t extent) {
+int64_t run_along(const Value& value, int axis, int64_t extent, int64_t most) {
   const Layout& layout = value.layout;
   if (layout.strides[axis] != 1) return 1;
-  int64_t run = std::gcd(std::gcd(16 / size_bytes(value.dtype), extent), layout.offset);
+  int64_t run =
+      std::gcd(std::gcd(std::min(16 / size_bytes(value.dtype), most), extent), layout.offset);
   for (int other = 0; other < value.rank(); ++other) {
     if (other != axis && layout.shape[other] > 1) run = std::gcd(run, layout.strides[other]);
   }
@@ -21,14 +22,14 @@ int64_t run_along(const Value& value, int axis, int64_t extent) {
 }
 
 // `value` has axes of batch (any number), line and depth.
-Operand strided_operand(const Value& value, int32_t zero_point) {
+Operand strided_operand(const Value& value, int32_t zero_point, int64_t most_run) {
   const int line_axis = value.rank() - 2;
   const Dims batches(value.shape().begin(), value.shape().end() - 2);
   const int64_t lines = value.shape()[line_axis];
   const int64_t depth = value.shape().back();
   const bool along_depth = lines == 1 || value.layout.strides[line_axis] != 1;
   const int axis = along_depth ? line_axis + 1 : line_axis;
-  const int64_t run = run_along(value, axis, value.shape()[axis]);
+  const int64_t run = run_along(value, axis, value.shape()[axis], most_run);
   return {value.dtype,
           lines,
           zero_point,
@@ -46,12 +47,12 @@ Operand strided_operand(const Value& value, int32_t zero_point) {
 }
 
 // The batches are the groups, and the depth runs over the window and then a group's channels.
-Operand window_operand(const Product& product) {
+Operand window_operand(const Product& product, int64_t most_run) {
   const graph::Conv& conv = *product.node.as<graph::Conv>();
   const Value& data = product.data;
   const Dims pixels(product.node.type.shape.begin(), product.node.type.shape.end() - 1);
   const int64_t channels = data.shape().back() / conv.groups;
-  const int64_t run = run_along(data, data.rank() - 1, channels);
+  const int64_t run = run_along(data, data.rank() - 1, channels, most_run);
   Dims steps;
   for (const graph::WindowAxis& axis : conv.window) steps.push_back(axis.size);
   steps.push_back(channels / run);
@@ -101,6 +102,8 @@ Matrices as_matrices(Schedules& schedules, const Product& product, bool for_tens
   const graph::Conv* conv = product.node.as<graph::Conv>();
   const graph::Product& op = *product.node.product();
   const Dims& result = product.node.type.shape;
+  // No tile has fewer lines.
+  const int64_t most_run = for_tensor_cores ? 16 : 8;
   Planner& planner = schedules.planner;
   Value weights = conv != nullptr ? conv_weights(schedules, product) : product.weights;
   weights.layout = swap_last_axes(weights.layout);
@@ -112,9 +115,9 @@ Matrices as_matrices(Schedules& schedules, const Product& product, bool for_tens
 
   Matrices matrices{.batches = element_count({weights.shape().begin(), weights.shape().end() - 2}),
                     .depth = weights.shape().back(),
-                    .weights = strided_operand(weights, op.weight_zero_point)};
+                    .weights = strided_operand(weights, op.weight_zero_point, most_run)};
   if (conv != nullptr) {
-    matrices.data = window_operand(product);
+    matrices.data = window_operand(product, most_run);
     matrices.position = [result, columns = matrices.weights.lines](
                             const Index& group, const Index& row, const Index& column) {
       std::vector<Index> at = unflatten(row, {result.begin(), result.end() - 1});
@@ -122,7 +125,7 @@ Matrices as_matrices(Schedules& schedules, const Product& product, bool for_tens
       return at;
     };
   } else {
-    matrices.data = strided_operand(in_batches(product.data, result), op.data_zero_point);
+    matrices.data = strided_operand(in_batches(product.data, result), op.data_zero_point, most_run);
     matrices.position = [result](const Index& batch, const Index& row, const Index& column) {
       std::vector<Index> at = unflatten(batch, {result.begin(), result.end() - 2});
       at.insert(at.end(), {row, column});

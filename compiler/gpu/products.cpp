@@ -31,9 +31,9 @@ class ProductKernel {
         function_(kernel_.function),
         block_(function_.add_var("block")),
         thread_(function_.add_var("thread")),
-        tile_(on_tensor_cores
-                  ? tensor_cores(function_, tiling_.shape, thread_, matrices_, schedules.arch())
-                  : multiply_adds(function_, tiling_.shape, thread_)) {}
+        tile_(on_tensor_cores ? tensor_cores(function_, tiling_.shape, thread_, matrices_,
+                                             schedules.target().arch)
+                              : multiply_adds(function_, tiling_.shape, thread_, matrices_)) {}
 
   void add() {
     const TileShape& shape = tiling_.shape;
@@ -95,7 +95,9 @@ class ProductKernel {
     };
     const Access shared =
         operand.along_depth ? tile.at(line, k * run + lane) : tile.at(line * run + lane, k);
-    const Statement store = each(copy(shared, tile.dtype, {own}, operand.dtype));
+    Assign moved = copy(shared, tile.dtype, {own}, operand.dtype);
+    if (tile.zero_point != 0) moved.expr = moved.expr - Expr::integer(tile.zero_point, tile.dtype);
+    const Statement store = each(moved);
     if (loads == turns) {
       return {[=](const Index& step) -> Block { return {load(step)}; },
               [=](const Index& /*step*/) -> Block { return {store}; }};
@@ -194,7 +196,10 @@ void Schedules::add_product(const Product& product) {
       stored.weights.dtype == DType::f32 && planner.constant_of(stored.weights);
   const bool is_quantized = product.is_quantized();
   if (!is_narrow && !product.is_empty() && (is_quantized || product.node.type.dtype == DType::f32))
-    return ProductKernel(*this, stored, is_quantized || (float16 && !stays_float32)).add();
+    return ProductKernel(
+               *this, stored,
+               target().has_tensor_cores() && (is_quantized || (float16 && !stays_float32)))
+        .add();
   add_plain_product(*this, stored, is_narrow ? "depthwise" : conv != nullptr ? "conv" : "matmul");
 }
 

@@ -11,21 +11,23 @@ using namespace loops;
 
 class RowKernel {
  public:
-  explicit RowKernel(const Rows& rows)
-      : rows_(rows),
+  RowKernel(const Target& target, const Rows& rows)
+      : target_(target),
+        warp_(target.warp_threads),
+        rows_(rows),
         kernel_(rows.steps.front().node, "rows"),
         all_{kernel_.function},
         length_(rows.shape.back()),
-        width_(length_ % 4 == 0 && length_ >= 4 * kWarpThreads ? 4 : 1),
-        turns_(ceil_div(length_, width_ * kWarpThreads)),
+        width_(length_ % 4 == 0 && length_ >= 4 * warp_ ? 4 : 1),
+        turns_(ceil_div(length_, width_ * warp_)),
         position_(all_.add_loops("row", {rows.shape.begin(), rows.shape.end() - 1})),
-        lane_(all_.add_loop("lane", kWarpThreads)) {
+        lane_(all_.add_loop("lane", warp_)) {
     position_.emplace_back();
   }
 
   KernelBuilder finish() {
     for (const Rows::Step& step : rows_.steps) add(step);
-    give_to_threads(all_);
+    give_to_warps(target_, all_);
     kernel_.function.body = lower(all_);
     return std::move(kernel_);
   }
@@ -43,10 +45,10 @@ class RowKernel {
     const Var element = nest.add_loop("v", width_, reduces);
     unroll(nest, turn);
     vectorize(nest, element);
-    const Index first = (Index(turn) * kWarpThreads + lane_) * width_;
+    const Index first = (Index(turn) * warp_ + lane_) * width_;
     position_.back() = first + element;
     slot_ = Index(turn) * width_ + element;
-    return length_ % (width_ * kWarpThreads) == 0 ? Conditions{} : Conditions{length_ - 1 - first};
+    return length_ % (width_ * warp_) == 0 ? Conditions{} : Conditions{length_ - 1 - first};
   }
 
   void add(const Rows::Step& step) {
@@ -66,7 +68,7 @@ class RowKernel {
       nest.term_conditions = add_row_loops(nest, true);
       const Access total = reduce_in(nest, step.node, locate(step.inputs[0]), length_);
       nest.finish.emplace_back(copy({held_.back()}, type, {total}, type));
-      combine_across_warp(nest);
+      combine_across_warp(target_, nest);
     }
     if (step.result) {
       const Assign write = copy(locate(*step.result), type, {locate(held_.size() - 1)}, type);
@@ -75,6 +77,8 @@ class RowKernel {
     append(all_.finish, lower(nest));
   }
 
+  const Target& target_;
+  const int64_t warp_;
   const Rows& rows_;
   KernelBuilder kernel_;
   Nest all_;
@@ -91,11 +95,11 @@ class RowKernel {
 
 // A thread then has 32 elements of each live step. Longer rows take a kernel for each step.
 bool Schedules::holds_rows(int64_t length, int64_t /*steps*/) const {
-  return length <= 32 * kWarpThreads;
+  return length <= 32 * int64_t{target().warp_threads};
 }
 
 void Schedules::add_rows(const Rows& rows) {
-  planner.launch(RowKernel(rows).finish());
+  planner.launch(RowKernel(target(), rows).finish());
 }
 
 }  // namespace systola::gpu

@@ -10,7 +10,7 @@ class Schedules : public loops::BackEnd {
  public:
   explicit Schedules(const CompileOptions& options) : BackEnd(options.float16), options_(options) {}
 
-  int arch() const { return options_.arch; }
+  const Target& target() const { return options_.target; }
 
   void schedule(loops::Nest& nest, std::optional<loops::Var> along) override;
   void add_product(const loops::Product& product) override;
@@ -24,9 +24,13 @@ class Schedules : public loops::BackEnd {
 
 // Gives each point of the outer loops that do not reduce a thread. Any warp holds consecutive
 // points.
-void give_to_threads(loops::Nest& nest, std::optional<int64_t> block_threads = {});
+void give_to_threads(const Target& target, loops::Nest& nest,
+                     std::optional<int64_t> block_threads = {});
+// Likewise, where the threads of a warp combine their values. Without shuffles that takes barriers,
+// so a block is then one warp.
+void give_to_warps(const Target& target, loops::Nest& nest);
 
 // Starts `finish` by combining the accumulators of a warp's threads, which all get the result.
-void combine_across_warp(loops::Nest& nest);
+void combine_across_warp(const Target& target, loops::Nest& nest);
 
 }  // namespace systola::gpu

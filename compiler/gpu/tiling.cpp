@@ -52,7 +52,7 @@ Tiling choose_tiling(const Matrices& matrices, bool on_tensor_cores) {
   for (const TileShape& shape :
        on_tensor_cores ? std::span(kTensorTiles) : std::span(kFloatTiles)) {
     const int64_t threads = shape.rows / shape.part_rows * shape.columns / shape.part_columns *
-                            (on_tensor_cores ? loops::kWarpThreads : 1);
+                            (on_tensor_cores ? kTensorThreads : 1);
     for (int64_t splits = 1; splits <= std::min(steps, kMostSplits); splits *= 2) {
       const int64_t split_steps = ceil_div(steps, splits);
       const Tiling tiling{shape, threads, ceil_div(steps, split_steps), split_steps};

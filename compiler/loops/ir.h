@@ -108,8 +108,6 @@ struct TileStep {
   std::vector<Access> at;
 };
 
-constexpr int kWarpThreads = 32;
-
 // Waits for all the threads of the block, and for what they wrote to shared memory.
 struct Barrier {};
 

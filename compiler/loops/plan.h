@@ -61,6 +61,7 @@ struct Plan {
   int64_t scratch_bytes = 0;  // for each thread
   Tensor weights;             // bytes, packed for the kernels
   InputValues settings;
+  std::string origin;  // as an NPU program's
 };
 
 }  // namespace systola::loops

@@ -28,4 +28,7 @@ isa::Program compile_decoder(const graph::Graph& graph, int64_t chunk,
 // One token takes the step, whose scores are always wanted.
 isa::Invocation decoder_invocation(int64_t position, int64_t tokens, bool wants_scores);
 
+// What that compiles, in the order of its entry points.
+std::vector<graph::Graph> entry_graphs(const graph::Graph& graph, int64_t chunk);
+
 }  // namespace systola::npu

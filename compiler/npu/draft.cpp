@@ -4,6 +4,7 @@
 
 #include "compiler/npu/emit/dependencies.h"
 #include "compiler/npu/emit/emit_kernels.h"
+#include "compiler/npu/link/relink.h"
 #include "core/arithmetic.h"
 #include "core/text.h"
 #include "isa/check/checker.h"
@@ -102,6 +103,7 @@ Draft DraftWriter::emit(const KernelList& list, const Plan& plan, const tuning::
       tilers_.try_emplace(plan.most_positions, options_.tiles, plan.most_positions).first->second;
   Steering steering(guide);
   Emitter emitter(target_, list.buffers, excerpt ? nullptr : linked_);
+  if (!excerpt) emitter.numbers = list.numbers.get();
   Draft draft{.program = {.hardware = target_.hardware}, .plan = plan};
   isa::Program& program = draft.program;
   program.layers = list.layers;
@@ -138,6 +140,8 @@ Draft DraftWriter::emit(const KernelList& list, const Plan& plan, const tuning::
     draft.memory_map = emitter.dram.text();
   }
   draft.estimate = schedule(target_, program, queues);
+  program.relocations = emitter.dram.relocations();
+  take_relocations(program, emitter.numbers);
   place_code(program, emitter.dram.end());
   return draft;
 }

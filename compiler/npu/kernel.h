@@ -7,6 +7,7 @@
 #include <vector>
 
 #include "compiler/graph/graph.h"
+#include "compiler/npu/link/numbers.h"
 #include "compiler/passes/analysis/plan_memory.h"
 #include "isa/program/program.h"
 
@@ -23,6 +24,7 @@ struct Buffer {
   // Where it must lie, if the memory plan may not choose.
   enum class Home : uint8_t { any, dram, chip } home = Home::any;
   std::optional<int> core = 0;  // the only one that uses it, if that is known
+  int32_t number = -1;          // of a constant, the one of the graph's that fills it
 };
 
 // A constant that one more step makes of another.
@@ -46,7 +48,7 @@ struct Operand {
   int buffer = 0;
   DType type = DType::f32;
   Layout layout;
-  int32_t zero_point = 0;
+  Traced zero_point;
   std::optional<int64_t> chip_address;  // of its buffer
 
   Operand box(const Dims& origin, const Dims& extent) const {
@@ -112,7 +114,7 @@ struct MatrixKernel {
 struct Reduction {
   graph::ReduceOp op = graph::ReduceOp::sum;
   DType type = DType::f32;  // of its result, which has the source's zero point
-  int32_t epilogue_zero_point = 0;
+  Traced epilogue_zero_point;
   bool has_epilogue = false;
 };
 
@@ -179,6 +181,7 @@ struct KernelList {
   std::vector<PortPlace> outputs;
   std::vector<isa::Argument> arguments;  // but for a decoder's
   bool has_several_cores = false;
+  std::shared_ptr<const Numbers> numbers;
 };
 
 }  // namespace systola::npu

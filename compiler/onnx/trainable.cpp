@@ -161,6 +161,14 @@ std::vector<Trainable> find_trainable(const OnnxModel& model, const std::string&
   return within(model.name(), [&] { return WeightFinder(model.file(), output).choose(patterns); });
 }
 
+std::map<std::string, std::string> stored_types(const OnnxModel& model) {
+  std::map<std::string, std::string> types;
+  for (const auto& [name, tensor] : stored_tensors(model.file()))
+    types[name] =
+        fmt::format("{}[{}]", onnx_type_name(tensor->onnx_type), shape_text(tensor->shape));
+  return types;
+}
+
 LazyTensor weights_of(const OnnxModel& model, const std::string& name) {
   const LazyTensor own = stored_value(*stored_tensors(model.file()).at(name));
   return {{DType::f32, own.type().shape}, [own] { return own.get().cast(DType::f32); }};

@@ -20,7 +20,9 @@ struct Trainable {
 std::vector<Trainable> find_trainable(const OnnxModel& model, const std::string& output,
                                       std::span<const std::string> patterns);
 
-// An initializer, or what a Constant node gives, in float32.
+// Of each initializer, and of what each Constant node gives: "float32[3x3]".
+std::map<std::string, std::string> stored_types(const OnnxModel& model);
+// One of those, in float32.
 LazyTensor weights_of(const OnnxModel& model, const std::string& name);
 
 }  // namespace systola::onnx_import

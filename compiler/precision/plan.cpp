@@ -79,6 +79,18 @@ class Planner {
     return goal ? meet(*goal) : narrow;
   }
 
+  Plan keep(const quantize::Formats& formats, const std::optional<Goal>& goal) {
+    calibrate();
+    Choice choice;
+    for (const auto& [read, format] : formats) choice[own_.reads.at(read).site] = format;
+    Plan plan{{own_.calibrated(ranges_, choice).ranges, formats}};
+    if (!goal) return plan;
+    measured_outputs_ = own_.graph.outputs.size();
+    const double error = measure(choice, "measuring the error").worst();
+    plan.report = {*goal, std::ssize(cases_), error, error, list_widened(own_, formats), true};
+    return plan;
+  }
+
  private:
   Plan meet(const Goal& goal) {
     measured_outputs_ = goal.first_output_only ? 1 : own_.graph.outputs.size();
@@ -224,8 +236,9 @@ class Planner {
 }  // namespace
 
 Plan plan(const Graph& graph, const std::vector<SampleSet>& sets, const std::optional<Goal>& goal,
-          const Progress& progress) {
-  return Planner(graph, sets, progress).run(goal);
+          const Progress& progress, const quantize::Formats* kept) {
+  Planner planner(graph, sets, progress);
+  return kept != nullptr ? planner.keep(*kept, goal) : planner.run(goal);
 }
 
 }  // namespace systola::precision

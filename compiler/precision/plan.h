@@ -40,6 +40,7 @@ struct Report {
   double error = 0;         // of the worst output, on the samples
   double narrow_error = 0;  // the same with nothing widened
   std::vector<Widening> widened;
+  bool has_kept_formats = false;
 
   bool is_within_bound() const { return error <= goal.max_error; }
 };
@@ -50,7 +51,9 @@ struct Plan {
 };
 
 // `graph` is as `partition` and `quantize` take it. Without a goal, nothing is widened or measured.
+// With `kept`, those are the formats, and only the ranges are new.
 Plan plan(const graph::Graph& graph, const std::vector<SampleSet>& sets,
-          const std::optional<Goal>& goal, const Progress& progress = {});
+          const std::optional<Goal>& goal, const Progress& progress = {},
+          const quantize::Formats* kept = nullptr);
 
 }  // namespace systola::precision

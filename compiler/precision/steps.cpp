@@ -45,7 +45,8 @@ double cycles_of(const Graph& graph, const Layer& layer, const Choice& formats) 
       const OperandFormat& format = formats.at(site);
       if (node.product() != nullptr) pieces[input] = format.pieces();
       if (format.scales == kByChannel.scales && !format.at_run_time) continue;
-      const int copies = (format.bits > 8 ? 1 : 0) + (format.at_run_time ? 1 : 0);
+      const int copies = (format.bits > 8 ? 1 : 0) + (format.at_run_time ? 1 : 0) +
+                         (format.scales == kByColumn.scales ? 1 : 0);
       cycles +=
           copies * kCyclesToKeep * static_cast<double>(graph[node.inputs[input]].type.count());
     }

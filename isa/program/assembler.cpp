@@ -216,6 +216,8 @@ class Assembler {
     if (head == ".bytes") {
       if (constants_.empty()) refuse(".bytes must follow a .constant");
       append_hexadecimal(line.substr(head.size()), constants_.back().bytes);
+    } else if (head == ".origin") {
+      append_hexadecimal(line.substr(head.size()), program_.origin);
     } else if (head.starts_with('.')) {
       add_directive(head, line, number);
     } else {
@@ -264,7 +266,7 @@ class Assembler {
     static const std::vector<std::string> kDirectives = {
         ".version", ".hardware", ".config", ".isa",      ".dram",  ".timing_only", ".input",
         ".output",  ".layer",    ".in",     ".constant", ".bytes", ".state",       ".argument",
-        ".entry",   ".recipe",   ".step",   ".copy",     ".core",  ".setting"};
+        ".entry",   ".recipe",   ".step",   ".copy",     ".core",  ".setting",     ".origin"};
     if (head == ".dram") {
       set_dram(Arguments(line, false, {"bytes", "code"}));
     } else if (head == ".timing_only") {

@@ -111,7 +111,7 @@ void add_code(std::string& text, const Program& program) {
   }
 }
 
-void add_bytes(std::string& text, std::span<const std::byte> bytes) {
+void add_bytes(std::string& text, std::string_view directive, std::span<const std::byte> bytes) {
   constexpr std::string_view kDigits = "0123456789abcdef";
   while (!bytes.empty()) {
     const size_t count = std::min(bytes.size(), kBytesPerLine);
@@ -120,7 +120,7 @@ void add_bytes(std::string& text, std::span<const std::byte> bytes) {
       digits[2 * i] = kDigits[static_cast<size_t>(bytes[i] >> 4)];
       digits[2 * i + 1] = kDigits[static_cast<size_t>(bytes[i]) & 15];
     }
-    text.append(".bytes ").append(digits.data(), 2 * count) += '\n';
+    text.append(directive).append(" ").append(digits.data(), 2 * count) += '\n';
     bytes = bytes.subspan(count);
   }
 }
@@ -199,8 +199,10 @@ std::string disassemble(const Program& program, bool with_contents) {
     if (with_recipes && segment.recipe) add_recipe(text, *segment.recipe);
     if (!with_contents) continue;
     const Tensor& tensor = segment.contents.get();
-    add_bytes(text, {tensor.data(), static_cast<size_t>(tensor.size_bytes())});
+    add_bytes(text, ".bytes", {tensor.data(), static_cast<size_t>(tensor.size_bytes())});
   }
+  if (with_recipes && !program.origin.empty())
+    add_bytes(text += '\n', ".origin", std::as_bytes(std::span(program.origin)));
   return text;
 }
 

@@ -70,6 +70,23 @@ struct EntryPoint {
   std::vector<Binding> outputs;
 };
 
+// A place in a program that holds one of the quantised model's numbers, such as a scale.
+struct Relocation {
+  enum class Slot : uint8_t {
+    contents,  // every element of a constant; the others are fields of an instruction
+    data_zero_point,
+    weight_zero_point,
+    first_zero_point,
+    second_zero_point,
+    result_zero_point,
+    operand,  // the first, and then the others
+  };
+  int64_t index = 0;
+  Slot slot = Slot::contents;
+  int32_t number = 0;
+  float factor = 1;  // the place holds the number times this
+};
+
 struct Program {
   Hardware hardware;
   // With several cores, in an order that is right if each runs alone.
@@ -98,6 +115,10 @@ struct Program {
   std::vector<int64_t> argument_values;
 
   InputValues settings;
+  // What new weights need to know of the compile, in the runtime's own form. No run reads it.
+  std::string origin;
+  // Only the compiler gives these. A file has them within `origin`.
+  std::vector<Relocation> relocations;
 };
 
 // The instruction's engine among those of all cores, which come core after core.

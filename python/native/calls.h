@@ -34,6 +34,10 @@ class Warnings {
 // With the callbacks that every call from Python has.
 struct Options : systola_v1::SessionOptions {
   Options();
+  systola_v1::UpdateOptions for_update() const {
+    return {calibrate, calibrate_images, calibration, calibration_tokens, on_warning, on_progress};
+  }
+
   std::shared_ptr<Warnings> warnings = std::make_shared<Warnings>();
 };
 

@@ -7,6 +7,7 @@ NB_MODULE(_native, module) {
   module.attr("__version__") = SYSTOLA_VERSION;
   systola::python::bind_session(module);
   systola::python::bind_generator(module);
+  systola::python::bind_learning(module);
   systola::python::bind_explore(module);
   systola::python::bind_sweep(module);
 }

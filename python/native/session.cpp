@@ -17,6 +17,7 @@
 #include "python/native/calls.h"
 #include "runtime/figures/figures_json.h"
 #include "runtime/figures/launches.h"
+#include "runtime/generate/decoder.h"
 #include "simulator/trace.h"
 
 namespace systola::python {
@@ -134,6 +135,12 @@ void bind_model(nb::module_& module) {
                   })
       .def_prop_ro("inputs", [](const v1::Model& self) { return ports_of(self.inputs()); })
       .def_prop_ro("outputs", [](const v1::Model& self) { return ports_of(self.outputs()); })
+      .def_prop_ro("is_decoder",
+                   [](const v1::Model& self) {
+                     const auto* npu = std::get_if<runtime::StagedProgram>(
+                         &v1::Internals::of(self).source->contents);
+                     return npu != nullptr && runtime::is_decoder_program(npu->whole);
+                   })
       .def_prop_ro("target", [](const v1::Model& self) -> std::optional<std::string_view> {
         const runtime::Source& source = *v1::Internals::of(self).source;
         if (source.model() != nullptr) return std::nullopt;
@@ -200,6 +207,10 @@ void bind_runs(nb::module_& module) {
                self.session.reset();
                return 0;
              });
+           })
+      .def("update",
+           [](const Session& self, const v1::Model& weights, const Options& options) {
+             unlocked([&] { self.session.update(weights, options.for_update()); });
            })
       .def("run", run);
   module.def("compile", [](const v1::Model& model, const Options& options, const Tensors& inputs) {

@@ -61,6 +61,7 @@ class Figures(_Brief):
     instructions: int | None = None
     dram_read_bytes: int | None = None
     dram_write_bytes: int | None = None
+    memory_bytes: int | None = None
     host_ops: list[str] = field(default_factory=list)
     host_cycles: int | None = None
     host_macs: int | None = None
@@ -99,8 +100,12 @@ class Figures(_Brief):
 
 def figures_of(text: str) -> Figures:
     """From the JSON of a run."""
-    keys = json.loads(text)
-    del keys["version"], keys["samples"]
+    return figures_from(json.loads(text))
+
+
+def figures_from(keys: dict[str, Any]) -> Figures:
+    del keys["version"]
+    keys.pop("samples", None)
     keys["layers"] = [Layer(**_with_counts(layer)) for layer in keys.get("layers", [])]
     return Figures(**_with_counts(keys))
 

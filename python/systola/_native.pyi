@@ -29,6 +29,8 @@ class Model:
     @property
     def outputs(self) -> list[Port]: ...
     @property
+    def is_decoder(self) -> bool: ...
+    @property
     def target(self) -> str | None: ...
 
 class Warnings:
@@ -36,6 +38,7 @@ class Warnings:
 
 # It also has the fields of the C++ SessionOptions, which _options.py sets by name.
 class Options:
+    calibrate: str
     calibration_tokens: list[list[int]]
     @property
     def warnings(self) -> Warnings: ...
@@ -53,6 +56,7 @@ class Session:
     @property
     def outputs(self) -> list[Port]: ...
     def reset(self) -> None: ...
+    def update(self, weights: Model, options: Options, /) -> None: ...
     def run(
         self, inputs: dict[str, Tensor], names: list[str], wanted: Wanted, /
     ) -> tuple[list[Tensor], str]: ...
@@ -87,6 +91,25 @@ def tune(
 def suggest(
     first: Model, models: list[str], options: Options, top: int, jobs: int | None, /
 ) -> str: ...
+
+# learning.cpp
+
+# It has the fields of the C++ struct, which _learning.py sets by name.
+class TrainOptions: ...
+
+def train(
+    model: str,
+    inputs: dict[str, Tensor],
+    labels: Tensor | None,
+    output: str | None,
+    options: TrainOptions,
+    device: Options,
+    wanted: Wanted,
+    on_epoch: Callable[[int, float], object],
+    /,
+) -> str: ...
+def average(models: list[str], output: str, counts: list[float], /) -> None: ...
+def update(program: Model, weights: Model, options: Options, /) -> bytes: ...
 
 # sweep.cpp
 

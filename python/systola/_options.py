@@ -96,7 +96,7 @@ def _name_or_file(value: Any, name: str) -> str:
     return name_or_file(value)
 
 
-def _flag(value: Any, name: str) -> bool:
+def flag(value: Any, name: str) -> bool:
     if not isinstance(value, bool | np.bool_):
         raise TypeError(f"{name} must be True or False, not {value!r}")
     return bool(value)
@@ -147,13 +147,13 @@ _CONVERSIONS: dict[str, Callable[[Any, str], object]] = {
     "fetch": names,
     "state": _by_name(text),
     "threads": lambda value, name: count(value, name, _native.MOST_THREADS),
-    **dict.fromkeys(["quantized", "float16", "timing_only", "random_weights"], _flag),
-    **dict.fromkeys(["no_host", "no_fusion", "assume_sparse"], _flag),
+    **dict.fromkeys(["quantized", "float16", "timing_only", "random_weights"], flag),
+    **dict.fromkeys(["no_host", "no_fusion", "assume_sparse"], flag),
     **dict.fromkeys(["device", "triple", "cpu", "gpu_arch", "precision", "weights"], text),
     "context": lambda value, name: count(value, name, _native.MOST_TOKENS),
     "max_error": number,
     "technology": _name_or_file,
-    **dict.fromkeys(["calibrate", "tuning", "emit", "waves"], text),
+    **dict.fromkeys(["tuning", "emit", "waves"], text),
 }
 
 
@@ -177,16 +177,24 @@ def native_options(
     for name, value in given.items():
         if value is None:
             continue
-        if name != "calibrate" or isinstance(value, str | bytes | os.PathLike):
+        if name != "calibrate":
             setattr(options, name, _CONVERSIONS[name](value, name))
-        elif is_decoder:
-            options.calibration_tokens = token_rows(value, name)
-        else:
-            samples: Any = value
-            states: Any = given.get("state") or ()
-            inputs = [port[0] for port in model.inputs if port[0] not in states]
-            options.calibrate_on(calibration_tensors(samples, inputs))
+            continue
+        states: Any = given.get("state") or ()
+        inputs = [port[0] for port in model.inputs if port[0] not in states]
+        set_calibration(options, value, inputs, is_decoder)
     return options
+
+
+def set_calibration(
+    options: _native.Options, samples: Any, inputs: Sequence[str], is_decoder: bool
+) -> None:
+    if isinstance(samples, str | bytes | os.PathLike):
+        options.calibrate = text(samples, "calibrate")
+    elif is_decoder:
+        options.calibration_tokens = token_rows(samples, "calibrate")
+    else:
+        options.calibrate_on(calibration_tensors(samples, inputs))
 
 
 def target_device(target: str, targets: Sequence[str]) -> str:

@@ -9,7 +9,7 @@ from typing import Any, Protocol, Self, TypeAlias, Unpack
 from numpy.typing import NDArray
 
 from systola import _native
-from systola._arrays import Feed, array_of, feed_tensors
+from systola._arrays import Feed, Samples, array_of, feed_tensors
 from systola._config import PathLike
 from systola._errors import InputError
 from systola._figures import Figures, figures_of
@@ -19,6 +19,7 @@ from systola._options import (
     check_keywords,
     names,
     native_options,
+    set_calibration,
     target_device,
     text,
     warning_about,
@@ -81,6 +82,15 @@ def load_model(model: Model) -> _native.Model:
     raise TypeError(
         f"model must be a path, bytes, an onnx.ModelProto or a Program, not {type(model).__name__}"
     )
+
+
+def _update_options(
+    inputs: Sequence[Port], is_decoder: bool, calibrate: PathLike | Samples | None
+) -> _native.Options:
+    options = _native.Options()
+    if calibrate is not None:
+        set_calibration(options, calibrate, [port.name for port in inputs], is_decoder)
+    return options
 
 
 def with_figures(trace: PathLike | None, report: PathLike | None) -> _native.Wanted:
@@ -152,6 +162,17 @@ class Session:
     def reset(self) -> None:
         """Begins a new stream: the state is zeros again."""
         self._session.reset()
+
+    def update(self, weights: Model, *, calibrate: PathLike | Samples | None = None) -> None:
+        """Takes the weights of a model with the same graph, and keeps the schedule.
+
+        Without `calibrate`, the scales come from the session's own samples, if it has any.
+        """
+        loaded = load_model(weights)
+        native = _update_options(self.get_inputs(), False, calibrate)
+        with warning_about(self._warnings), warning_about(native.warnings):
+            self._session.update(loaded, native)
+        self._model = loaded
 
     def _infer(
         self, output_names: Sequence[str] | None, feed: Feed | None, wanted: _native.Wanted
@@ -248,6 +269,16 @@ def compile(
     )
     with warning_about(native.warnings):
         return Program(_native.compile(loaded, native, feed_tensors(inputs)))
+
+
+def update(
+    program: Model, weights: Model, *, calibrate: PathLike | Samples | None = None
+) -> Program:
+    """As `systola update`: the same program, with the weights of another model."""
+    loaded = load_model(program)
+    native = _update_options(_ports(loaded.inputs), loaded.is_decoder, calibrate)
+    with warning_about(native.warnings):
+        return Program(_native.update(loaded, load_model(weights), native))
 
 
 def timing(

@@ -161,6 +161,16 @@ runtime::GivenOptions bind_options(const v1::SessionOptions& options,
   return bind_any_options(options, source);
 }
 
+v1::SessionOptions with_samples(v1::SessionOptions options, const v1::UpdateOptions& update) {
+  if (update.calibrate.empty() && update.calibration.empty() && update.calibration_tokens.empty())
+    return options;
+  options.calibrate = update.calibrate;
+  options.calibrate_images = update.calibrate_images;
+  options.calibration = update.calibration;
+  options.calibration_tokens = update.calibration_tokens;
+  return options;
+}
+
 std::vector<GivenTensor> given_tensors(const v1::Inputs& inputs,
                                        const std::vector<ValueInfo>& declared,
                                        const runtime::GivenOptions& options) {

@@ -14,6 +14,10 @@ runtime::GivenOptions bind_options(const systola_v1::SessionOptions& options,
 runtime::GivenOptions bind_decoder_options(const systola_v1::SessionOptions& options,
                                            const runtime::Source& source);
 
+// With these samples in place of any that it has, if there are some.
+systola_v1::SessionOptions with_samples(systola_v1::SessionOptions options,
+                                        const systola_v1::UpdateOptions& update);
+
 // As they were given, for a workload to settle. Any input may be left out.
 std::vector<runtime::GivenTensor> given_tensors(const systola_v1::Inputs& inputs,
                                                 const std::vector<runtime::ValueInfo>& declared,

@@ -25,6 +25,8 @@ class Compiled {
            const HandWritten::Provider& provider);
 
   bool serves(const Request& request) const;
+  const Request& request() const { return first_; }
+  const runtime::Workload& workload() const { return workload_; }
   bool is_stream() const { return runtime::is_stream(workload_.backend()); }
   void reset() const;
   systola_v1::Result run(const Request& request, const Observer& observer) const;
@@ -33,8 +35,6 @@ class Compiled {
   runtime::GivenOptions with_kernels(runtime::GivenOptions options,
                                      const HandWritten::Provider& provider);
   runtime::RunResult infer(const std::vector<Tensor>& tensors) const;
-  // What is the same in every run.
-  systola_v1::Figures fixed_figures(const runtime::Workload& workload) const;
 
   HandWritten kernels_;
   Request first_;

@@ -13,6 +13,7 @@ struct RunResult;
 struct OpenDecoder;
 struct Generation;
 struct Options;
+struct Training;
 }  // namespace systola::runtime
 
 namespace systola::api {
@@ -23,6 +24,8 @@ namespace v1 = systola_v1;
 using Observer = std::function<void(const runtime::Workload&, const runtime::RunResult&)>;
 using GenerationObserver = std::function<void(const runtime::OpenDecoder&,
                                               const runtime::Generation&, const runtime::Options&)>;
+
+using TrainingObserver = std::function<void(const runtime::Training&)>;
 
 // A file as it was when a model was read from it.
 struct FileStamp {
@@ -90,6 +93,11 @@ struct Internals {
                              const systola::api::GenerationObserver& observer);
   static Generation score(const Generator& generator, const std::vector<Tokens>& rows,
                           const systola::api::GenerationObserver& observer);
+  // Without labels, it only times a step.
+  static Training train(const std::filesystem::path& model, const Inputs& inputs,
+                        const std::optional<Tensor>& labels, const std::filesystem::path& output,
+                        const TrainOptions& options, SessionOptions device,
+                        const systola::api::TrainingObserver& observer);
   static Tensor tensor(systola::Tensor value);
   static Model model(systola::runtime::Source source,
                      std::optional<systola::api::FileStamp> file = {});

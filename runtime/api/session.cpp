@@ -1,5 +1,6 @@
 // The API's sessions: which program serves a call, when it is compiled, and what stays in memory.
 #include <algorithm>
+#include <atomic>
 #include <list>
 
 #include "compiler/graph/length_outputs.h"
@@ -8,6 +9,7 @@
 #include "runtime/api/compiled.h"
 #include "runtime/api/internals.h"
 #include "runtime/api/option_files.h"
+#include "runtime/update/update.h"
 
 namespace systola_v1 {
 namespace {
@@ -31,7 +33,8 @@ Result pick(Result all, const std::vector<std::string>& names) {
 
 class Session::State {
  public:
-  State(const Model& model, const SessionOptions& options)
+  // With `earlier`, that program takes the model's weights.
+  State(const Model& model, const SessionOptions& options, const Compiled* earlier = nullptr)
       : inputs(published(
             runtime::without_states(Internals::of(model).source->inputs(), options.state))),
         outputs(published(
@@ -46,7 +49,8 @@ class Session::State {
         options_(bind_options(options, *held_)),
         option_files_(options_),
         fetch_(options.fetch),
-        kernels_(options.kernels) {
+        kernels_(options.kernels),
+        asked_(options) {
     if (!fetch_.empty()) outputs = fetched_ports(model);
     const systola::onnx_import::ImportOptions import{
         .shapes = options_.import.shapes,
@@ -61,7 +65,10 @@ class Session::State {
                                !std::ranges::all_of(runtime::with_sizes(declared_, import),
                                                     &runtime::ValueInfo::is_settled));
     survey = {};
-    if (must_wait) {
+    if (earlier != nullptr) {
+      keeps_source_ = !file_;
+      compile(earlier->request(), kept_of(earlier->workload()));
+    } else if (must_wait) {
       check_target(resolve(options_));
     } else {
       compile({fetch_});
@@ -94,6 +101,22 @@ class Session::State {
   void reset() {
     const std::lock_guard turn(compile_mutex_);
     if (stream_) stream_->reset();
+  }
+
+  // Programs for other shapes and tensors are compiled again when they are needed.
+  std::shared_ptr<State> updated(const Model& weights, const UpdateOptions& update) {
+    if (asked_.timing_only) refuse("a timing-only session has no weights");
+    const std::lock_guard turn(compile_mutex_);
+    if (is_program_) {
+      const Model program = Model::from_bytes(first_->workload().backend().program_bytes(), name_);
+      SessionOptions options = asked_;
+      options.settings.clear();  // the bytes have them
+      return std::make_shared<State>(
+          Model::from_bytes(update_program(program, weights, update), name_), options);
+    }
+    if (Internals::of(weights).source->model() == nullptr)
+      refuse("the new weights must be in an ONNX model");
+    return std::make_shared<State>(weights, with_samples(asked_, update), first_.get());
   }
 
   const std::vector<Port> inputs;
@@ -143,11 +166,14 @@ class Session::State {
   }
 
   // Calls whose programs exist go on meanwhile.
-  std::shared_ptr<const Compiled> compile(const Request& request) {
+  std::shared_ptr<const Compiled> compile(const Request& request,
+                                          std::shared_ptr<const runtime::Kept> kept = nullptr) {
     const std::lock_guard turn(compile_mutex_);
     if (auto program = find(request)) return program;
     option_files_.refuse_changes(options_);
-    auto program = std::make_shared<const Compiled>(*source(), options_, request, kernels_);
+    runtime::GivenOptions options = options_;
+    options.kept = std::move(kept);
+    auto program = std::make_shared<const Compiled>(*source(), options, request, kernels_);
     if (stream_) {
       refuse(
           "{}: a stream's state belongs to one program, but this call has other shapes, settings "
@@ -200,6 +226,7 @@ class Session::State {
   const OptionFiles option_files_;
   const std::vector<std::string> fetch_;
   const HandWritten::Provider kernels_;
+  const SessionOptions asked_;
 
   std::mutex compile_mutex_;
   std::mutex programs_mutex_;
@@ -208,15 +235,30 @@ class Session::State {
   std::list<std::shared_ptr<const Compiled>> later_;  // the most recently used first
 };
 
+// Calls that have begun end on the weights that they began with.
+struct Session::Holder {
+  explicit Holder(std::shared_ptr<State> first)
+      : inputs(first->inputs), outputs(first->outputs), state(std::move(first)) {}
+
+  const std::vector<Port> inputs;
+  const std::vector<Port> outputs;
+  std::atomic<std::shared_ptr<State>> state;
+};
+
 Session::Session(const Model& model, const SessionOptions& options)
-    : state_(guarded([&] { return std::make_shared<State>(model, options); })) {}
+    : holder_(std::make_shared<Holder>(
+          guarded([&] { return std::make_shared<State>(model, options); }))) {}
 
 const std::vector<Port>& Session::inputs() const {
-  return state_->inputs;
+  return holder_->inputs;
 }
 
 const std::vector<Port>& Session::outputs() const {
-  return state_->outputs;
+  return holder_->outputs;
+}
+
+void Session::update(const Model& weights, const UpdateOptions& options) const {
+  holder_->state = guarded([&] { return holder_->state.load()->updated(weights, options); });
 }
 
 Result Session::run(const Inputs& inputs, const std::vector<std::string>& tensors) const {
@@ -224,12 +266,12 @@ Result Session::run(const Inputs& inputs, const std::vector<std::string>& tensor
 }
 
 void Session::reset() const {
-  state_->reset();
+  holder_->state.load()->reset();
 }
 
 Result Internals::run(const Session& session, const Inputs& inputs,
                       const std::vector<std::string>& tensors, const Observer& observer) {
-  return guarded([&] { return session.state_->run(inputs, tensors, observer); });
+  return guarded([&] { return session.holder_->state.load()->run(inputs, tensors, observer); });
 }
 
 }  // namespace systola_v1

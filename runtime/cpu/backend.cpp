@@ -65,6 +65,15 @@ std::string tuning_key(const cpu::Target& target, int threads) {
                      target.l2_bytes >> 10, threads, threads == 1 ? "" : "s");
 }
 
+cpu::Target cpu_target_for(const CpuTarget& asked, const Options& options) {
+  const auto* kept = kept_program<CpuProgram>(options);
+  if (kept == nullptr) return cpu::find_target(asked.triple, asked.cpu);
+  cpu::Target target = kept->code.target;
+  std::tie(target.multiplies_pairs, target.dots_unsigned, target.dots_signed, target.has_tiles) =
+      std::tuple_cat(options.kept->origin.cpu_products);
+  return target;
+}
+
 std::unique_ptr<Backend> compile_for_cpu(PlacedGraph model, const cpu::Target& target,
                                          const Options& options) {
   const auto& asked = std::get<CpuTarget>(options.target);
@@ -78,8 +87,14 @@ std::unique_ptr<Backend> compile_for_cpu(PlacedGraph model, const cpu::Target& t
   const TunedCompile tuned(options, asked.tuning, asked.guide,
                            tuning_key(target, asked.threads.value_or(available_cores())));
   compile.guide = tuned.guide();
-  auto compiled =
-      compile_kernels(std::move(model), options.quantization() != nullptr, cpu::compile, compile);
+  if (const auto* kept = kept_program<CpuProgram>(options)) {
+    compile.guide.choices = options.kept->origin.schedules;
+    if (kept->code.objects.size() == 1) compile.jobs = 1;
+  }
+  model.origin.schedules = compile.guide.choices;
+  model.origin.cpu_products = {target.multiplies_pairs, target.dots_unsigned, target.dots_signed,
+                               target.has_tiles};
+  auto compiled = compile_kernels(std::move(model), options, cpu::compile, compile);
   tuned.announce();
   return std::make_unique<CpuBackend>(std::move(compiled), asked);
 }

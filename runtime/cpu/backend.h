@@ -11,6 +11,7 @@ namespace systola::runtime {
 
 // The hardware's key in a tuning file.
 std::string tuning_key(const cpu::Target& target, int threads);
+cpu::Target cpu_target_for(const CpuTarget& asked, const Options& options);
 std::unique_ptr<Backend> compile_for_cpu(PlacedGraph model, const cpu::Target& target,
                                          const Options& options);
 std::unique_ptr<Backend> load_for_cpu(CpuProgram program, const std::string& name,

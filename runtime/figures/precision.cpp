@@ -28,6 +28,9 @@ std::string precision_text(const Precision& precision) {
                   counted(report.samples, "calibration sample"),
                   report.is_within_bound() ? "within" : "above", report.goal.max_error);
   if (report.widened.empty()) return "8 bits; " + error;
+  if (report.has_kept_formats)
+    return fmt::format("{} widened as before; {}", counted(std::ssize(report.widened), "layer"),
+                       error);
   int64_t extra_macs = 0;
   for (const precision::Widening& layer : report.widened) extra_macs += layer.extra_macs;
   return fmt::format("{} widened, for {} further MACs; {}; {:.3g} with none",
@@ -40,7 +43,10 @@ std::optional<std::string> shortfall_text(const Precision& precision) {
   const precision::Report& report = *precision.report;
   return fmt::format(
       "the error on the calibration samples is {:.3g}, and {}", report.error,
-      report.goal.widens
+      report.has_kept_formats
+          ? fmt::format("only a new compile can widen more layers to reach {:g}",
+                        report.goal.max_error)
+      : report.goal.widens
           ? fmt::format("no widening reaches the bound of {:g}", report.goal.max_error)
           : fmt::format("--precision int8 widens nothing to reach {:g}", report.goal.max_error));
 }

@@ -24,6 +24,7 @@ constexpr auto kReductions = std::to_array<std::string_view>({"sum", "product", 
 struct Form {
   bool with_constants = false;
   bool with_lanes = false;
+  size_t most_steps = kMostSteps;
 };
 
 // Each lists a value's fields once, for both the Writer and the Reader.
@@ -139,7 +140,8 @@ class Writer {
   }
   void put(const Expr& expr) {
     const std::vector<ExprStep> steps = flatten(expr);
-    if (steps.size() > kMostSteps) refuse("an expression of {} steps is too long", steps.size());
+    if (steps.size() > form_.most_steps)
+      refuse("an expression of {} steps is too long", steps.size());
     out_.count(steps.size());
     for (const ExprStep& step : steps) {
       const Expr& part = step.expr;
@@ -312,6 +314,12 @@ Jump read_jump(ByteReader& in) {
   Jump jump;
   Reader(in, {})(jump);
   return jump;
+}
+
+std::string node_bytes(const Node& node) {
+  ByteWriter out;
+  Writer(out, {.with_lanes = true, .most_steps = SIZE_MAX})(node);
+  return std::move(out.bytes());
 }
 
 void write_timed_graph(ByteWriter& out, const Graph& graph) {

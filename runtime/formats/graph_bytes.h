@@ -18,6 +18,9 @@ graph::Graph read_graph(ByteReader& in, bool with_constants);
 void write_timed_graph(ByteWriter& out, const graph::Graph& graph);
 graph::Graph read_timed_graph(ByteReader& in);
 
+// One node in that form.
+std::string node_bytes(const graph::Node& node);
+
 void write_dtype(ByteWriter& out, DType type);
 DType read_dtype(ByteReader& in);
 

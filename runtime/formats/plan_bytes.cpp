@@ -155,13 +155,14 @@ void write_plan(ByteWriter& out, const Plan& plan) {
   for (const Launch& launch : plan.launches) write_launch(out, launch);
   out.text({reinterpret_cast<const char*>(plan.weights.data()),
             static_cast<size_t>(plan.weights.size_bytes())});
-  if (plan.settings.empty()) return;
+  if (plan.settings.empty() && plan.origin.empty()) return;
   std::vector<loops::PlanPort> ports;
   for (const auto& [name, value] : plan.settings) ports.push_back({name, value.type()});
   write_ports(out, ports);
   for (const auto& [name, value] : plan.settings)
     out.append(
         {reinterpret_cast<const char*>(value.data()), static_cast<size_t>(value.size_bytes())});
+  if (!plan.origin.empty()) out.text(plan.origin);
 }
 
 Plan read_plan(ByteReader& in) {
@@ -177,6 +178,7 @@ Plan read_plan(ByteReader& in) {
   std::ranges::copy(weights, reinterpret_cast<char*>(plan.weights.data()));
   for (const auto& [name, type] : in.done() ? std::vector<loops::PlanPort>() : read_ports(in))
     plan.settings[name] = isa::contents_of(type, in.take(type.size_bytes())).get();
+  if (!in.done()) plan.origin = in.text();
   for (size_t i = 0; i < plan.launches.size(); ++i) {
     within(fmt::format("launch {}", i), [&] { check_arguments(plan, plan.launches[i]); });
   }

@@ -26,7 +26,8 @@ isa::Program outline(const isa::Program& whole) {
           .inputs = whole.inputs,
           .outputs = whole.outputs,
           .timing_only = whole.timing_only,
-          .settings = whole.settings};
+          .settings = whole.settings,
+          .origin = whole.origin};
 }
 
 void finish(StagedProgram& program) {

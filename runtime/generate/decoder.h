@@ -50,9 +50,9 @@ class Decoder {
   virtual const isa::Program* program() const { return nullptr; }
 };
 
-// `graph` is a quantised decoder.
+// `graph` is a quantised decoder. With an origin so far, the program can later take new weights.
 isa::Program compile_decoder_program(graph::Graph graph, const isa::Hardware& hardware,
-                                     const Options& options);
+                                     const Options& options, Origin* origin = nullptr);
 // Whether it has the entry points, arguments and ports of such a program.
 bool is_decoder_program(const isa::Program& program);
 // The program has passed `isa::check`.

@@ -56,7 +56,7 @@ std::string trace_of(const Generation& generation);
 
 // The other devices' times are only those of a simulator.
 inline bool has_rates(DeviceKind kind) {
-  return counts_cycles(kind) || kind == DeviceKind::cpu || kind == DeviceKind::gpu;
+  return counts_cycles(kind) || kind == DeviceKind::cpu || has_gpu_times(kind);
 }
 
 // At the hardware's clock if it has cycles, and else as measured. The last two need a second token.

@@ -5,6 +5,7 @@
 #include "runtime/generate/decoder.h"
 #include "runtime/npu/driver.h"
 #include "runtime/npu/sparsity.h"
+#include "runtime/update/recorder.h"
 #include "simulator/memory/dram.h"
 
 namespace systola::runtime {
@@ -83,7 +84,7 @@ bool takes_tokens(const isa::EntryPoint& entry, const char* name, int64_t tokens
 }  // namespace
 
 isa::Program compile_decoder_program(graph::Graph graph, const isa::Hardware& hardware,
-                                     const Options& options) {
+                                     const Options& options, Origin* origin) {
   const NpuTarget& target = *options.npu();
   find_sparsity(graph, hardware, target);
   npu::CompileOptions compile{
@@ -94,7 +95,16 @@ isa::Program compile_decoder_program(graph::Graph graph, const isa::Hardware& ha
     };
   }
   const int64_t chunk = std::min(chunk_on(hardware.config()), decoder::context_of(graph));
-  isa::Program program = npu::compile_decoder(graph, chunk, hardware, compile);
+  const auto* kept = kept_program<StagedProgram>(options);
+  isa::Program program =
+      kept != nullptr ? kept->whole : npu::compile_decoder(graph, chunk, hardware, compile);
+  if (origin != nullptr && !target.run.timing_only) {
+    Recorder recorder(options, *origin);
+    const std::vector<graph::Graph> graphs = npu::entry_graphs(graph, chunk);
+    kept != nullptr ? recorder.relink(graphs, program) : recorder.note_linkage(graphs, program);
+    program.origin = origin_bytes(*origin);
+  }
+  program.relocations = {};
   program.timing_only = target.run.timing_only;
   // Without the graph, each layer's weights are freed as soon as they are packed.
   graph = {};

@@ -11,6 +11,7 @@
 #include "runtime/compile.h"
 #include "runtime/figures/stopwatch.h"
 #include "runtime/npu/backend.h"
+#include "runtime/update/recorder.h"
 
 namespace systola::runtime {
 namespace {
@@ -51,18 +52,22 @@ class Preparer {
       import_.shapes[name] = shape;
     }
     if (source_) import_.shapes.try_emplace(input->name, source_->shape());
-    if (input && !source_ && options.needs_weights())
+    if (input && !source_ && options.needs_weights() && !recorder_.keeps_ranges())
       refuse("the model reads an encoder's output; give it with --input");
   }
 
   PlacedGraph run() {
     check_use(use_, context_, INT64_MAX);
+    recorder_.note_model(model_);
+    recorder_.note_import(import_);
+    origin_.context = context_;
     graph::Graph imported =
         decoder::import_decoder(model_, import_, decoder::kImportedTokens, context_);
     const int64_t vocabulary = imported[imported.outputs.front().node].type.shape.back();
     check_use(use_, context_, vocabulary);
     read_rows(vocabulary);
     emit("import", imported);
+    recorder_.note_graph(imported);
     PlacedGraph made{passes::optimize(std::move(imported))};
     if (options_.import.int4_weights) made.weight_loss = round_weights(made.graph);
     emit("optimize", made.graph);
@@ -71,13 +76,14 @@ class Preparer {
     const graph::Graph real = passes::for_lanes(std::exchange(made.graph, {}));
     made.precision.emplace();
     quantize::Calibration calibration;
-    if (options_.needs_weights()) calibration = [&] { return calibrate(real, *made.precision); };
+    if (options_.needs_weights()) calibration = [&] { return calibrate(real, made.precision); };
     try {
       made.graph = quantize::quantize(real, calibration);
     } catch (const quantize::UnsupportedNodes& error) {
       refuse("{}\na decoder has no stages on the host; --on cpu runs it in float", error.what());
     }
     emit("quantize", made.graph);
+    made.origin = origin_;
     return made;
   }
 
@@ -171,13 +177,10 @@ class Preparer {
     return runtime::round_weights(graph, sets, options_);
   }
 
-  quantize::Calibrated calibrate(const graph::Graph& graph, Precision& precision) {
-    precision::Plan plan = precision::plan(
-        graph, sample_sets(options_.import.int4_weights),
-        goal_for(*options_.quantization(), !has_random_weights()), options_.progress);
-    precision = {std::move(plan.report)};
-    if (const auto text = shortfall_text(precision)) options_.notify(*text);
-    return std::move(plan.calibrated);
+  quantize::Calibrated calibrate(const graph::Graph& graph, std::optional<Precision>& precision) {
+    return recorder_.calibrate(
+        graph, [&] { return sample_sets(options_.import.int4_weights); },
+        [&] { return goal_for(*options_.quantization(), !has_random_weights()); }, precision);
   }
 
   const onnx_import::OnnxModel& model_;
@@ -187,6 +190,8 @@ class Preparer {
   onnx_import::ImportOptions import_;
   std::vector<Dims> rows_;
   std::optional<Tensor> source_;
+  Origin origin_;
+  Recorder recorder_{options_, origin_};
 };
 
 std::unique_ptr<Decoder> open_program(const Source& source, const DecoderUse& use,
@@ -243,10 +248,13 @@ DecoderProgram compile_decoder(const Source& source, const DecoderUse& use,
   if (options.npu() == nullptr) {
     refuse("only the NPU has a decoder's program; 'generate' compiles the model for other devices");
   }
-  const isa::Hardware hardware = load_hardware(options.npu()->hardware, options.notify);
+  const auto* kept = kept_program<StagedProgram>(options);
+  const isa::Hardware hardware = kept != nullptr
+                                     ? kept->whole.hardware
+                                     : load_hardware(options.npu()->hardware, options.notify);
   PlacedGraph model = prepare_decoder(source, use, options);
-  return {compile_decoder_program(std::move(model.graph), hardware, options),
-          model.precision.value()};
+  return {compile_decoder_program(std::move(model.graph), hardware, options, &model.origin),
+          model.precision};
 }
 
 OpenDecoder open_decoder(const Source& source, const DecoderUse& use, const Options& options) {

@@ -25,7 +25,7 @@ PlacedGraph prepare_decoder(const Source& source, const DecoderUse& use, const O
 // What `compile --context` writes.
 struct DecoderProgram {
   isa::Program program;
-  Precision precision;
+  std::optional<Precision> precision;
 };
 DecoderProgram compile_decoder(const Source& source, const DecoderUse& use, const Options& options);
 

@@ -7,6 +7,15 @@
 namespace systola::runtime {
 namespace {
 
+void require_dialect(const gpu::Target& target, DeviceKind device) {
+  if (target.dialect == gpu::Dialect::amdgcn) {
+    refuse("nothing here loads a code object for {}; --on opencl runs a model on AMD's GPUs",
+           target.name());
+  }
+  if ((target.dialect == gpu::Dialect::opencl) != (device == DeviceKind::opencl))
+    refuse("code for {} does not run on '{}'", target.name(), name_of(device));
+}
+
 class GpuDevice : public Device {
  public:
   GpuDevice(GpuExecutor& executor, const SimulatorOptions& options)
@@ -36,12 +45,13 @@ class GpuBackend : public KernelBackend<gpu::Program> {
   GpuBackend(KernelModel<gpu::Program> model, const Options& options)
       : KernelBackend(std::move(model)) {
     if (options.compile_only) return;
-    if (options.device() == DeviceKind::gpu) gpu_ = find_gpu();
+    const bool is_simulated = options.device() == DeviceKind::ptx_sim;
     for (const GpuProgram& program : programs()) {
       const gpu::Program& code = program.code;
-      executors_.push_back(
-          std::make_unique<GpuExecutor>(program, gpu_ ? open_cuda_machine(code.ptx, code.arch)
-                                                      : open_simulated_machine(code.ptx)));
+      require_dialect(code.target, options.device());
+      if (!is_simulated) device_ = device_text(code.target);
+      executors_.push_back(std::make_unique<GpuExecutor>(
+          program, is_simulated ? open_simulated_machine(code.module) : open_machine(code)));
     }
   }
 
@@ -56,33 +66,38 @@ class GpuBackend : public KernelBackend<gpu::Program> {
   void describe(KernelFacts& facts) const override {
     if (programs().empty()) return;
     facts.processor = target_text(programs().front().code);
-    if (gpu_) facts.processor += " on " + gpu_text(*gpu_);
+    if (!device_.empty()) facts.processor += " on " + device_;
   }
 
-  std::optional<GpuFacts> gpu_;
+  std::string device_;  // unless it is simulated
   std::vector<std::unique_ptr<GpuExecutor>> executors_;
 };
 
 }  // namespace
 
-int find_gpu_arch(const GpuTarget& target, bool compile_only) {
-  if (target.arch) return gpu::arch_named(*target.arch);
-  const bool on_gpu = target.device == DeviceKind::gpu && !compile_only;
-  return on_gpu ? find_gpu().arch : gpu::kOldestArch;
+gpu::Target find_gpu_target(const GpuTarget& asked, bool compile_only) {
+  if (asked.arch) {
+    const gpu::Target target = gpu::target_named(*asked.arch);
+    if (!compile_only) require_dialect(target, asked.device);
+    return target;
+  }
+  if (asked.device == DeviceKind::opencl) return gpu::kOpenCl;
+  const bool on_gpu = asked.device == DeviceKind::gpu && !compile_only;
+  return {.arch = on_gpu ? find_gpu().arch : gpu::kOldestArch};
 }
 
-std::unique_ptr<Backend> compile_for_gpu(PlacedGraph model, int arch, const Options& options) {
-  const auto& target = std::get<GpuTarget>(options.target);
-  gpu::CompileOptions compile{.arch = arch,
-                              .float16 = is_float16(target.arithmetic),
-                              .no_host = target.no_host,
+std::unique_ptr<Backend> compile_for_gpu(PlacedGraph model, const gpu::Target& target,
+                                         const Options& options) {
+  const auto& asked = std::get<GpuTarget>(options.target);
+  gpu::CompileOptions compile{.target = target,
+                              .float16 = is_float16(asked.arithmetic),
+                              .no_host = asked.no_host,
                               .jobs = compile_jobs()};
   compile.warn = options.notify;
   if (options.writer.enabled())
     compile.observer = std::bind_front(&StageWriter::write, &options.writer);
   return std::make_unique<GpuBackend>(
-      compile_kernels(std::move(model), options.quantization() != nullptr, gpu::compile, compile),
-      options);
+      compile_kernels(std::move(model), options, gpu::compile, compile), options);
 }
 
 std::unique_ptr<Backend> load_for_gpu(GpuProgram program, const std::string& name,

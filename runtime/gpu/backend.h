@@ -9,8 +9,9 @@
 
 namespace systola::runtime {
 
-int find_gpu_arch(const GpuTarget& target, bool compile_only);
-std::unique_ptr<Backend> compile_for_gpu(PlacedGraph model, int arch, const Options& options);
+gpu::Target find_gpu_target(const GpuTarget& asked, bool compile_only);
+std::unique_ptr<Backend> compile_for_gpu(PlacedGraph model, const gpu::Target& target,
+                                         const Options& options);
 std::unique_ptr<Backend> load_for_gpu(GpuProgram program, const std::string& name,
                                       const Options& options);
 

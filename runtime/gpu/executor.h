@@ -12,7 +12,7 @@ namespace systola::runtime {
 // Safe from any thread: calls take turns.
 class GpuExecutor {
  public:
-  // The machine has the program's PTX. The program must outlive the executor.
+  // The machine has the program's module. The program must outlive the executor.
   GpuExecutor(const GpuProgram& program, std::unique_ptr<GpuMachine> machine);
 
   // With `time_kernels`, a GPU launches the kernels one by one, and not as a graph. The last

@@ -1,4 +1,4 @@
-// The launch interface: one module of PTX and its memory, on a GPU or in the simulator.
+// The launch interface: one module of kernels and its memory, on a device or in the simulator.
 #pragma once
 
 #include <memory>
@@ -6,6 +6,7 @@
 #include <string>
 #include <vector>
 
+#include "compiler/gpu/program.h"
 #include "simulator/ptx/ptx.h"
 
 namespace systola::runtime {
@@ -56,5 +57,20 @@ GpuFacts find_gpu();
 // "NVIDIA H100 PCIe (sm_90), CUDA 12.4"
 std::string gpu_text(const GpuFacts& gpu);
 std::unique_ptr<GpuMachine> open_cuda_machine(const std::string& ptx, int arch);
+
+// opencl_machine.cpp. These refuse, with the reason, if there is no device.
+// "gfx1100, a GPU, by AMD Accelerated Parallel Processing"
+std::string opencl_device_text();
+std::unique_ptr<GpuMachine> open_opencl_machine(const std::string& source);
+
+// Of the real device that runs such a program, which is not AMD's code object.
+inline std::string device_text(const gpu::Target& target) {
+  return target.dialect == gpu::Dialect::opencl ? opencl_device_text() : gpu_text(find_gpu());
+}
+inline std::unique_ptr<GpuMachine> open_machine(const gpu::Program& code) {
+  return code.target.dialect == gpu::Dialect::opencl
+             ? open_opencl_machine(code.module)
+             : open_cuda_machine(code.module, code.target.arch);
+}
 
 }  // namespace systola::runtime

@@ -14,7 +14,6 @@ constexpr Envelope kEnvelope{
     "GPU\r\n\x1a\n",
     1};
 
-constexpr int kMostBlockThreads = 1024;
 constexpr int64_t kMostBlocks = std::numeric_limits<int32_t>::max();
 
 using ParameterCounts = std::map<std::string_view, size_t>;
@@ -36,12 +35,15 @@ ParameterCounts entries_of(std::string_view ptx) {
 }
 
 // The driver reads as many parameters as an entry declares, however few it is given.
-void check_launch(const loops::Launch& launch, int threads, const ParameterCounts& entries) {
-  if (launch.external ? threads != 0 : threads < 1 || threads > kMostBlockThreads) {
+void check_launch(const loops::Launch& launch, int threads, const gpu::Target& target,
+                  const ParameterCounts& entries) {
+  if (launch.external ? threads != 0 : threads < 1 || threads > target.most_threads) {
     refuse("it has {} threads in a block", threads);
   }
   if (launch.external) return;
   if (launch.tasks > kMostBlocks) refuse("it has {} blocks", launch.tasks);
+  // OpenCL's driver checks a kernel's arguments itself.
+  if (target.dialect != gpu::Dialect::ptx) return;
   const auto entry = entries.find(launch.symbol);
   if (entry == entries.end()) refuse("the PTX has no entry '{}'", launch.symbol);
   if (entry->second != launch.arguments.size() + 1) {
@@ -51,20 +53,31 @@ void check_launch(const loops::Launch& launch, int threads, const ParameterCount
 }
 
 void check_code(const gpu::Program& code) {
-  if (code.arch < gpu::kOldestArch) refuse("there is no program for sm_{}", code.arch);
-  if (code.ptx.find('\0') != std::string::npos) refuse("the PTX is not text");
+  if (code.target.dialect != gpu::Dialect::amdgcn && code.module.find('\0') != std::string::npos)
+    refuse("its code is not text");
   if (code.threads.size() != code.plan.launches.size()) {
     refuse("the program has {} launches, and block sizes for {}", code.plan.launches.size(),
            code.threads.size());
   }
-  const ParameterCounts entries = entries_of(code.ptx);
+  const ParameterCounts entries = entries_of(code.module);
   for (size_t i = 0; i < code.threads.size(); ++i) {
     within(fmt::format("launch {}", i),
-           [&] { check_launch(code.plan.launches[i], code.threads[i], entries); });
+           [&] { check_launch(code.plan.launches[i], code.threads[i], code.target, entries); });
   }
 }
 
+void write_target(ByteWriter& out, const gpu::Target& target) {
+  out.put<int32_t>(target.arch);
+  if (target.arch == 0) out.text(target.name());
+}
+
 }  // namespace
+
+bool is_opencl_program_file(const std::filesystem::path& path) {
+  ByteWriter start;
+  write_target(start, gpu::kOpenCl);
+  return kEnvelope.starts(path, start.bytes());
+}
 
 bool is_gpu_program_file(const std::filesystem::path& path) {
   return kEnvelope.starts(path);
@@ -76,9 +89,9 @@ bool is_gpu_program(std::string_view bytes) {
 
 std::string gpu_program_bytes(const GpuProgram& program) {
   ByteWriter out = kEnvelope.start();
-  out.put<int32_t>(program.code.arch);
+  write_target(out, program.code.target);
   write_arithmetic(out, program.arithmetic);
-  out.text(program.code.ptx);
+  out.text(program.code.module);
   out.count(program.code.threads.size());
   for (const int32_t threads : program.code.threads) out.put(threads);
   write_plan(out, program.code.plan);
@@ -89,9 +102,10 @@ GpuProgram parse_gpu_program(std::string_view bytes) {
   ByteReader in(kEnvelope.contents(bytes));
   GpuProgram program;
   gpu::Program& code = program.code;
-  code.arch = in.get<int32_t>();
+  const auto arch = in.get<int32_t>();
+  code.target = gpu::target_named(arch == 0 ? std::string(in.text()) : fmt::format("sm_{}", arch));
   program.arithmetic = read_arithmetic(in);
-  code.ptx = in.text();
+  code.module = in.text();
   for (size_t left = in.count(); left > 0; --left) code.threads.push_back(in.get<int32_t>());
   code.plan = read_plan(in);
   if (!in.done()) refuse("the program has bytes to spare");
@@ -106,7 +120,9 @@ GpuProgram load_gpu_program(const std::filesystem::path& path) {
 }
 
 std::string target_text(const gpu::Program& program) {
-  return fmt::format("PTX for sm_{}", program.arch);
+  const gpu::Target& target = program.target;
+  if (target.dialect == gpu::Dialect::opencl) return "OpenCL C";
+  return (target.dialect == gpu::Dialect::ptx ? "PTX for " : "a code object for ") + target.name();
 }
 
 }  // namespace systola::runtime

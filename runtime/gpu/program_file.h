@@ -1,4 +1,4 @@
-// The file that holds a GPU program: its architecture, its PTX and its plan.
+// The file that holds a GPU program: its target, its module and its plan.
 #pragma once
 
 #include <filesystem>
@@ -14,6 +14,7 @@ using GpuProgram = KernelProgram<gpu::Program>;
 
 // Whether the file starts as a GPU program does.
 bool is_gpu_program_file(const std::filesystem::path& path);
+bool is_opencl_program_file(const std::filesystem::path& path);
 bool is_gpu_program(std::string_view bytes);
 
 std::string gpu_program_bytes(const GpuProgram& program);

@@ -4,6 +4,7 @@
 
 #include "runtime/backend.h"
 #include "runtime/kernels/kernel_program.h"
+#include "runtime/update/recorder.h"
 
 namespace systola::runtime {
 
@@ -15,11 +16,23 @@ struct KernelModel {
   std::vector<KernelProgram<Code>> programs;  // one for each stage that is not on the host
 };
 
+// An update keeps the earlier program's code, unless numbers that are in it have changed.
 template <class Code, class CompileOptions>
-KernelModel<Code> compile_kernels(PlacedGraph placed, bool quantized,
+KernelModel<Code> compile_kernels(PlacedGraph placed, const Options& asked,
                                   Code (*compile)(const graph::Graph&, const CompileOptions&),
-                                  const CompileOptions& options) {
+                                  CompileOptions options) {
+  const bool quantized = asked.quantization() != nullptr;
   KernelModel<Code> model{outline_of(placed), std::move(placed.stages), quantized};
+  const auto* kept = kept_program<KernelProgram<Code>>(asked);
+  bool has_code = false;
+  options.has_code = [&](uint64_t loops) {
+    placed.origin.code = loops;
+    has_code = kept != nullptr && asked.kept->origin.code == loops;
+    if (kept != nullptr && !has_code)
+      asked.notify(
+          "the program's code holds scales or scalars that have changed, so it is generated again");
+    return has_code;
+  };
   // Takes the graph, so that its weights are freed once they are packed.
   const auto add = [&](graph::Graph&& taken) {
     const graph::Graph graph = std::move(taken);
@@ -30,7 +43,14 @@ KernelModel<Code> compile_kernels(PlacedGraph placed, bool quantized,
     model.programs.push_back({compile(graph, options), std::move(arithmetic)});
     model.programs.back().code.plan.settings = placed.settings;
   };
-  if (model.stages.empty()) add(std::move(placed.graph));
+  if (model.stages.empty()) {
+    add(std::move(placed.graph));
+    Code& code = model.programs.front().code;
+    loops::Plan plan = std::move(code.plan);
+    if (has_code) code = kept->code;
+    code.plan = std::move(plan);
+    code.plan.origin = origin_bytes(placed.origin);
+  }
   for (Stage& stage : model.stages) {
     if (stage.on_host) continue;
     stage.kernel_macs = macs_of(stage);

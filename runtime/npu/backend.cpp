@@ -9,6 +9,7 @@
 #include "runtime/npu/compile.h"
 #include "runtime/npu/sparsity.h"
 #include "runtime/npu/tuning.h"
+#include "runtime/update/recorder.h"
 #include "simulator/memory/dram.h"
 
 namespace systola::runtime {
@@ -98,6 +99,39 @@ std::unique_ptr<Backend> npu_backend(StagedProgram program,
   return std::make_unique<NpuBackend>(std::move(outline), std::move(program), std::move(stored));
 }
 
+std::unique_ptr<Backend> with_state(isa::Program program) {
+  std::optional<isa::Program> stored;
+  if (!program.state.empty()) stored = program;
+  return npu_backend({std::move(program)}, std::move(stored));
+}
+
+// The host's stages are the new model's own.
+std::unique_ptr<Backend> relinked(StagedProgram program, PlacedGraph model,
+                                  const Options& options) {
+  Recorder recorder(options, model.origin);
+  if (!std::ranges::equal(program.stages, model.stages, {}, &Stage::on_host, &Stage::on_host))
+    refuse("the model has other stages than the program; compile it again");
+  if (model.stages.empty()) recorder.relink({&model.graph, 1}, program.whole);
+  for (size_t s = 0; s < model.stages.size(); ++s) {
+    Stage& stage = program.stages[s];
+    if (stage.on_host) {
+      stage = std::move(model.stages[s]);
+    } else {
+      within_stage(s, [&] { recorder.relink({&model.stages[s].graph, 1}, *stage.program); });
+    }
+  }
+  isa::Program& whole = program.whole;
+  whole.origin = origin_bytes(model.origin);
+  if (!model.stages.empty()) {
+    whole.instructions = {};
+    whole.instruction_layers = {};
+    whole.layers = {};
+    join_stages(whole, program.stages);
+  }
+  check_stages(whole, program.stages);
+  return model.stages.empty() ? with_state(std::move(whole)) : npu_backend(std::move(program));
+}
+
 }  // namespace
 
 void apply_run_options(StagedProgram& program, const NpuTarget& target) {
@@ -123,6 +157,9 @@ void apply_run_options(StagedProgram& program, const NpuTarget& target) {
 std::unique_ptr<Backend> compile_for_npu(PlacedGraph model, const isa::Hardware& hardware,
                                          const Options& options) {
   const auto& target = std::get<NpuTarget>(options.target);
+  if (const auto* kept = kept_program<StagedProgram>(options))
+    return relinked(*kept, std::move(model), options);
+  Recorder recorder(options, model.origin);
   find_sparsity(model, hardware, target);
   npu::CompileOptions compile{
       .fusion = !target.no_fusion, .tiles = target.tiles, .progress = options.progress};
@@ -133,22 +170,23 @@ std::unique_ptr<Backend> compile_for_npu(PlacedGraph model, const isa::Hardware&
     };
   }
   if (!model.stages.empty()) {
-    isa::Program whole =
-        compile_stages(model.stages, model.graph, hardware, compile, target.run.timing_only);
+    isa::Program whole = compile_stages(model.stages, model.graph, hardware, compile,
+                                        target.run.timing_only, &recorder);
     whole.settings = model.settings;
+    if (!whole.timing_only) whole.origin = origin_bytes(model.origin);
     return npu_backend({std::move(whole), std::move(model.stages)});
   }
   isa::Program program = compile_never_slower(model.graph, hardware, compile);
   program.timing_only = target.run.timing_only;
   program.settings = model.settings;
+  recorder.note_linkage({&model.graph, 1}, program);
+  if (!program.timing_only) program.origin = origin_bytes(model.origin);
   // Without the graph, each layer's weights are freed as soon as they are packed.
   model.graph = {};
   for (const isa::Segment& segment : program.constants) {
     if (!target.run.timing_only) segment.contents.get();
   }
-  std::optional<isa::Program> stored;
-  if (!program.state.empty()) stored = program;
-  return npu_backend({std::move(program)}, std::move(stored));
+  return with_state(std::move(program));
 }
 
 std::unique_ptr<Backend> load_for_npu(StagedProgram program, const std::string& name,

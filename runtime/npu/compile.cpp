@@ -7,6 +7,7 @@
 #include "compiler/passes/analysis/queries.h"
 #include "isa/hardware_state.h"
 #include "runtime/npu/added_instructions.h"
+#include "runtime/update/recorder.h"
 #include "simulator/systemc/systemc_model.h"
 
 namespace systola::runtime {
@@ -82,7 +83,7 @@ isa::Program compile_never_slower(const graph::Graph& graph, const isa::Hardware
 
 isa::Program compile_stages(std::vector<Stage>& stages, const graph::Graph& model,
                             const isa::Hardware& hardware, const npu::CompileOptions& options,
-                            bool timing_only) {
+                            bool timing_only, Recorder* recorder) {
   for (const auto& tile : options.tiles) {
     if (std::ranges::none_of(stages, [&](const Stage& s) { return has_product(s, tile.first); })) {
       refuse(
@@ -103,6 +104,7 @@ isa::Program compile_stages(std::vector<Stage>& stages, const graph::Graph& mode
     std::erase_if(own.tiles, [&](const auto& tile) { return !has_product(stage, tile.first); });
     stage.program = compile_never_slower(stage.graph, hardware, own);
     stage.program->timing_only = timing_only;
+    if (recorder != nullptr) recorder->note_linkage({&stage.graph, 1}, *stage.program);
     stage.graph = {};
     for (const isa::Segment& segment : stage.program->constants) {
       if (!timing_only) segment.contents.get();

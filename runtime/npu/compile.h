@@ -8,6 +8,8 @@
 
 namespace systola::runtime {
 
+class Recorder;
+
 // As `npu::compile`. Quicker lanes shift how the engines overlap, which now and then loses more
 // than they gain. So a program with added instructions is simulated against one without, and must
 // win.
@@ -17,6 +19,6 @@ isa::Program compile_never_slower(const graph::Graph& graph, const isa::Hardware
 // Compiles the NPU's stages of `model`, and gives the `whole` that goes with them.
 isa::Program compile_stages(std::vector<Stage>& stages, const graph::Graph& model,
                             const isa::Hardware& hardware, const npu::CompileOptions& options,
-                            bool timing_only);
+                            bool timing_only, Recorder* recorder = nullptr);
 
 }  // namespace systola::runtime

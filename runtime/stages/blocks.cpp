@@ -18,7 +18,7 @@ namespace {
 using graph::Block;
 using graph::Flow;
 using SampleSets = std::vector<precision::SampleSet>;
-using Calibrations = std::vector<quantize::Calibrated>;  // by block
+using Calibrations = std::vector<std::optional<quantize::Calibrated>>;  // by block
 
 // A hand-over takes longer than the host does for so many elements.
 constexpr int64_t kFewElements = 256;
@@ -68,7 +68,8 @@ std::vector<Stage> stages_of(const Flow& flow, bool quantizes, const Calibration
     if (graph.outputs.empty() && !jump) return {};
     if (on_host || !quantizes) return {{on_host, graph}};
     quantize::Calibration own;
-    if (calibrations != nullptr) own = [&] { return calibrations->at(b); };
+    if (calibrations != nullptr)
+      own = [&] { return calibrations->at(b).value_or(quantize::Calibrated()); };
     std::vector<Stage> stages = place(graph, own);
     if (stages.empty()) stages.push_back({false, quantize::quantize(graph, own)});
     return stages;
@@ -110,24 +111,31 @@ class Visits {
 
 class FlowCalibrator {
  public:
-  FlowCalibrator(Flow& flow, const Options& options, FlowSamples samples)
-      : flow_(flow), options_(options), samples_(std::move(samples)), sets_(flow.blocks.size()) {
+  FlowCalibrator(Flow& flow, const Options& options, Recorder& recorder, FlowSamples samples)
+      : flow_(flow),
+        options_(options),
+        recorder_(recorder),
+        samples_(std::move(samples)),
+        sets_(flow.blocks.size()) {
     for (const precision::SampleSet& set : samples_.sets) observe(set);
-    move_unreached_to_host();
+    if (!options.kept) move_unreached_to_host();
   }
 
   // Errors add up from block to block, so each may need a bound below the whole's.
   PlacedGraph run() {
     Trial best = attempt(std::nullopt);
+    recorder_.note_calibrations(best.calibrations);
     if (!samples_.goal) return std::move(best.model);
     const precision::Goal goal = *samples_.goal;
     precision::Report report{goal, 0, best.error, best.error};
     for (const double share : {1.0, 0.3, 0.1}) {
-      if (!goal.widens || best.error <= goal.max_error) break;
+      if (options_.kept || !goal.widens || best.error <= goal.max_error) break;
       Trial other = attempt(precision::Goal{true, share * goal.max_error});
       if (other.error < best.error) best = std::move(other);
     }
     for (const precision::SampleSet& set : samples_.sets) report.samples += std::ssize(set.samples);
+    recorder_.note_calibrations(std::move(best.calibrations));
+    report.has_kept_formats = options_.kept != nullptr;
     report.error = best.error;
     report.widened = std::move(best.widened);
     best.model.precision = {std::move(report)};
@@ -139,6 +147,7 @@ class FlowCalibrator {
     PlacedGraph model;
     std::vector<precision::Widening> widened;
     double error = 0;
+    Calibrations calibrations;
   };
 
   void observe(const precision::SampleSet& set) {
@@ -182,11 +191,14 @@ class FlowCalibrator {
 
   Trial attempt(const std::optional<precision::Goal>& goal) {
     Trial trial;
-    Calibrations calibrations(sets_.size());
+    Calibrations& calibrations = trial.calibrations = Calibrations(sets_.size());
     for (size_t b = 0; b < sets_.size(); ++b) {
+      const auto* kept = recorder_.kept_calibration(b);
+      if (kept != nullptr) calibrations[b] = *kept;
       if (sets_[b].empty()) continue;
       precision::Plan plan =
-          precision::plan(flow_.blocks[b].graph, sets_[b], goal, options_.progress);
+          precision::plan(flow_.blocks[b].graph, sets_[b], goal, options_.progress,
+                          calibrations[b] ? &calibrations[b]->formats : nullptr);
       calibrations[b] = std::move(plan.calibrated);
       if (plan.report) std::ranges::move(plan.report->widened, std::back_inserter(trial.widened));
     }
@@ -211,6 +223,7 @@ class FlowCalibrator {
 
   Flow& flow_;
   const Options& options_;
+  Recorder& recorder_;
   const FlowSamples samples_;
   std::vector<SampleSets> sets_;  // by block
   // The samples of the run's own sizes, and their outputs in float.
@@ -219,24 +232,31 @@ class FlowCalibrator {
 
 }  // namespace
 
-PlacedGraph place_blocks(Flow flow, const Options& options,
+PlacedGraph place_blocks(Flow flow, const Options& options, Recorder& recorder,
                          const std::function<FlowSamples()>& samples) {
   const int64_t rounded = prepare_blocks(flow, options);
   bool needs_samples = false;
+  Calibrations kept;
   for (Block& block : flow.blocks) {
+    recorder.note_graph(block.graph);
+    const auto* earlier = recorder.kept_calibration(kept.size());
+    kept.push_back(earlier != nullptr ? *earlier : std::nullopt);
+    // What no sample reached stays on the host.
+    if (earlier != nullptr && !*earlier && quantize::Structure(block.graph).needs_samples())
+      block.on_host = true;
     const partition::Work work = partition::work_of(block.graph);
     if (work.macs == 0 && work.elements <= kFewElements) block.on_host = true;
     if (!block.on_host && options.quantization() != nullptr)
       needs_samples |= quantize::Structure(block.graph).needs_samples();
   }
   PlacedGraph model;
-  if (needs_samples && samples) {
-    model = FlowCalibrator(flow, options, samples()).run();
+  if (needs_samples && samples && !recorder.keeps_ranges()) {
+    model = FlowCalibrator(flow, options, recorder, samples()).run();
   } else {
-    const Calibrations none(flow.blocks.size());
+    if (recorder.kept_calibration(0) != nullptr) recorder.note_calibrations(kept);
     model = {flow.graph,
-             stages_of(flow, options.quantization() != nullptr, samples ? &none : nullptr)};
-    if (needs_samples) model.precision.emplace();
+             stages_of(flow, options.quantization() != nullptr, samples ? &kept : nullptr)};
+    if (needs_samples && !samples) model.precision.emplace();
   }
   if (options.import.int4_weights) model.weight_loss = {rounded};
   return model;

@@ -7,6 +7,7 @@
 
 #include "runtime/options.h"
 #include "runtime/stages/stages.h"
+#include "runtime/update/recorder.h"
 
 namespace systola::runtime {
 
@@ -19,7 +20,7 @@ struct FlowSamples {
 
 // `samples` is called at most once, and only if scales are needed. Without it, they are
 // placeholders.
-PlacedGraph place_blocks(graph::Flow flow, const Options& options,
+PlacedGraph place_blocks(graph::Flow flow, const Options& options, Recorder& recorder,
                          const std::function<FlowSamples()>& samples);
 
 }  // namespace systola::runtime

@@ -52,7 +52,7 @@ class StagedDevice : public Device {
   Inference run(std::span<const Tensor> inputs, const Progress& progress) override {
     Inference whole{.route = Route()};
     if (counts_cycles(kind_)) whole.timeline.emplace();
-    if (kind_ == DeviceKind::gpu) whole.gpu_times.emplace();
+    if (has_gpu_times(kind_)) whole.gpu_times.emplace();
     if (options_.logging.enabled && is_npu(kind_)) whole.writes.emplace();
     options_.timing_only ? time(whole, progress) : compute(inputs, whole, progress);
     if (!varies_) whole.route.reset();

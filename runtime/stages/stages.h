@@ -13,6 +13,7 @@
 #include "isa/program/program.h"
 #include "runtime/figures/precision.h"
 #include "runtime/figures/weight_loss.h"
+#include "runtime/update/origin.h"
 
 namespace systola::runtime {
 
@@ -49,6 +50,7 @@ struct PlacedGraph {
   int64_t tokens = 0;
 
   InputValues settings;
+  Origin origin;
 
   // All that the host does not run.
   std::vector<const graph::Graph*> device_graphs() const;

@@ -5,8 +5,6 @@
 
 namespace systola::runtime {
 
-// Refuses a program and a topology.
-Source load_trainable(const std::filesystem::path& file);
 // Refuses the options that training cannot take.
 onnx_import::ImportOptions training_import(const onnx_import::OnnxModel& model,
                                            const ImportOptions& options);

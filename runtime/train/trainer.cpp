@@ -18,8 +18,10 @@ namespace {
 
 namespace fs = std::filesystem;
 
-constexpr int64_t kCalibrationExamples = 64;
-constexpr int64_t kInitialSteps = 16;
+// For calibration, and for the loss before and after a trial.
+constexpr int64_t kProbeExamples = 64;
+// Of a trial of a learning rate.
+constexpr int64_t kTrialSteps = 32;
 // An epoch has diverged if its loss is this many times the initial one, and at least this.
 constexpr double kDivergence = 100;
 constexpr double kSecondsBetweenSaves = 30;
@@ -87,10 +89,8 @@ class Trainer {
 
   std::vector<Sample> calibration() const {
     const std::vector<Tensor> state = fresh_state();
-    const int64_t count =
-        std::min(order_.steps(), ceil_div(kCalibrationExamples, examples_.batch()));
     std::vector<Sample> samples;
-    for (int64_t i = 0; i < count; ++i) {
+    for (int64_t i = 0; i < probe_steps(); ++i) {
       Sample& sample = samples.emplace_back(inputs_of(i, rate_, 1));
       sample.insert(sample.end(), state.begin(), state.end());
     }
@@ -100,10 +100,14 @@ class Trainer {
   Training run(const Options& compile) {
     Training training = described(Workload(std::move(step_.graph), compile), step_, options_.step,
                                   examples_.batch());
-    training.learning_rate = rate_;
     const std::optional<sim::Technology> technology = technology_of(compile);
     device_ = training.workload.open_device();
-    training.initial_loss = initial_loss(training);
+    training.initial_loss = trial(0, 0, training);
+    if (!std::isfinite(*training.initial_loss))
+      refuse("the loss is {} on this data, before any training", *training.initial_loss);
+    if (!options_.learning_rate) choose_rate(training);
+    training.learning_rate = rate_;
+    load_state();
     try {
       for (int64_t epoch = 1; epoch <= options_.epochs && !training.was_interrupted; ++epoch)
         run_epoch(epoch, training);
@@ -158,21 +162,56 @@ class Trainer {
     return inference.outputs[train::Step::kLossOutput].number(0);
   }
 
-  // Steps of size zero change only the moments.
-  double initial_loss(Training& training) {
-    const int64_t count = std::min(kInitialSteps, order_.steps());
+  int64_t probe_steps() const {
+    return std::min(order_.steps(), ceil_div(kProbeExamples, examples_.batch()));
+  }
+
+  // The loss on the first batches, after so many steps on the last ones.
+  double trial(double rate, int64_t steps, Training& training) {
+    load_state();
+    for (int64_t i = 0; i < steps; ++i)
+      run_step(inputs_of(order_.steps() - 1 - i % order_.steps(), rate, i + 1), training);
     double sum = 0;
-    load_state();
-    for (int64_t i = 0; i < count; ++i) sum += run_step(inputs_of(i, 0, 1), training);
-    if (!std::isfinite(sum)) refuse("the loss is {} on this data, before any training", sum);
-    load_state();
-    return sum / static_cast<double>(count);
+    for (int64_t i = 0; i < probe_steps(); ++i) sum += run_step(inputs_of(i, 0, 1), training);
+    return sum / static_cast<double>(probe_steps());
+  }
+
+  // The right rate depends on the sizes of the model's weights and inputs. It goes down from the
+  // usual one while that does harm, or else up while that clearly pays.
+  void choose_rate(Training& training) {
+    constexpr double kClearGain = 0.9;
+    constexpr int kMostMoves = 2;
+    const int64_t steps =
+        std::min(kTrialSteps, std::min(options_.epochs, kTrialSteps) * order_.steps());
+    const auto loss_at = [&](double rate) -> double {
+      if (const Progress& progress = training.workload.options().progress)
+        progress(fmt::format("trying a learning rate of {:g}", rate), 0, 1);
+      try {
+        const double loss = trial(rate, steps, training);
+        return std::isfinite(loss) ? loss : INFINITY;
+      } catch (const ProgramFault&) {
+        return INFINITY;
+      }
+    };
+    double loss = loss_at(rate_);
+    const auto harms = [&] { return kClearGain * loss > *training.initial_loss; };
+    if (harms()) {
+      for (int move = 0; move < kMostMoves && harms(); ++move) loss = loss_at(rate_ /= 10);
+      return;
+    }
+    for (int move = 0; move < kMostMoves; ++move) {
+      const double higher = loss_at(10 * rate_);
+      if (higher >= kClearGain * loss) break;
+      loss = higher;
+      rate_ *= 10;
+    }
   }
 
   void run_epoch(int64_t epoch, Training& training) {
     const auto diverge = [&](const std::string& how) {
-      throw ProgramFault(fmt::format(
-          "training diverged in epoch {}: {}. Try a --learning-rate below {}", epoch, how, rate_));
+      throw ProgramFault(
+          fmt::format("training diverged in epoch {}: {}. Try a --learning-rate below {:g}", epoch,
+                      how, rate_));
     };
     const Progress& progress = training.workload.options().progress;
     const auto total = static_cast<double>(options_.epochs) * static_cast<double>(order_.steps());
@@ -236,7 +275,7 @@ class Trainer {
   const Examples& examples_;
   const TrainOptions& options_;
   Shuffler order_;
-  const double rate_;
+  double rate_;
   onnx_import::Document document_;
   std::vector<Tensor> good_;  // by variable, as its state
   bool is_saved_ = true;
@@ -278,11 +317,9 @@ void check(const GivenOptions& given, const TrainOptions& options) {
 
 }  // namespace
 
-Training train_model(const fs::path& model, const GivenOptions& given,
-                     const TrainOptions& options) {
+Training train_model(const Source& source, const GivenOptions& given, const TrainOptions& options) {
   check(given, options);
   check_target(resolve(given));
-  const Source source = load_trainable(model);
   onnx_import::ImportOptions import = training_import(*source.model(), given.import);
   if (given.run.timing_only) return time_step(source, import, resolve(given), options);
 
@@ -297,7 +334,7 @@ Training train_model(const fs::path& model, const GivenOptions& given,
                                {.label_count = labels.count() / examples.count() * examples.batch(),
                                 .label_shape = labels.shape()});
   examples.require_targets(step.objective);
-  Trainer trainer(model, *source.model(), std::move(step), examples, options);
+  Trainer trainer(source.name, *source.model(), std::move(step), examples, options);
   GivenOptions own = given;
   if (is_npu(own.device) || own.quantized)
     own.quantization.calibration = [&](const auto&) { return trainer.calibration(); };

@@ -30,8 +30,8 @@ struct TrainOptions {
   std::optional<GivenTensor> labels;
   std::filesystem::path output;
   int64_t epochs = 1;
-  std::optional<double> learning_rate;
-  bool keeps_rate = false;  // else it falls evenly to zero
+  std::optional<double> learning_rate;  // by default, short trials choose it
+  bool keeps_rate = false;              // else it falls evenly to zero
   uint64_t seed = 0;
   std::function<void(int64_t epoch, double loss)> on_epoch;
   std::function<bool()> is_interrupted;
@@ -52,10 +52,15 @@ struct Training {
   bool was_interrupted = false;
 };
 
+// Refuses a program and a topology.
+Source load_trainable(const std::filesystem::path& file);
 // With `--timing-only` it times one step, and needs no data. However it ends, the output has the
 // last weights that were known to be good, if it had any. Divergence is a ProgramFault.
-Training train_model(const std::filesystem::path& model, const GivenOptions& given,
-                     const TrainOptions& options);
+Training train_model(const Source& source, const GivenOptions& given, const TrainOptions& options);
+
+inline std::string step_title(const std::filesystem::path& model) {
+  return "A training step of " + model.filename().string();
+}
 
 // A step as `compile_for_npu` takes it, for timing.
 PlacedGraph placed_step(const std::filesystem::path& model, const StepChoices& choices,

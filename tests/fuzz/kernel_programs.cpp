@@ -85,11 +85,11 @@ void run_cpu(std::string_view input) {
 
 // Other PTX may loop for long, and has a target of its own.
 void run_gpu(std::string_view input) {
-  static const std::string ptx = runtime::parse_gpu_program(gpu_sample().file).code.ptx;
+  static const std::string ptx = runtime::parse_gpu_program(gpu_sample().file).code.module;
   const runtime::GpuProgram program = runtime::parse_gpu_program(gpu_sample().file_of(input));
   runtime::outline_of(program.code.plan);
   runtime::gpu_program_bytes(program);
-  if (program.code.ptx != ptx || !is_quick(program.code.plan)) return;
+  if (program.code.module != ptx || !is_quick(program.code.plan)) return;
   runtime::GpuExecutor(program, runtime::open_simulated_machine(ptx))
       .run(ones(program.code.plan.inputs));
 }

@@ -74,7 +74,7 @@ GpuProgram doubled_sums() {
       add("second", {low, low, high}),
       {.name = "scan", .arguments = {high, low}, .external = {{builder[sums], {kGpuRow}}}},
       add("last", {low, low, {Region::output}})};
-  return {{.ptx = kPtx, .plan = plan, .threads = {4, 4, 0, 4}}};
+  return {{.module = kPtx, .plan = plan, .threads = {4, 4, 0, 4}}};
 }
 
 std::vector<Tensor> row(int32_t first) {
@@ -138,7 +138,7 @@ TEST(GpuProgramFile, KeepsItsBytesAndItsMeaning) {
   const GpuProgram program = parse_gpu_program(bytes);
   EXPECT_EQ(gpu_program_bytes(program), bytes);
   EXPECT_TRUE(
-      is_right(GpuExecutor(program, open_simulated_machine(program.code.ptx)).run(row(3)), 3));
+      is_right(GpuExecutor(program, open_simulated_machine(program.code.module)).run(row(3)), 3));
 }
 
 TEST(GpuProgramFile, RefusesLaunchesThatDoNotFitThePtx) {
@@ -148,8 +148,8 @@ TEST(GpuProgramFile, RefusesLaunchesThatDoNotFitThePtx) {
     EXPECT_THAT([&] { parse_gpu_program(gpu_program_bytes(program)); },
                 ThrowsMessage<InputError>(HasSubstr(cause)));
   };
-  expect_refusal("sm_70", [](auto& code) { code.arch = 70; });
-  expect_refusal("not text", [](auto& code) { code.ptx[9] = 0; });
+  expect_refusal("sm_70", [](auto& code) { code.target.arch = 70; });
+  expect_refusal("not text", [](auto& code) { code.module[9] = 0; });
   expect_refusal("block sizes for 3", [](auto& code) { code.threads.pop_back(); });
   expect_refusal("launch 1: it has 1025 threads", [](auto& code) { code.threads[1] = 1025; });
   expect_refusal("launch 2: it has 1 threads", [](auto& code) { code.threads[2] = 1; });

@@ -83,11 +83,10 @@ ScalarTarget scalar_target(const std::string& triple, const std::string& cpu,
                            const std::string& features) {
   const auto machine = subtarget(triple, cpu, features);
   const llvm::Triple& family = machine->getTargetTriple();
-  return {.has_libm = !family.isNVPTX(),
-          .is_x86 = family.isX86(),
+  return {.is_x86 = family.isX86(),
           .has_float16 = family.isX86()     ? machine->checkFeatures("+f16c")
                          : family.isRISCV() ? machine->checkFeatures("+zfhmin")
-                                            : family.isAArch64() || family.isNVPTX(),
+                                            : family.isAArch64(),
           .has_maximum = family.isAArch64(),
           .has_wide_permutes = family.isX86() && machine->checkFeatures("+avx512f"),
           .dots_unsigned = family.isX86() ? machine->checkFeatures("+avx512vnni,+avx512vl") ||

@@ -70,7 +70,7 @@ class VectorLoops {
         epilogue_.emit(emitter_, tile, 0);
       } else if (reduction_->has_epilogue) {
         const int64_t address = emitter_.scratchpad().acquire(source_ring_ - 1).address;
-        const int32_t zero_point = is_byte(reduction_->type) ? nest_.source->zero_point : 0;
+        const Traced zero_point = is_byte(reduction_->type) ? nest_.source->zero_point : Traced();
         emit_reduction(tile, tiling,
                        dense_stream(address, tile.size(), reduction_->type, zero_point));
         epilogue_.emit(emitter_, tile, address);
@@ -122,7 +122,7 @@ class VectorLoops {
     if (spec == specs.end()) refuse("the ISA has no instruction for its reduction");
     isa::Vector vector{.first = window,
                        .first_type = nest_.source->type,
-                       .first_zero_point = nest_.source->zero_point,
+                       .first_zero_point = nest_.source->zero_point.tagged(),
                        .channels = channels,
                        .across_channels = across_channels_};
     if (wanted == isa::Reduction::sum) vector.sum_shift = LaneSum::kUnrounded;

@@ -18,6 +18,7 @@ class Emitter {
   const Target& target;
   DramMap dram;
   std::vector<isa::Instruction> instructions;
+  const Numbers* numbers = nullptr;  // to trace the scales into them
 
   // What follows is this kernel's.
   void begin(const Kernel& kernel);

@@ -61,10 +61,10 @@ int64_t tile_bytes(const TileSize& tile, DType type) {
   return tile.rows() * tile.channels * size_bytes(type);
 }
 
-isa::Stream dense_stream(int64_t address, const TileSize& tile, DType type, int32_t zero_point) {
+isa::Stream dense_stream(int64_t address, const TileSize& tile, DType type, Traced zero_point) {
   const int64_t pixel_bytes = tile.channels * size_bytes(type);
   return {address, tile.y > 1 ? tile.x * pixel_bytes : 0, tile.x > 1 ? pixel_bytes : 0, type,
-          zero_point};
+          zero_point.tagged()};
 }
 
 isa::Stream stream_of(const Operand& operand, const TileSize& tile) {
@@ -167,10 +167,11 @@ Epilogue::Places Epilogue::places(const TileSize& tile) const {
     places.inputs.push_back({sides_[i].source, stream_of(operand, held_size(i, tile)),
                              sides_[i].pool, operand.chip_address});
   }
-  places.temporaries.assign(program_.temporaries,
-                            {Source::first, dense_stream(0, tile, DType::f32, 0), Pool::temporary});
+  places.temporaries.assign(
+      program_.temporaries,
+      {Source::first, dense_stream(0, tile, DType::f32, {}), Pool::temporary});
   places.row_temporaries.assign(program_.row_temporaries,
-                                {Source::row, dense_stream(0, one_channel(tile), DType::f32, 0)});
+                                {Source::row, dense_stream(0, one_channel(tile), DType::f32, {})});
   return places;
 }
 
@@ -232,6 +233,17 @@ isa::Instruction Epilogue::instruction(const LaneStep& step, const TileSize& til
     vector.channels = 1;
   }
   return {.opcode = step.spec->opcode, .fields = vector};
+}
+
+void Epilogue::tag_immediates(const Numbers& numbers, const LaneStep& step,
+                              isa::Instruction& made) const {
+  if (parts_.empty()) parts_ = parts_of(task_);
+  for (size_t i = 0; i < step.operands.size(); ++i) {
+    const LaneValue& value = step.operands[i];
+    if (value.kind != LaneValue::Kind::immediate || value.index < 0) continue;
+    int64_t& field = std::get<isa::Vector>(made.fields).operands[i].value;
+    field = Traced::tag(field, numbers.of(parts_[value.index]));
+  }
 }
 
 EpilogueCost Epilogue::cost(const TileSize& whole, const std::optional<TileSize>& part) const {
@@ -339,6 +351,7 @@ void Epilogue::emit_part(Emitter& emitter, const Box& whole, const Dims& room, c
   for (const LaneStep& step : program_.steps) {
     isa::Instruction made = instruction(step, tile, all);
     cut_step(made, step, tile, cutoffs);
+    if (emitter.numbers != nullptr) tag_immediates(*emitter.numbers, step, made);
     emitter.emit(made);
   }
 }

@@ -14,7 +14,7 @@ namespace systola::npu {
 // How the anchor's result reaches the lanes.
 struct AnchorResult {
   DType type = DType::i32;
-  int32_t zero_point = 0;
+  Traced zero_point;
   // If it is in the accumulator, the channels in a row of it. Otherwise it is a temporary.
   std::optional<int64_t> tile_channels;
   // The last of the nest's sides is an int32 bias.
@@ -85,6 +85,7 @@ class Epilogue {
   Operand result_box(size_t result, const Box& tile) const;
   Cutoffs result_cutoffs(const Box& tile) const;
   Places places(const TileSize& tile) const;
+  void tag_immediates(const Numbers& numbers, const LaneStep& step, isa::Instruction& made) const;
   isa::Instruction instruction(const LaneStep& step, const TileSize& tile,
                                const Places& places) const;
 
@@ -94,11 +95,12 @@ class Epilogue {
   std::vector<Side> sides_;
   LaneTask task_;
   LaneProgram program_;
+  mutable std::vector<Expr> parts_;  // of the task, once a tile is emitted
 };
 
 int64_t tile_bytes(const TileSize& tile, DType type);
 // A tile that lies densely from `address`.
-isa::Stream dense_stream(int64_t address, const TileSize& tile, DType type, int32_t zero_point);
+isa::Stream dense_stream(int64_t address, const TileSize& tile, DType type, Traced zero_point);
 // A tile of an operand, from address 0: dense, or with its own strides if it stays on chip.
 isa::Stream stream_of(const Operand& operand, const TileSize& tile);
 

@@ -87,6 +87,8 @@ int64_t DramMap::address(int buffer) {
     }
   }
   address = reserve(own.lifetime.size_bytes);
+  if (own.number >= 0)
+    relocations_.push_back({.index = std::ssize(segments_), .number = own.number});
   segments_.push_back({own.name, *address, *own.constant, own.recipe});
   return *address;
 }

@@ -25,6 +25,8 @@ class DramMap {
   int64_t end() const { return end_; }
   const std::vector<isa::Segment>& segments() const { return segments_; }
   const std::vector<isa::StateRegion>& state() const { return state_; }
+  // Of the segments that one of the graph's numbers fills.
+  const std::vector<isa::Relocation>& relocations() const { return relocations_; }
   // A line for each buffer that has a place.
   std::string text() const;
 
@@ -44,6 +46,7 @@ class DramMap {
   std::multimap<std::string, size_t> shared_;  // the segments of `linked`, by their sources
   std::multimap<int, Packing> packings_;       // by their sources
   std::vector<isa::StateRegion> state_;
+  std::vector<isa::Relocation> relocations_;
   int64_t end_ = 0;
 };
 

@@ -45,6 +45,7 @@ class Lowering {
         uses_(find_uses(graph)),
         placement_(graph, uses_, list_),
         run_time_axes_(options.entry) {
+    list_.numbers = std::make_shared<const Numbers>(graph);
     pairs_.anchor_of.resize(graph.size());
     pairs_.epilogue_of.resize(graph.size());
     row_group_of_.resize(graph.size());
@@ -103,6 +104,7 @@ class Lowering {
       Operand next = placement_.of(port.node);
       if (next.type != states_[port.name].type)
         refuse("the NPU cannot keep the {} as {}", port.name, type.text());
+      if (computes_in_place(next, states_[port.name])) continue;
       if (list_.buffers[next.buffer].is_state) {
         const Operand aside = placement_.new_buffer(port.name, type);
         add({port.node}, CopyKernel{{{std::exchange(next, aside), aside}}});
@@ -113,7 +115,49 @@ class Lowering {
       placement_.keep_alive(copy.pieces.front().from);
       placement_.keep_alive(copy.pieces.front().to);
       add({node}, std::move(copy));
+      list_.kernels.back().is_fixed = true;
     }
+  }
+
+  // An elementwise kernel may write over the state, if nothing after it needs the old value.
+  bool computes_in_place(const Operand& next, const Operand& state) {
+    const auto is_in = [](int buffer) {
+      return [=](const Operand* operand) { return operand->buffer == buffer; };
+    };
+    const auto shows = [&](const Port& port) {
+      const int buffer = placement_.of(port.node).buffer;
+      return buffer == state.buffer ||
+             (buffer == next.buffer &&
+              (!states_.contains(port.name) || states_.at(port.name).buffer != state.buffer));
+    };
+    const auto writer = std::ranges::find_if(list_.kernels, [&](const Kernel& kernel) {
+      return std::ranges::any_of(kernel.outputs(), is_in(next.buffer));
+    });
+    const auto* vector =
+        writer != list_.kernels.end() ? std::get_if<VectorKernel>(&writer->work) : nullptr;
+    if (vector == nullptr || vector->nest.source || vector->nest.results.size() != 1 ||
+        next.layout != state.layout || vector->nest.result().layout != state.layout ||
+        list_.buffers[next.buffer].lifetime.size_bytes !=
+            list_.buffers[state.buffer].lifetime.size_bytes ||
+        std::ranges::any_of(graph_.outputs, shows))
+      return false;
+    for (auto kernel = writer; kernel != list_.kernels.end(); ++kernel) {
+      for (const Operand* read : kernel->inputs()) {
+        if (read->buffer == state.buffer &&
+            (kernel != writer || read->layout != state.layout.broadcast(state.layout.shape)))
+          return false;
+      }
+    }
+    for (auto kernel = writer; kernel != list_.kernels.end(); ++kernel) {
+      for (const auto& operands : {kernel->inputs(), kernel->outputs()}) {
+        for (Operand* operand : operands) {
+          if (operand->buffer == next.buffer) operand->buffer = state.buffer;
+        }
+      }
+    }
+    list_.buffers[next.buffer].lifetime.size_bytes = 0;
+    writer->is_fixed = true;
+    return true;
   }
 
   void bind_input(const Port& port) {
@@ -198,32 +242,34 @@ class Lowering {
     SYSTOLA_ASSERT(aliased);
   }
 
-  Operand read(NodeId id, int32_t zero_point) {
+  Operand read(NodeId reader, size_t input) {
+    const NodeId id = graph_[reader].inputs[input];
     if (graph_[id].type.count() == 0) refuse("one of its inputs is empty");
     Operand operand = placement_.of(id);
-    operand.zero_point = zero_point;
+    if (input < 2 || graph_[reader].is<Map>())
+      operand.zero_point = list_.numbers->input_zero_point(reader, input);
     return operand;
   }
 
   // Gives the zero point with which the epilogue reads the anchor's result.
-  int32_t attach_epilogue(Nest& nest, NodeId epilogue, std::optional<NodeId> anchor) {
+  Traced attach_epilogue(Nest& nest, NodeId epilogue, std::optional<NodeId> anchor) {
     const Node& node = graph_[epilogue];
     const LaneConversion& lanes = node.as<Map>()->lanes.value();
     Result& result = nest.results.front();
-    int32_t anchor_zero_point = 0;
+    Traced anchor_zero_point;
     std::vector<Expr> inputs;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       if (node.inputs[i] == anchor) {
-        anchor_zero_point = lanes.input_zero_points[i];
+        anchor_zero_point = list_.numbers->input_zero_point(epilogue, i);
         inputs.push_back(result.expr);
         continue;
       }
-      nest.sides.push_back(read(node.inputs[i], lanes.input_zero_points[i]));
+      nest.sides.push_back(read(epilogue, i));
       nest.sides.back().layout = nest.sides.back().layout.broadcast(node.type.shape);
       inputs.push_back(Expr::input(static_cast<int>(nest.sides.size())));
     }
     result.expr = substitute(node.as<Map>()->expr, inputs);
-    result.place.zero_point = lanes.output_zero_point;
+    result.place.zero_point = list_.numbers->output_zero_point(epilogue);
     result.stops = lanes.stops;
     return anchor_zero_point;
   }
@@ -231,27 +277,27 @@ class Lowering {
   void lower_computation(std::optional<NodeId> anchor, std::optional<NodeId> epilogue) {
     Nest nest{.results = {{Expr::input(0), placement_.of(epilogue ? *epilogue : *anchor)}}};
     nest.window.resize(nest.rank());
-    const int32_t zero_point = epilogue ? attach_epilogue(nest, *epilogue, anchor) : 0;
+    const Traced zero_point = epilogue ? attach_epilogue(nest, *epilogue, anchor) : Traced();
     if (!anchor) return add({*epilogue}, VectorKernel{std::move(nest)});
 
     const Node& node = graph_[*anchor];
     const std::vector<NodeId> members{*anchor, epilogue.value_or(*anchor)};
     const Reduce* reduce = node.as<Reduce>();
-    if (reduce == nullptr) return add(members, matrix_kernel(node, std::move(nest)));
-    const LaneReduction& lanes = reduce->lanes.value();
-    nest.source = read(node.inputs[0], lanes.zero_point);
+    if (reduce == nullptr) return add(members, matrix_kernel(*anchor, std::move(nest)));
+    nest.source = read(*anchor, 0);
     nest.window = reduce->window;
-    if (!epilogue && is_byte(node.type.dtype))
-      nest.results.front().place.zero_point = lanes.zero_point;
+    if (!epilogue)
+      nest.results.front().place.zero_point = list_.numbers->output_zero_point(*anchor);
     const DType type = storage_type(node.type.dtype);
     add(members, VectorKernel{std::move(nest),
                               Reduction{reduce->op, type, zero_point, epilogue.has_value()}});
   }
 
-  MatrixKernel matrix_kernel(const Node& node, Nest nest) {
+  MatrixKernel matrix_kernel(NodeId id, Nest nest) {
+    const Node& node = graph_[id];
     MatrixKernel kernel;
-    nest.source = read(node.inputs[0], node.product()->data_zero_point);
-    nest.weights = read(node.inputs[1], node.product()->weight_zero_point);
+    nest.source = read(id, 0);
+    nest.weights = read(id, 1);
     Layout& data = nest.source->layout;
     Layout& weights = nest.weights->layout;
     // Weights gain the one axis that they lack: a Conv's batch, or a MatMul's rows.
@@ -269,7 +315,7 @@ class Lowering {
       kernel.groups = conv->groups;
     }
     if (node.inputs.size() > 2) {
-      kernel.bias = read(node.inputs[2], 0);
+      kernel.bias = read(id, 2);
       Layout& bias = kernel.bias->layout;
       bias.strides.insert(bias.strides.begin(), nest.rank() - 1, 0);
       bias.shape = nest.shape();

@@ -26,14 +26,14 @@ CopyKernel concat_copies(const Graph& graph, const Node& node, const Operand& re
 }
 
 // The border is a slab before and after each axis, filled from one line of the value.
-CopyKernel pad_copies(const Node& node, const Operand& result, Placement& placement) {
+CopyKernel pad_copies(const Graph& graph, NodeId id, const Operand& result, Placement& placement) {
+  const Node& node = graph[id];
   const Pad& pad = *node.as<Pad>();
   const Operand input = placement.of(node.inputs[0]);
   const Dims& inner = input.layout.shape;
   Dims line_shape(inner.size(), 1);
   line_shape.back() = node.type.shape.back();
-  const Operand line =
-      placement.new_constant("padding", Tensor::filled(node.type.dtype, line_shape, pad.value));
+  const Operand line = placement.new_padding(id, line_shape);
 
   CopyKernel kernel{{{input, result.box(pad.before, inner)}}};
   Dims origin(inner.size(), 0);
@@ -147,7 +147,7 @@ CopyKernel copies_for(const Graph& graph, NodeId id, Placement& placement) {
   const Node& node = graph[id];
   const Operand result = placement.of(id);
   CopyKernel kernel = node.is<Concat>() ? concat_copies(graph, node, result, placement)
-                      : node.is<Pad>()  ? pad_copies(node, result, placement)
+                      : node.is<Pad>()  ? pad_copies(graph, id, result, placement)
                                         : gather_copies(graph, node, result, placement);
   std::erase_if(kernel.pieces,
                 [](const auto& piece) { return element_count(piece.to.layout.shape) == 0; });

@@ -50,19 +50,29 @@ bool is_driver_work(const Graph& graph, NodeId id) {
   return map != nullptr && map->lanes && map->lanes->by_driver;
 }
 
+std::vector<std::string> source_names(const Graph& graph) {
+  std::vector<std::string> names(graph.size());
+  std::map<std::string, int> counts;
+  for (NodeId id = 0; id < graph.size(); ++id) {
+    const Node& node = graph[id];
+    if (node.is<Constant>()) {
+      const std::string name = buffer_name(node);
+      names[id] = fmt::format("{} #{}", name, counts[name]++);
+    } else if (is_expansion(node)) {
+      names[id] = names[graph[node.inputs[0]].inputs[0]] + " expanded";
+    }
+  }
+  return names;
+}
+
 Placement::Placement(const Graph& graph, const std::vector<Uses>& uses, KernelList& list)
     : graph_(graph),
       uses_(uses),
       list_(list),
       places_(graph.size()),
       concat_offsets_(graph.size()),
-      constant_names_(graph.size()) {
-  std::map<std::string, int> constants;
+      source_names_(source_names(graph)) {
   for (NodeId id = 0; id < graph.size(); ++id) {
-    if (graph[id].is<Constant>()) {
-      const std::string name = buffer_name(graph[id]);
-      constant_names_[id] = fmt::format("{} #{}", name, constants[name]++);
-    }
     const Concat* concat = graph[id].as<Concat>();
     if (concat == nullptr) continue;
     std::map<NodeId, int> repeats;
@@ -123,6 +133,14 @@ Operand Placement::new_constant(std::string name, LazyTensor value) {
   return operand;
 }
 
+Operand Placement::new_padding(NodeId pad, const Dims& shape) {
+  const Node& node = graph_[pad];
+  Operand operand =
+      new_constant("padding", Tensor::filled(node.type.dtype, shape, node.as<Pad>()->value));
+  list_.buffers.back().number = numbers().padding(pad);
+  return operand;
+}
+
 Operand Placement::new_packed(std::string name, int source, const isa::PackingStep& step) {
   list_.buffers.push_back(packed_buffer(std::move(name), list_.buffers[source], step));
   return {static_cast<int>(list_.buffers.size()) - 1,
@@ -156,8 +174,7 @@ Operand Placement::expanded(NodeId id) {
                                                        return evaluate(node, inputs);
                                                      }});
   Buffer& buffer = list_.buffers.back();
-  buffer.recipe =
-      std::make_shared<const isa::Recipe>(constant_names_[grouped] + " expanded", node.type);
+  buffer.recipe = std::make_shared<const isa::Recipe>(source_names_[id], node.type);
   buffer.nibbles = source;
   return operand;
 }
@@ -166,8 +183,7 @@ Operand Placement::allocate(NodeId id) {
   const Node& node = graph_[id];
   if (const Constant* constant = node.as<Constant>()) {
     Operand operand = new_constant(buffer_name(node), constant->value);
-    list_.buffers.back().recipe =
-        std::make_shared<const isa::Recipe>(constant_names_[id], node.type);
+    list_.buffers.back().recipe = std::make_shared<const isa::Recipe>(source_names_[id], node.type);
     return operand;
   }
   if (is_expansion(node)) return expanded(id);

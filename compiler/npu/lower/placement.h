@@ -13,6 +13,9 @@ bool is_expansion(const graph::Node& node);
 // Whether this is the quantisation of an input, which the driver does.
 bool is_driver_work(const graph::Graph& graph, graph::NodeId id);
 
+// By node: what recipes call a constant. Empty for any other.
+std::vector<std::string> source_names(const graph::Graph& graph);
+
 class Placement {
  public:
   Placement(const graph::Graph& graph, const std::vector<graph::Uses>& uses, KernelList& list);
@@ -29,6 +32,9 @@ class Placement {
   Operand move_to_new_buffer(graph::NodeId id);
   Operand new_buffer(std::string name, const TensorType& type);
   Operand new_constant(std::string name, LazyTensor value);
+  // Filled with a Pad's value.
+  Operand new_padding(graph::NodeId pad, const Dims& shape);
+  const Numbers& numbers() const { return *list_.numbers; }
   Operand new_packed(std::string name, int source, const isa::PackingStep& step);
   // The place of a Cache, with `spare` positions after its last. With `as_read`, its axes are in
   // the order in which its reader transposes them.
@@ -44,7 +50,7 @@ class Placement {
   KernelList& list_;
   std::vector<std::optional<Operand>> places_;
   std::vector<std::optional<int64_t>> concat_offsets_;
-  std::vector<std::string> constant_names_;  // by node, and each its own
+  std::vector<std::string> source_names_;  // by node, and each its own
 };
 
 }  // namespace systola::npu

@@ -114,11 +114,8 @@ std::vector<RowGroup> find_row_groups(const Graph& graph, const passes::KernelPa
 
 VectorKernel row_kernel(const Graph& graph, const std::vector<Uses>& uses, const RowGroup& group,
                         Placement& placement) {
-  const auto zero_point = [&](const Node& node, size_t input) {
-    return node.is<Map>() ? node.as<Map>()->lanes->input_zero_points[input]
-                          : node.as<Reduce>()->lanes->zero_point;
-  };
-  const auto place = [&](NodeId id, int32_t zero) {
+  const Numbers& numbers = placement.numbers();
+  const auto place = [&](NodeId id, Traced zero) {
     Operand operand = placement.of(id);
     operand.layout = operand.layout.broadcast(group.shape);
     operand.zero_point = zero;
@@ -130,9 +127,10 @@ VectorKernel row_kernel(const Graph& graph, const std::vector<Uses>& uses, const
   for (const NodeId member : group.members) {
     const Node& node = graph[member];
     for (size_t i = 0; i < node.inputs.size(); ++i) {
-      const std::pair key(node.inputs[i], zero_point(node, i));
+      const Traced zero_point = numbers.input_zero_point(member, i);
+      const std::pair key(node.inputs[i], zero_point.value);
       if (has(group, key.first) || sides.contains(key)) continue;
-      nest.sides.push_back(place(key.first, key.second));
+      nest.sides.push_back(place(key.first, zero_point));
       sides[key] = Expr::input(static_cast<int>(nest.sides.size()));
     }
   }
@@ -143,8 +141,9 @@ VectorKernel row_kernel(const Graph& graph, const std::vector<Uses>& uses, const
     std::vector<Expr> inputs;
     for (size_t i = 0; i < node.inputs.size(); ++i) {
       const NodeId input = node.inputs[i];
-      inputs.push_back(has(group, input) ? values.at(input)
-                                         : sides.at({input, zero_point(node, i)}));
+      inputs.push_back(has(group, input)
+                           ? values.at(input)
+                           : sides.at({input, numbers.input_zero_point(member, i).value}));
     }
     const Map* map = node.as<Map>();
     if (map != nullptr) {
@@ -158,7 +157,10 @@ VectorKernel row_kernel(const Graph& graph, const std::vector<Uses>& uses, const
     const auto is_member = [&](NodeId id) { return has(group, id); };
     if (uses[member].is_output || !std::ranges::all_of(uses[member].readers, is_member)) {
       const LaneConversion lanes = map != nullptr ? *map->lanes : LaneConversion{};
-      nest.results.push_back({values[member], place(member, lanes.output_zero_point), lanes.stops});
+      nest.results.push_back(
+          {values[member],
+           place(member, map != nullptr ? numbers.output_zero_point(member) : Traced()),
+           lanes.stops});
     }
   }
   return {std::move(nest)};

@@ -258,7 +258,7 @@ class StripCutter {
   }
 
   static Kernel carry(int layer, Operand from, Operand to) {
-    from.zero_point = to.zero_point = 0;
+    from.zero_point = to.zero_point = {};
     Nest nest{.sides = {std::move(from)}, .results = {{Expr::input(1), std::move(to)}}};
     nest.window.resize(nest.rank());
     return {.layer = layer, .work = VectorKernel{std::move(nest)}, .is_fixed = true};

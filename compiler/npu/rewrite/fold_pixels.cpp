@@ -85,7 +85,7 @@ void fold_weights(Nest& nest, int64_t pixels, const KernelList& list, Edit& edit
   graph::WindowAxis& window = nest.window[x];
   Layout own = weights.layout;
   for (int d = 0; d <= x; ++d) own.shape[d] = nest.window[d].size;
-  isa::PackingStep step{own.shape, weights.zero_point};
+  isa::PackingStep step{own.shape, weights.zero_point.value};
   window.size = step.shape[x] = reach(window, pixels, window.size);
   step.shape.back() *= pixels;
   for (int64_t pixel = 0; pixel < pixels; ++pixel) {

@@ -66,9 +66,12 @@ Kernel padding_of(const Kernel& kernel, const Layout& padded, const KernelList& 
   const int64_t above = nest.window[kDown].pad_before;
   const int64_t end = above + source.layout.shape[kDown];
   const int64_t channels = padded.shape.back();
-  const int buffer = edit.add_constant(
-      list, "padding",
-      Tensor::filled(source.type, {padded.shape[kDown] * channels}, source.zero_point));
+  const Tensor line =
+      Tensor::filled(source.type, {padded.shape[kDown] * channels}, source.zero_point.value);
+  const int buffer = edit.add_buffer(list, {.name = "padding",
+                                            .lifetime = {line.size_bytes()},
+                                            .constant = line,
+                                            .number = source.zero_point.number});
   CopyKernel copy;
   for (const auto& [first, last] : {std::pair(int64_t{0}, above), {end, padded.shape[kDown]}}) {
     if (first == last) continue;

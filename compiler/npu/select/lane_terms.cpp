@@ -25,6 +25,10 @@ std::array<std::pair<TermId, TermId>, 2> both_orders(const Term& term) {
   return {{{term.args[0], term.args[1]}, {term.args[1], term.args[0]}}};
 }
 
+int64_t family_of(const Term& constant) {
+  return constant.scale > 0 ? -constant.scale : int64_t{constant.leaf & INT32_MAX};
+}
+
 }  // namespace
 
 float Term::value() const {
@@ -69,6 +73,7 @@ TermId Terms::add_scale(const Expr& scale, Term reader) {
     const auto value = static_cast<float>(scale.value());
     reader.leaf = std::bit_cast<uint32_t>(value);
     found->second = constant(value, scale_number(reader));
+    sources_.try_emplace(family_of(terms_[found->second]), scale.identity());
   }
   return found->second;
 }
@@ -117,8 +122,15 @@ TermId Terms::add(const Expr& expr) {
       if (term.op == ScalarOp::select) split_select(term);
       ids.push_back(apply(term.op, term.args[0], term.args[1], term.args[2]));
     }
+    if (ids.back() != kNoTerm && terms_[ids.back()].is_constant())
+      sources_.try_emplace(family_of(terms_[ids.back()]), step.expr.identity());
   }
   return ids.back();
+}
+
+const void* Terms::source_of(TermId constant) const {
+  const auto found = sources_.find(family_of(terms_[constant]));
+  return found == sources_.end() ? nullptr : found->second;
 }
 
 TermId Terms::negated(TermId id) {

@@ -41,6 +41,8 @@ class Terms {
   TermId add(const Expr& expr);
   TermId constant(float value, int scale = 0);
   bool has_constant(float value) const;
+  // The identity of the added part that a constant is a multiple of, or null.
+  const void* source_of(TermId constant) const;
   const Term& operator[](TermId id) const { return terms_[id]; }
   TermId size() const { return static_cast<TermId>(terms_.size()); }
 
@@ -79,6 +81,7 @@ class Terms {
   bool zeros_alike_;
   std::unordered_map<const void*, TermId> scales_;     // by identity
   std::unordered_map<Term, int, Hash> scale_numbers_;  // by the term that reads or yields one
+  std::unordered_map<int64_t, const void*> sources_;   // by what a constant's multiples share
   std::deque<Term> terms_;
   std::unordered_map<Term, TermId, Hash> ids_;
   std::deque<std::vector<TermId>> spellings_;  // by term, and empty until asked for

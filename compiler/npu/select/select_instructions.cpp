@@ -272,7 +272,11 @@ class Selector {
 
   LaneValue value_of(TermId id) {
     const Term& term = terms_[id];
-    if (term.is_constant()) return {.immediate = term.value()};
+    if (term.is_constant()) {
+      const auto part = std::ranges::find(parts_, terms_.source_of(id), &Expr::identity);
+      return {.index = part == parts_.end() ? -1 : static_cast<int>(part - parts_.begin()),
+              .immediate = term.value()};
+    }
     if (term.op == ScalarOp::input) {
       if (term.leaf < task_.inputs.size()) return {Kind::input, static_cast<int>(term.leaf)};
       return reduced_.at(term.leaf - task_.inputs.size());
@@ -296,6 +300,7 @@ class Selector {
 
   const isa::Hardware& hardware_;
   const LaneTask& task_;
+  const std::vector<Expr> parts_ = parts_of(task_);
   Terms terms_;
   Matcher matcher_;
   Choice offered_;  // kept for its memory, since most offers are turned down
@@ -310,6 +315,16 @@ class Selector {
 };
 
 }  // namespace
+
+std::vector<Expr> parts_of(const LaneTask& task) {
+  std::vector<Expr> parts;
+  const auto add = [&](const Expr& expr) {
+    std::ranges::transform(flatten(expr), std::back_inserter(parts), &ExprStep::expr);
+  };
+  for (const RowReduction& reduction : task.reductions) add(reduction.term);
+  for (const LaneTask::Output& output : task.outputs) add(output.expr);
+  return parts;
+}
 
 LaneProgram select_instructions(const isa::Hardware& hardware, const LaneTask& task) {
   return Selector(hardware, task).run();

@@ -15,7 +15,7 @@ enum class Extent : uint8_t { none, row, channel, full };
 struct LaneValue {
   enum class Kind : uint8_t { immediate, input, temporary, row_temporary, result };
   Kind kind = Kind::immediate;
-  int index = 0;
+  int index = 0;  // for an immediate, the one of `parts_of` that it is a multiple of, or -1
   float immediate = 0;
 
   bool operator==(const LaneValue&) const = default;
@@ -47,6 +47,9 @@ struct LaneTask {
   int64_t rows = 64;
   int64_t channels = 64;
 };
+
+// Each distinct part of each of its expressions.
+std::vector<Expr> parts_of(const LaneTask& task);
 
 // No step reads more than two different streams, which are the values of `full` extent.
 LaneProgram select_instructions(const isa::Hardware& hardware, const LaneTask& task);

@@ -28,7 +28,7 @@ Operand block_diagonal(const Operand& weights, int64_t group_channels, int64_t j
   const Layout compact = compact_layout(weights);
   Dims shape = compact.shape;
   shape.end()[-2] *= joined;
-  isa::PackingStep step{shape, weights.zero_point};
+  isa::PackingStep step{shape, weights.zero_point.value};
   for (int64_t place = 0; place < joined; ++place) {
     // Every group that has this place in its block.
     const auto groups_in = [&](Layout layout, int64_t first_row) {
@@ -77,8 +77,9 @@ void fold_stride_into_depth(const isa::Config& config, Nest& nest, DramMap& dram
   roomy[x] = taps * window.stride;
   Dims origin(roomy.size(), 0);
   origin[x] = lead;
-  const isa::PackingStep step{
-      shape, weights.zero_point, {{compact, Layout::dense(roomy).box(origin, compact.shape)}}};
+  const isa::PackingStep step{shape,
+                              weights.zero_point.value,
+                              {{compact, Layout::dense(roomy).box(origin, compact.shape)}}};
   weights = {dram.add_packed("weights", weights.buffer, step), weights.type,
              Layout::dense(shape).broadcast(full), weights.zero_point};
   if (taps == 1) weights.layout.strides[x] = 0;
@@ -227,8 +228,8 @@ isa::Instruction matrix_instruction(const Target& target, const MatrixProblem& p
                      .weight_stride = problem.is_transposed() ? depth : channels,
                      .data_signed = nest.source->type == DType::i8,
                      .weight_signed = nest.weights->type == DType::i8,
-                     .data_zero_point = nest.source->zero_point,
-                     .weight_zero_point = nest.weights->zero_point};
+                     .data_zero_point = nest.source->zero_point.tagged(),
+                     .weight_zero_point = nest.weights->zero_point.tagged()};
   if (nest.weights->chip_address) {
     matrix.weight_stride = nest.weights->layout.strides.end()[problem.is_transposed() ? -1 : -2];
   } else if (problem.panels) {

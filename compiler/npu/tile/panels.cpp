@@ -24,7 +24,7 @@ isa::PackingStep byte_panels(const Operand& weights, int64_t cols) {
   const int64_t channels = std::exchange(matrices.shape.back(), cols);
   matrices.shape.insert(matrices.shape.begin(), ceil_div(channels, cols));
   matrices.strides.insert(matrices.strides.begin(), cols * matrices.strides.back());
-  isa::PackingStep step{matrices.shape, weights.zero_point};
+  isa::PackingStep step{matrices.shape, weights.zero_point.value};
   const auto add = [&](int64_t first, int64_t tiles, int64_t width) {
     if (tiles == 0 || width == 0) return;
     Dims origin(step.shape.size());
@@ -111,7 +111,7 @@ Operand add_panels(DramMap& dram, const Panels& panels, const Operand& weights,
     step = byte_panels(weights, panels.cols);
     if (panels.sparse_factor > 1) {
       buffer = dram.add_packed(name, buffer, step);
-      step = isa::sparse_step(step.shape, weights.zero_point,
+      step = isa::sparse_step(step.shape, weights.zero_point.value,
                               static_cast<int32_t>(isa::kSparseGroup / panels.sparse_factor));
     }
   }

@@ -141,14 +141,17 @@ class Grouper {
   }
 
   // Scales for rows or columns are worth having unless floats must be transposed for them.
-  OperandFormat drifting_format(const Read& read) const {
+  Ladder drifting_ladder(const Read& read) const {
+    const Ladder whole{kByLiveTensor, kByLiveTensor.with_bits(16)};
     NodeId id = read.tensor(graph_);
     for (; graph_[id].is<View>(); id = graph_[id].inputs[0]) {
       if (!keeps_rows(graph_[id].as<View>()->layout, graph_[graph_[id].inputs[0]].type.shape))
-        return kByLiveTensor;
+        return whole;
     }
-    if (read.input == 1) return graph_[id].is<Input>() ? kByColumn : kByLiveTensor;
-    return graph_[read.reader].is<MatMul>() ? kByRow : kByLiveTensor;
+    if (read.input == 1 && graph_[id].is<Input>())
+      return {kByLiveTensor, kByColumn, kByColumn.with_bits(16)};
+    if (read.input == 0 && graph_[read.reader].is<MatMul>()) return {kByRow, kByRow.with_bits(16)};
+    return whole;
   }
 
   Ladder operand_ladder(const Read& read) const {
@@ -157,7 +160,7 @@ class Grouper {
     const NodeId source = passes::under_views(graph_, tensor);
     if (s_.drifting[tensor] && !is_softmax_weight(graph_, source) &&
         graph_[tensor].type.count() > 0)
-      return {drifting_format(read), drifting_format(read).with_bits(16)};
+      return drifting_ladder(read);
     if (read.input == 1 || graph_[read.reader].is<Conv>() || is_softmax_weight(graph_, source) ||
         graph_[tensor].type.count() == 0) {
       return {kByTensor, kByTensor.with_bits(16)};

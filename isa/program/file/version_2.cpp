@@ -179,6 +179,7 @@ void write_version_2(ByteWriter& out, const Program& program) {
     own->set_address(region.address);
     own->set_size_bytes(region.size_bytes);
   }
+  message.set_origin(program.origin);
   if (message.ByteSizeLong() > INT32_MAX) refuse("the code passes the 2 GiB that a file can hold");
   out.text(message.SerializeAsString());
   for (const Segment& segment : program.constants) {
@@ -205,6 +206,7 @@ Program read_version_2(std::string_view contents) {
       .dram_bytes = message.dram_bytes(),
       .code_address = message.code_address(),
       .timing_only = message.timing_only()};
+  program.origin = message.origin();
   get_code(message, program);
   get_ports(message.ports(), program);
   for (const stored::Constant& own : message.constants()) {

@@ -33,16 +33,16 @@ bool has_ptxas() {
 void expect_ptxas_takes(const Program& program) {
   if (!has_ptxas()) return;
   const std::string path = fmt::format("{}systola-{}.ptx", testing::TempDir(), getpid());
-  write_file(path, program.ptx);
+  write_file(path, program.module);
   const std::string command = fmt::format(
-      "ptxas -arch=sm_{} --warn-on-spills -Werror '{}' -o /dev/null", program.arch, path);
+      "ptxas -arch=sm_{} --warn-on-spills -Werror '{}' -o /dev/null", program.target.arch, path);
   EXPECT_EQ(std::system(command.c_str()), 0);
   std::filesystem::remove(path);
 }
 
 runtime::Inference simulate(const Program& code, const GraphCase& c) {
   const runtime::GpuProgram program{code};
-  return runtime::GpuExecutor(program, runtime::open_simulated_machine(code.ptx)).run(c.inputs);
+  return runtime::GpuExecutor(program, runtime::open_simulated_machine(code.module)).run(c.inputs);
 }
 
 Program check(const GraphCase& c, const CompileOptions& options = {}) {
@@ -64,13 +64,33 @@ class RandomGraphs : public testing::TestWithParam<GraphFamily> {};
 TEST_P(RandomGraphs, AgreeWithTheReference) {
   for (uint64_t seed = 0; seed < seed_count(12); ++seed) {
     SCOPED_TRACE(fmt::format("seed {}", seed));
-    const CompileOptions options{.arch = std::array{75, 80, 90}[seed % 3],
+    const CompileOptions options{.target = {.arch = std::array{75, 80, 90}[seed % 3]},
                                  .float16 = seed % 4 == 3};
     EXPECT_NO_THROW(check(GetParam()(seed), options));
   }
 }
 
 INSTANTIATE_TEST_SUITE_P(Gpu, RandomGraphs, testing::ValuesIn(kGraphFamilies),
+                         testing::PrintToStringParamName());
+
+class OtherTargets : public testing::TestWithParam<GraphFamily> {};
+
+// AMD's code is only compiled, but OpenCL runs its schedules, whose warps may be twice as wide.
+TEST_P(OtherTargets, AgreeWithTheReferenceOnOpenClAndCompileForAmd) {
+  for (uint64_t seed = 0; seed < seed_count(3); ++seed) {
+    SCOPED_TRACE(fmt::format("seed {}", seed));
+    const GraphCase c = GetParam()(seed);
+    CompileOptions options{.target = kOpenCl, .float16 = seed % 3 == 2};
+    if (seed % 2 == 1) options.target.warp_threads = 64;
+    const runtime::GpuProgram program{compile(c.graph, options)};
+    runtime::GpuExecutor executor(program, runtime::open_machine(program.code));
+    EXPECT_TRUE(agrees_with_reference(c, executor.run(c.inputs).outputs));
+    options.target = target_named(seed % 2 == 1 ? "gfx90a" : "gfx1100");
+    EXPECT_THAT(compile(c.graph, options).module, testing::StartsWith("\177ELF"));
+  }
+}
+
+INSTANTIATE_TEST_SUITE_P(Gpu, OtherTargets, testing::ValuesIn(kGraphFamilies),
                          testing::PrintToStringParamName());
 
 GraphCase product(const Dims& sizes, DType data = f32, DType weights = f32,
@@ -108,11 +128,11 @@ TEST(GpuProducts, TensorCoresTakeEachPairOfTypesAndZeroPoints) {
       for (const DType weights : {i8, u8}) {
         const graph::Product op{data == i8 ? -7 : 131, weights == i8 ? 0 : 90};
         EXPECT_THAT(
-            check(product({37, 150, 29}, data, weights, op), {arch}).ptx,
+            check(product({37, 150, 29}, data, weights, op), {{.arch = arch}}).module,
             HasSubstr(arch == 75 ? "mma.sync.aligned.m8n8k16" : "mma.sync.aligned.m16n8k32"));
       }
     }
-    EXPECT_THAT(check(product({37, 150, 29}), {arch, true}).ptx,
+    EXPECT_THAT(check(product({37, 150, 29}), {{.arch = arch}, true}).module,
                 HasSubstr(arch == 75 ? "mma.sync.aligned.m16n8k8" : "mma.sync.aligned.m16n8k16"));
   }
 }
@@ -132,8 +152,8 @@ TEST(GpuProducts, AFewDeepTilesSplitTheirDepth) {
 TEST(GpuProducts, LoadsAreWideAndCoalesced) {
   const GraphCase c = product({256, 64, 256});
   const Program program = compile(c.graph, {});
-  EXPECT_THAT(program.ptx, HasSubstr("ld.global.nc.v4.f32"));
-  EXPECT_THAT(program.ptx, Not(HasSubstr("ld.global.nc.f32")));
+  EXPECT_THAT(program.module, HasSubstr("ld.global.nc.v4.f32"));
+  EXPECT_THAT(program.module, Not(HasSubstr("ld.global.nc.f32")));
   const sim::ptx::Counts counts = simulate(program, c).launch_counts.at(0);
   EXPECT_EQ(counts.global_sectors * 32, counts.global_read_bytes + counts.global_write_bytes);
 }
@@ -148,7 +168,7 @@ TEST(GpuGraphs, SoftmaxIsOneKernelOfShuffles) {
       m.map(x / Expr::input(1), {powers, m.reduce(powers, graph::ReduceOp::sum, {1})});
   const Program program = check(m.done({shares}, 1e-6));
   EXPECT_THAT(kinds_of(program), ElementsAre("rows"));
-  EXPECT_THAT(program.ptx, HasSubstr("shfl.sync.bfly"));
+  EXPECT_THAT(program.module, HasSubstr("shfl.sync.bfly"));
 }
 
 TEST(GpuGraphs, AFewLongReductionsTakeABlockEach) {
@@ -202,10 +222,10 @@ TEST(GpuIndices, AreWideOnlyIfTheyMustBe) {
 }
 
 TEST(GpuArchitectures, AreNamedAsNvidiaDoes) {
-  EXPECT_EQ(arch_named("sm_86"), 86);
-  EXPECT_EQ(compile(product({2, 2, 2}).graph, {arch_named("120")}).arch, 90);
+  EXPECT_EQ(target_named("sm_86").arch, 86);
+  EXPECT_EQ(compile(product({2, 2, 2}).graph, {target_named("120")}).target.arch, 90);
   for (const char* name : {"", "sm_", "sm_70", "sm_90a", "hopper", "-80"})
-    EXPECT_THROW(arch_named(name), InputError) << name;
+    EXPECT_THROW(target_named(name), InputError) << name;
 }
 
 }  // namespace

@@ -284,6 +284,16 @@ struct SessionOptions {
   std::map<std::string, std::string> state{};  // as `--state`: for each such input, its output
 };
 
+// Samples for the scales of new weights, as in SessionOptions.
+struct UpdateOptions {
+  std::filesystem::path calibrate{};
+  ImageOptions calibrate_images{};
+  std::vector<Inputs> calibration{};
+  std::vector<Tokens> calibration_tokens{};  // for a decoder's program
+  std::function<void(const std::string&)> on_warning{};
+  std::function<void(std::string_view task, int64_t done, int64_t total)> on_progress{};
+};
+
 // The figures of one inference. Each is absent on a device that does not give it.
 struct Figures {
   struct Layer {
@@ -320,6 +330,7 @@ struct Figures {
   std::vector<std::string> widened{};    // the ONNX nodes with more than 8 bits, or scales by row
   std::optional<int64_t> host_cycles{};  // an estimate, which the latency and the energy include
   bool overclocked = false;  // the latency assumes a faster clock than the technology supports
+  std::optional<int64_t> memory_bytes{};  // of the NPU's DRAM
 };
 
 struct Result {
@@ -344,11 +355,15 @@ class Session {
   Result run(const Inputs& inputs, const std::vector<std::string>& tensors = {}) const;
   // Begins a new stream: the state is zeros again.
   void reset() const;
+  // Takes the weights of a model with the same graph, and keeps the schedule. Without samples it
+  // calibrates on the session's own, if it has any. A refusal leaves the session as it was.
+  void update(const Model& weights, const UpdateOptions& options = {}) const;
 
  private:
   friend Internals;
   class State;
-  std::shared_ptr<State> state_;
+  struct Holder;
+  std::shared_ptr<Holder> holder_;
 };
 
 struct GenerateOptions {
@@ -395,6 +410,47 @@ class Generator {
 // any that runs the program, and may be absent here. `inputs` do what `--input` does.
 std::string compile_program(const Model& model, const SessionOptions& options = {},
                             const Inputs& inputs = {});
+// As `systola update`: the bytes of the same program with the weights of another model.
+std::string update_program(const Model& program, const Model& weights,
+                           const UpdateOptions& options = {});
+
+// Fields without a comment are the options of `systola train`.
+struct TrainOptions {
+  int64_t epochs = 1;
+  std::vector<std::string> trainable{};
+  std::string loss{};       // "cross-entropy" or "mse"
+  std::string optimizer{};  // "adam" or "sgd"
+  std::optional<double> learning_rate{};
+  bool constant_rate = false;
+  std::optional<int64_t> batch_size{};
+  std::optional<double> clip{};
+  uint64_t seed = 0;
+  // It may throw to stop. The output then has the weights of that epoch.
+  std::function<void(int64_t epoch, double loss)> on_epoch{};
+};
+
+struct Training {
+  std::vector<double> losses;  // by epoch
+  std::optional<double> initial_loss;
+  std::optional<double> learning_rate;
+  std::vector<std::string> trainable;
+  int64_t steps = 0;
+  int64_t batch_size = 0;
+  int64_t state_bytes = 0;
+  Figures figures;  // of one step
+};
+
+// Fine-tunes an ONNX file on `device.device`, by default "cpu", and writes it to `output`. Inputs
+// and labels hold all the examples along their first axis. Divergence is a ProgramFault.
+Training train(const std::filesystem::path& model, const Inputs& inputs, const Tensor& labels,
+               const std::filesystem::path& output, const TrainOptions& options = {},
+               const SessionOptions& device = {});
+// One step's figures on the NPU, as `train --timing-only`.
+Training time_training(const std::filesystem::path& model, const TrainOptions& options = {},
+                       const SessionOptions& device = {});
+// Writes the mean of ONNX files that differ only in weights, by their `counts` or else evenly.
+void average(const std::vector<std::filesystem::path>& models, const std::filesystem::path& output,
+             const std::vector<double>& counts = {});
 
 }  // namespace systola_v1
 
