@@ -379,7 +379,7 @@ void add_update_command(CLI::App& app, Arguments& arguments) {
   add_value(command, "--weights", arguments.weights, "MODEL", "The same model with other weights")
       ->required();
   add_value(command, "--calibrate", arguments.options.quantization.calibrate, "PATH",
-            "Samples for new scales; by default activations keep their ranges");
+            "Samples for new scales; without them the ranges are estimated");
   add_value(command, "-o,--output", arguments.output, "FILE",
             "The file to write; it may be PROGRAM")
       ->required();

@@ -138,6 +138,8 @@ std::string origin_bytes(const Origin& origin) {
   for (const Origin::Linkage& linkage : origin.linkages)
     put_linkage(linkage, message.add_linkages());
   message.set_code(origin.code);
+  message.mutable_probe_moments()->Add(origin.probe.moments.begin(), origin.probe.moments.end());
+  message.mutable_probe_bounds()->Add(origin.probe.bounds.begin(), origin.probe.bounds.end());
   for (const auto& [key, knobs] : origin.schedules) {
     Stored::Schedule* own = message.add_schedules();
     own->set_key(key);
@@ -179,6 +181,8 @@ Origin parse_origin(std::string_view bytes) {
                                                      : std::optional(calibration_of(own)));
   for (const Stored::Linkage& own : message.linkages()) origin.linkages.push_back(linkage_of(own));
   origin.code = message.code();
+  origin.probe = {{message.probe_moments().begin(), message.probe_moments().end()},
+                  {message.probe_bounds().begin(), message.probe_bounds().end()}};
   for (const Stored::Schedule& own : message.schedules())
     origin.schedules[own.key()] = numbers_in(own.knobs());
   std::ranges::copy(message.cpu_products(), origin.cpu_products.begin());

@@ -52,7 +52,7 @@ class Preparer {
       import_.shapes[name] = shape;
     }
     if (source_) import_.shapes.try_emplace(input->name, source_->shape());
-    if (input && !source_ && options.needs_weights() && !recorder_.keeps_ranges())
+    if (input && !source_ && options.needs_weights() && !recorder_.lacks_samples())
       refuse("the model reads an encoder's output; give it with --input");
   }
 

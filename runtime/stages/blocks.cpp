@@ -236,11 +236,10 @@ PlacedGraph place_blocks(Flow flow, const Options& options, Recorder& recorder,
                          const std::function<FlowSamples()>& samples) {
   const int64_t rounded = prepare_blocks(flow, options);
   bool needs_samples = false;
-  Calibrations kept;
+  size_t number = 0;
   for (Block& block : flow.blocks) {
     recorder.note_graph(block.graph);
-    const auto* earlier = recorder.kept_calibration(kept.size());
-    kept.push_back(earlier != nullptr ? *earlier : std::nullopt);
+    const auto* earlier = recorder.kept_calibration(number++);
     // What no sample reached stays on the host.
     if (earlier != nullptr && !*earlier && quantize::Structure(block.graph).needs_samples())
       block.on_host = true;
@@ -250,13 +249,16 @@ PlacedGraph place_blocks(Flow flow, const Options& options, Recorder& recorder,
       needs_samples |= quantize::Structure(block.graph).needs_samples();
   }
   PlacedGraph model;
-  if (needs_samples && samples && !recorder.keeps_ranges()) {
+  if (needs_samples && recorder.lacks_samples())
+    refuse(
+        "the ranges of a model with branches or loops follow only from samples; give --calibrate");
+  if (needs_samples && samples) {
     model = FlowCalibrator(flow, options, recorder, samples()).run();
   } else {
-    if (recorder.kept_calibration(0) != nullptr) recorder.note_calibrations(kept);
+    const Calibrations none(flow.blocks.size());
     model = {flow.graph,
-             stages_of(flow, options.quantization() != nullptr, samples ? &kept : nullptr)};
-    if (needs_samples && !samples) model.precision.emplace();
+             stages_of(flow, options.quantization() != nullptr, samples ? &none : nullptr)};
+    if (needs_samples) model.precision.emplace();
   }
   if (options.import.int4_weights) model.weight_loss = {rounded};
   return model;

@@ -10,6 +10,7 @@
 #include "compiler/quantize/scales/calibrate.h"
 #include "core/tuning.h"
 #include "isa/program/program.h"
+#include "runtime/update/probe.h"
 
 namespace systola::runtime {
 
@@ -40,6 +41,7 @@ struct Origin {
   std::vector<Signature> graphs;
   // By block. Nothing for one that no sample reached.
   std::vector<std::optional<quantize::Calibrated>> calibrations;
+  Probe probe;  // of a stored program without blocks
   std::vector<Linkage> linkages;
 
   // Of the CPU and the GPU: the fingerprint of the loops that the code was generated from.

@@ -119,32 +119,35 @@ quantize::Calibrated Recorder::calibrate(
   note_graph(graph);
   const std::optional<quantize::Calibrated>* kept = kept_calibration(0);
   const quantize::Calibrated* earlier = kept != nullptr && *kept ? &**kept : nullptr;
-  quantize::Calibrated calibrated;
-  if (earlier != nullptr && keeps_ranges()) {
-    calibrated = *earlier;
+  if (earlier != nullptr && lacks_samples()) {
+    const Probe& before = kept_->probe;
+    const Probe now = run_probe(graph, *earlier, before.moments);
+    if (before.bounds.size() != 2 * earlier->ranges.size() ||
+        now.bounds.size() != before.bounds.size())
+      refuse("this model's ranges follow only from samples; give --calibrate");
+    if (now.bounds != before.bounds) {
+      options_.notify(
+          "no --calibrate: the activations' ranges are estimated from the earlier ones, and the "
+          "error is not measured");
+    }
+    // So that one update after another starts from the ranges that samples gave.
+    origin_.probe = before;
+    note_calibrations({*earlier});
     precision.reset();
-  } else {
-    const std::vector<precision::SampleSet> samples = sets();
-    precision::Plan plan = precision::plan(graph, samples, goal(), options_.progress,
-                                           earlier != nullptr ? &earlier->formats : nullptr);
-    precision = {std::move(plan.report)};
-    if (const auto text = shortfall_text(*precision)) options_.notify(*text);
-    calibrated = std::move(plan.calibrated);
+    return rescaled(*earlier, before, now);
   }
-  note_calibrations({calibrated});
-  return calibrated;
+  const std::vector<precision::SampleSet> samples = sets();
+  precision::Plan plan = precision::plan(graph, samples, goal(), options_.progress,
+                                         earlier != nullptr ? &earlier->formats : nullptr);
+  precision = {std::move(plan.report)};
+  if (const auto text = shortfall_text(*precision)) options_.notify(*text);
+  if (options_.compile_only && !options_.timing_only())
+    origin_.probe = run_probe(graph, plan.calibrated, moments_of(samples));
+  note_calibrations({plan.calibrated});
+  return std::move(plan.calibrated);
 }
 
 void Recorder::note_calibrations(std::vector<std::optional<quantize::Calibrated>> calibrations) {
-  const auto has_ranges = [](const std::optional<quantize::Calibrated>& one) {
-    return one && std::ranges::any_of(
-                      one->ranges, [](const auto& entry) { return entry.second.magnitude() > 0; });
-  };
-  if (keeps_ranges() && std::ranges::any_of(calibrations, has_ranges)) {
-    options_.notify(
-        "no --calibrate: activations keep the ranges that the earlier weights gave them, and may "
-        "be clipped if the weights have changed much");
-  }
   origin_.calibrations = std::move(calibrations);
 }
 

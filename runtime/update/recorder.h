@@ -41,8 +41,11 @@ class Recorder {
 
   // The earlier calibration of a block, or null.
   const std::optional<quantize::Calibrated>* kept_calibration(size_t block) const;
-  bool keeps_ranges() const { return kept_ != nullptr && !options_.has_calibration(); }
-  // Of a model without blocks. An update without samples has the earlier ranges, and asks for
+  // A session always has some: its own, or the inputs of its first call.
+  bool lacks_samples() const {
+    return kept_ != nullptr && options_.compile_only && !options_.has_calibration();
+  }
+  // Of a model without blocks. An update that lacks samples scales the earlier ranges, and asks for
   // neither of the two.
   quantize::Calibrated calibrate(const graph::Graph& graph,
                                  const std::function<std::vector<precision::SampleSet>()>& sets,

@@ -405,6 +405,28 @@ TEST_F(Api, AQuantisedKernelThatFollowsItsOperationGivesTheSameBits) {
   EXPECT_EQ(std::ranges::count(ours.figures.layers, true, &Figures::Layer::hand_written), 2);
 }
 
+TEST_F(Api, TrainedWeightsAreAveragedAndReachAProgramAndASession) {
+  const fs::path model = source("examples/digits/model.onnx");
+  const Tensor image({1, 1, 8, 8}, std::vector<float>(64, 5));
+  const auto class_in = [&](const Session& session) {
+    const std::vector<float> scores = floats(session.run({{"image", image}}).outputs[0]);
+    return std::ranges::max_element(scores) - scores.begin();
+  };
+  const Session session(Model::load(model), {.device = "cpu"});
+  const int64_t wanted = (class_in(session) + 1) % 10;
+  const Training training = train(model, {{"image", image}}, Tensor({1}, std::vector{wanted}),
+                                  folder_ / "a.onnx", {.epochs = 50});
+  EXPECT_LT(training.losses.back(), training.initial_loss.value() / 10);
+  average({model, folder_ / "a.onnx"}, folder_ / "mean.onnx", {1, 99});
+  const Model mean = Model::load(folder_ / "mean.onnx");
+  session.update(mean);
+  EXPECT_EQ(class_in(session), wanted);
+  const Model program = Model::from_bytes(compile_program(Model::load(model), {.device = "cpu"}));
+  EXPECT_EQ(class_in(Session(Model::from_bytes(update_program(program, mean)))), wanted);
+  EXPECT_GT(time_training(model).figures.cycles,
+            time_training(model, {.batch_size = 1}).figures.cycles);
+}
+
 TEST_F(Api, AKernelsExceptionReachesTheCallerAndAnUnusedOneWarns) {
   const auto failing = [](const Operation&) -> Kernel {
     return [](auto, void*) { throw std::domain_error("mine"); };

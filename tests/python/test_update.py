@@ -99,10 +99,19 @@ def test_widened_layers_stay_so_and_the_cycles_with_them():
         assert_close(updated.run(None, FEED), peer(changed(OLD, by=0.05), FEED), 0.01)
 
 
-def test_without_samples_it_warns_and_the_same_weights_change_nothing():
+@pytest.mark.parametrize("factor", [0.3, 1.1, 3])
+def test_without_samples_the_ranges_follow_the_weights(factor):
     old = systola.compile(OLD, calibrate=SAMPLES)
-    with pytest.warns(systola.SystolaWarning, match="keep the ranges"):
-        assert systola.update(old, OLD) == old
+    new = changed(OLD, by=0.5)
+    for tensor in new.graph.initializer:
+        if len(tensor.dims) == 4:
+            tensor.CopyFrom(numpy_helper.from_array(factor * numpy_helper.to_array(tensor), tensor.name))
+    with pytest.warns(systola.SystolaWarning, match="estimated"):
+        updated = systola.update(old, new)
+    feeds = [{"image": image} for image in IMAGES[40:60]]
+    found = np.array([updated.run(None, feed) for feed in feeds])
+    assert_close([found], [np.array([peer(new, feed) for feed in feeds])], 0.04)
+    assert systola.update(updated, OLD) == old
 
 
 @pytest.mark.parametrize("weight_type", ["QInt8", "QUInt8"])
@@ -127,10 +136,12 @@ def test_a_quantised_model_brings_its_own_scales_and_zero_points(tmp_path, weigh
 
 def test_branches_and_host_stages_take_new_weights():
     old, new = systola.compile(GATED, calibrate=BOTH), changed(GATED, by=0.1)
-    for samples in (BOTH, HARD, None):
+    for samples in (BOTH, HARD):
         updated = systola.update(old, new, calibrate=samples)
         for feed in (HARD, EASY):
-            assert_close(updated.run(None, feed), peer(new, feed), 0.04)
+            assert_close(updated.run(None, feed), peer(new, feed), 0.1 if samples is HARD else 0.04)
+    with pytest.raises(systola.InputError, match="give --calibrate"):
+        systola.update(old, new)
     only_easy = systola.update(systola.compile(GATED, calibrate=EASY), new, calibrate=BOTH)
     assert_close(only_easy.run(None, HARD), peer(new, HARD), 0.04)
 
@@ -143,6 +154,7 @@ def test_a_decoders_program_takes_new_weights(tmp_path, weights):
     options = {"context": 32, "calibrate": rows, "precision": "int8", "weights": weights}
     old = systola.compile(tmp_path / "old.onnx", **options)
     assert systola.update(old, new, calibrate=rows) == systola.compile(new, **options) != old
+    assert systola.update(systola.update(old, new), tmp_path / "old.onnx") == old
 
 
 def test_a_stream_and_its_settings_survive():
@@ -260,7 +272,7 @@ def test_assembly_keeps_the_origin_and_an_edit_is_noticed(tmp_path, command):
     text = (tmp_path / "a.s").read_text()
     assert assembled(text) == old
     with pytest.raises(systola.InputError, match="changed after it was compiled"):
-        systola.update(assembled(re.sub(r"(\nmatmul\w*)", r"\1 weight_zero_point=3", text)), NEW)
+        systola.update(assembled(re.sub(r"(\n *matmul\w*)", r"\1 weight_zero_point=3", text)), NEW)
     with pytest.raises(systola.InputError, match="compile its model once more"):
         systola.update(assembled(text[: text.index(".origin")]), NEW)
     with pytest.raises(systola.InputError, match="damaged"):

@@ -2,6 +2,8 @@
 #include <cmath>
 #include <random>
 
+#include "compiler/onnx/file/document.h"
+#include "core/io/files.h"
 #include "tests/compiler/onnx/helpers.h"
 
 namespace systola::onnx_import {
@@ -288,6 +290,19 @@ TEST(RandomWeights, AreRepeatableAndKeepADeepNetworkInRange) {
   for (const double value : numbers(y)) squares += value * value;
   EXPECT_THAT(std::sqrt(squares / static_cast<double>(y.count())),
               AllOf(::testing::Gt(0.05), ::testing::Lt(20)));
+}
+
+TEST(Document, AModelPastTheLimitKeepsItsWeightsBesideIt) {
+  const std::filesystem::path model = SYSTOLA_SOURCE_DIR "/examples/digits/model.onnx";
+  const std::filesystem::path folder =
+      ::testing::TempDir() + fmt::format("systola-large-{}", getpid());
+  make_directory(folder);
+  Document(model).write(folder / "apart.onnx", 1000);
+  EXPECT_LT(file_size(folder / "apart.onnx"), file_size(model) / 4);
+  Document(folder / "apart.onnx").write(folder / "joined.onnx");
+  Document(model).write(folder / "same.onnx");
+  EXPECT_EQ(read_file(folder / "joined.onnx"), read_file(folder / "same.onnx"));
+  remove_all(folder);
 }
 
 }  // namespace
