@@ -3,18 +3,35 @@
 import re
 import shlex
 from collections import Counter
+from itertools import pairwise
 from pathlib import Path
 
 ROOT = Path(__file__).parents[2]
-PAGES = [
-    page.relative_to(ROOT).as_posix()
-    for pattern in ("README.md", "CHANGELOG.md", "docs/*.md", "examples/*/README.md")
-    for page in sorted(ROOT.glob(pattern))
-]
+
+
+def matching(*patterns):
+    files = [file for pattern in patterns for file in sorted(ROOT.glob(pattern))]
+    return [file.relative_to(ROOT).as_posix() for file in files]
+
+
+PAGES = matching("README.md", "CHANGELOG.md", "docs/**/*.md", "examples/*/README.md")
+GUIDE = matching("docs/index.md", "docs/guide/*.md")
+
+
+def blocks_in(text, language):
+    return re.findall(rf"^```{language}\n(.*?)^```", text, re.S | re.M)
 
 
 def blocks(page, language):
-    return re.findall(rf"^```{language}\n(.*?)^```", (ROOT / page).read_text(), re.S | re.M)
+    return blocks_in((ROOT / page).read_text(), language)
+
+
+def sections(page):
+    """The text from each heading to the next. A comment in a block is no heading."""
+    text = (ROOT / page).read_text()
+    marks = re.finditer(r"^```.*?^```|^#+ ", text, re.S | re.M)
+    starts = [mark.start() for mark in marks if mark[0].startswith("#")]
+    return [text[start:end] for start, end in pairwise([0, *starts, len(text)])]
 
 
 def named_files(page):
@@ -47,8 +64,12 @@ def anchors(page):
 
 
 def commands(page):
+    return commands_in((ROOT / page).read_text())
+
+
+def commands_in(text):
     """The words of each command of the `sh` blocks, without its environment variables."""
-    for block in blocks(page, "sh"):
+    for block in blocks_in(text, "sh"):
         for line in block.replace("\\\n", " ").splitlines():
             for command in line.split(" && "):
                 words = shlex.split(command, comments=True)

@@ -2,8 +2,8 @@
 
 Every `systola` command of an `sh` block is run as it is written, unless a table below has it.
 A block that opens with a file's name in a comment is saved for them, and they must print each line
-of a `text` block. The LONG ones, and the SHORTENED ones in full, run on a page that has such a
-block, and with SYSTOLA_LONG_TESTS=1 on every page.
+of a `text` block. The LONG ones, and the SHORTENED ones in full, run in a section that has such a
+block, and with SYSTOLA_LONG_TESTS=1 in every section.
 """
 
 import functools
@@ -14,7 +14,20 @@ import subprocess
 from pathlib import Path
 
 import pytest
-from pages import PAGES, ROOT, anchors, blocks, commands, links, named_files, quoted
+from pages import (
+    GUIDE,
+    PAGES,
+    ROOT,
+    anchors,
+    blocks,
+    blocks_in,
+    commands,
+    commands_in,
+    links,
+    named_files,
+    quoted,
+    sections,
+)
 
 IN_FULL = bool(os.environ.get("SYSTOLA_LONG_TESTS"))
 
@@ -24,6 +37,7 @@ NEVER = {
     r"^systola generate.*--prompt ": "needs a trained model and its tokenizer",
     r"^systola run silero": "needs a trained model",
     r"^systola synthesize": "takes minutes; `scripts/test --silicon` runs its like",
+    r"--technology osu018.yaml": "needs the table that synthesis writes",
 }
 LONG = {
     r"--on \S*rtl|--verify rtl": "builds the RTL",
@@ -33,6 +47,7 @@ SHORTENED = {
     r"^systola tune": ["--trials", "2"],
     r"^systola sweep(?!.*--shard)": ["--shard", "0/384"],
 }
+NEEDS_A_DOWNLOAD = r"hf://|smollm2/"
 
 # For the files that a reader brings. Full-size networks are no part of the repository.
 COPIED = {
@@ -119,9 +134,15 @@ def test_links_lead_somewhere(page):
     assert not broken
 
 
-def test_the_readme_links_every_page():
-    linked = {file / "README.md" if file.is_dir() else file for file, _ in links("README.md")}
+def test_the_readme_or_the_index_links_every_page():
+    files = [file for page in ("README.md", "docs/index.md") for file, _ in links(page)]
+    linked = {file / "README.md" if file.is_dir() else file for file in files}
     assert not [page for page in PAGES[1:] if (ROOT / page).resolve() not in linked]
+
+
+def test_the_guide_is_short():
+    """As `wc -w` counts, so with its commands, their output and the home page."""
+    assert sum(len((ROOT / page).read_text().split()) for page in GUIDE) <= 10_000
 
 
 @pytest.mark.parametrize("page", PAGES)
@@ -184,14 +205,17 @@ def checkout(tmp_path):
         shutil.copy(examples / source, tmp_path / name)
     for name, text in WRITTEN.items():
         (tmp_path / name).write_text(text)
+    # The guide's reader saves this in one chapter, and uses it in later ones.
+    (examples / "sizing/camera.yaml").write_text(named_files("docs/guide/sizing.md")["camera.yaml"])
     return tmp_path
 
 
 @pytest.mark.parametrize(
     ("page", "file"),
     [
-        ("docs/tutorial.md", "examples/sizing/sweep.yaml"),
-        ("docs/generation.md", "examples/generation/sweep.yaml"),
+        ("docs/guide/sizing.md", "examples/sizing/sweep.yaml"),
+        ("docs/guide/language-model.md", "examples/generation/sweep.yaml"),
+        ("docs/guide/instruction.md", "examples/custom-instruction/config.yaml"),
         ("docs/custom-instructions.md", "examples/custom-instruction/config.yaml"),
     ],
 )
@@ -204,12 +228,12 @@ def test_examples_are_quoted_as_they_are(page, file):
 def test_commands_run(page, checkout, command, rtl_cache):
     folder, printed = checkout, []
     shown = "".join(blocks(page, "text")).splitlines()
-    for words in commands(page):
+    for words, section in [(w, text) for text in sections(page) for w in commands_in(text)]:
         if words[0] == "cd" and words[1].startswith("examples/"):
             folder = checkout / words[1]
         if not is_ours(words) or listed(NEVER, words):
             continue
-        if not (IN_FULL or shown):
+        if not (IN_FULL or blocks_in(section, "text")):
             if listed(LONG, words):
                 continue
             words += [word for pattern in listed(SHORTENED, words) for word in SHORTENED[pattern]]
@@ -232,3 +256,12 @@ def test_the_readmes_python_runs(monkeypatch, capsys):
     (code,) = blocks("README.md", "python")
     exec(code, {})
     assert capsys.readouterr().out.split()[-1] == Path("labels.txt").read_text().split()[0]
+
+
+@pytest.mark.parametrize("page", [page for page in GUIDE if blocks(page, "python")])
+def test_the_guides_python_runs(page, checkout, monkeypatch):
+    monkeypatch.chdir(checkout)
+    for code in blocks(page, "python"):
+        compiled = compile(code, page, "exec")
+        if not re.search(NEEDS_A_DOWNLOAD, code):
+            exec(compiled, {})
