@@ -1,4 +1,7 @@
 cmake_minimum_required(VERSION 3.23)
+if(POLICY CMP0177)
+  cmake_policy(SET CMP0177 NEW)
+endif()
 # pyproject.toml reads the version from here. The languages are enabled with the dependencies.
 project(systola VERSION 0.1.0 LANGUAGES NONE)
 if(NOT CMAKE_BUILD_TYPE)
@@ -7,6 +10,7 @@ endif()
 
 option(SYSTOLA_TESTS "Build the tests" ON)
 option(SYSTOLA_PYTHON "Build the Python package" OFF)
+option(SYSTOLA_PORTABLE "Put lld and libmagic's database in the wheel, as scripts/wheel does" OFF)
 option(SYSTOLA_FUZZ "Link the fuzzer, as the fuzz preset does" OFF)
 option(SYSTOLA_UNITY "Compile each folder as one file, after precompiled headers" ON)
 option(SYSTOLA_WERROR "Treat warnings as errors" OFF)
@@ -22,19 +26,19 @@ systola_library(isa FOLDERS isa EXCEPT isa/bootstrap PUBLIC systola_core
   PRIVATE yaml-cpp ZLIB::ZLIB nlohmann_json::nlohmann_json)
 include(cmake/isa_headers.cmake)
 systola_library(graph FOLDERS compiler/graph PUBLIC systola_core PRIVATE hwy::hwy)
-systola_library(onnx FOLDERS compiler/onnx PUBLIC systola_graph PRIVATE systola_onnx_proto)
-systola_library(passes FOLDERS compiler/passes PUBLIC systola_graph)
+systola_library(onnx LIGHT FOLDERS compiler/onnx PUBLIC systola_graph PRIVATE systola_onnx_proto)
+systola_library(passes LIGHT FOLDERS compiler/passes PUBLIC systola_graph)
 systola_library(quantize FOLDERS compiler/quantize PUBLIC systola_passes systola_isa)
-systola_library(decoder FOLDERS compiler/decoder PUBLIC systola_passes systola_onnx)
+systola_library(decoder LIGHT FOLDERS compiler/decoder PUBLIC systola_passes systola_onnx)
 systola_library(train FOLDERS compiler/train PUBLIC systola_passes)
-systola_library(partition FOLDERS compiler/partition PUBLIC systola_quantize)
-systola_library(precision FOLDERS compiler/precision PUBLIC systola_partition)
-systola_library(qdq FOLDERS compiler/qdq PUBLIC systola_quantize systola_onnx)
-systola_library(scalesim FOLDERS compiler/scalesim PUBLIC systola_onnx systola_isa)
+systola_library(partition LIGHT FOLDERS compiler/partition PUBLIC systola_quantize)
+systola_library(precision LIGHT FOLDERS compiler/precision PUBLIC systola_partition)
+systola_library(qdq LIGHT FOLDERS compiler/qdq PUBLIC systola_quantize systola_onnx)
+systola_library(scalesim LIGHT FOLDERS compiler/scalesim PUBLIC systola_onnx systola_isa)
 systola_library(npu FOLDERS compiler/npu PUBLIC systola_decoder systola_isa)
-systola_library(loops FOLDERS compiler/loops PUBLIC systola_quantize PRIVATE systola_llvm)
+systola_library(loops LIGHT FOLDERS compiler/loops PUBLIC systola_quantize PRIVATE systola_llvm)
 systola_library(cpu FOLDERS compiler/cpu PUBLIC systola_loops PRIVATE systola_llvm Threads::Threads)
-systola_library(gpu FOLDERS compiler/gpu PUBLIC systola_loops PRIVATE systola_llvm)
+systola_library(gpu LIGHT FOLDERS compiler/gpu PUBLIC systola_loops PRIVATE systola_llvm)
 systola_library(ptx FOLDERS simulator/ptx PUBLIC systola_core)
 systola_library(simulator FOLDERS simulator EXCEPT simulator/ptx PUBLIC systola_isa systola_ptx
   PRIVATE hwy::hwy systola_systemc nlohmann_json::nlohmann_json ${CMAKE_DL_LIBS})
@@ -42,7 +46,7 @@ systola_library(runtime FOLDERS runtime EXCEPT runtime/api
   PUBLIC systola_scalesim systola_precision systola_train systola_npu systola_cpu systola_gpu systola_simulator
   PRIVATE systola_schema systola_llvm nlohmann_json::nlohmann_json)
 target_include_directories(systola_runtime SYSTEM PRIVATE ${OPENCL_INCLUDE_DIR})
-systola_library(explore FOLDERS explore PUBLIC systola_runtime
+systola_library(explore LIGHT FOLDERS explore PUBLIC systola_runtime
   PRIVATE systola_llvm nlohmann_json::nlohmann_json)
 include(cmake/fingerprint.cmake)
 
@@ -61,7 +65,8 @@ set_target_properties(systola_api PROPERTIES OUTPUT_NAME systola EXPORT_NAME sys
   VERSION ${PROJECT_VERSION} SOVERSION ${PROJECT_VERSION_MAJOR}.${PROJECT_VERSION_MINOR}
   LIBRARY_OUTPUT_DIRECTORY ${PROJECT_BINARY_DIR}/lib LINK_DEPENDS ${exports})
 systola_hide_symbols(systola_api)
-systola_share_headers(systola_api library_headers)
+systola_optimize_lightly(systola_api)
+systola_share_headers(systola_api light_headers)
 
 # The ISA, the presets, the RTL, its harness, the reports' pages and the synthesis scripts are read
 # at run time, from share/ beside bin/.
@@ -78,12 +83,13 @@ endforeach()
 file(CREATE_LINK ${PROJECT_SOURCE_DIR}/python/systola/_text.py
   ${PROJECT_BINARY_DIR}/share/systola/text.py SYMBOLIC)
 
-systola_library(cli FOLDERS cli EXCEPT cli/launcher cli/main
+systola_library(cli LIGHT FOLDERS cli EXCEPT cli/launcher cli/main
   PUBLIC systola_explore systola_qdq PRIVATE nlohmann_json::nlohmann_json)
 systola_sources(main_sources cli/main)
 add_executable(systola ${main_sources})
 target_compile_definitions(systola PRIVATE SYSTOLA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(systola PRIVATE systola_cli CLI11::CLI11)
+target_compile_options(systola PRIVATE $<$<CONFIG:Release>:-O0>)
 
 if(SYSTOLA_PYTHON)
   include(cmake/python.cmake)
@@ -94,14 +100,6 @@ if(NOT SKBUILD)
   include(cmake/install.cmake)
   include(cmake/deb.cmake)
 endif()
-
-# Their time goes to the kernels that they call, so more optimisation would only slow the build.
-foreach(target onnx decoder passes partition precision qdq scalesim loops gpu explore cli api python)
-  if(TARGET systola_${target})
-    target_compile_options(systola_${target} PRIVATE $<$<CONFIG:Release>:-O1>)
-  endif()
-endforeach()
-target_compile_options(systola PRIVATE $<$<CONFIG:Release>:-O0>)
 
 if(SYSTOLA_TESTS)
   enable_testing()

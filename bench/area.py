@@ -1,8 +1,9 @@
 #!/usr/bin/env python3
 """Checks the estimates of the logic's area and energy against netlists on the osu018 library.
 
-It prints the rows of the tables in docs/energy-and-area.md, with the netlists' figures scaled to
-45 nm, and fails if all the logic of a configuration is more than 10% off or misses 1 GHz.
+It prints each estimate beside its netlist's figure, scaled to 45 nm, with the error that
+docs/energy-and-area.md gives. It fails if all the logic of a configuration is more than 10% off, or
+misses 1 GHz.
 """
 
 import argparse

@@ -51,7 +51,7 @@ class FrontEnd {
   std::vector<Sample> frames();
   SampleSets sample_sets(const graph::Graph& graph, const Resize& resize);
   graph::Graph resized(const std::vector<InputSpec>& inputs) const;
-  std::optional<precision::Goal> goal(bool needs_samples) const;
+  std::optional<precision::Goal> goal(bool needs_samples);
   PlacedGraph quantize(graph::Graph graph);
   quantize::Calibrated calibrate(const graph::Graph& graph);
   void note_lane_expressions(const PlacedGraph& model);
@@ -87,11 +87,8 @@ graph::Flow FrontEnd::import_model(const Source& source) {
   sparse_layer_ = source.sparse_layer;
   has_random_weights_ = source.is_topology ||
                         (options_.import.random_weights && !model.absent_weight_files().empty());
-  if (has_random_weights_ && options_.needs_weights()) {
-    options_.notify(source.is_topology ? "a topology has no weights: using seeded random ones"
-                                       : fmt::format("seeded random weights stand in for {}",
-                                                     join(model.absent_weight_files())));
-  }
+  if (source.is_topology && options_.needs_weights())
+    recorder_.note_caveat("a topology has no weights: using seeded random ones");
   graph::Flow flow = model.import_flow(import);
   for (const graph::Port& port : flow.graph.outputs) {
     const auto room = graph::BoundOutput::named(port.name);
@@ -168,7 +165,7 @@ PlacedGraph FrontEnd::prepare_blocks(graph::Flow flow) {
   made_.precision = model.precision;
   made_.weight_loss = model.weight_loss;
   if (const auto text = shortfall_text(model.precision.value_or(Precision())))
-    options_.notify(*text);
+    recorder_.note_caveat(*text);
   return model;
 }
 
@@ -210,17 +207,19 @@ FrontEnd::SampleSets FrontEnd::sample_sets(const graph::Graph& graph, const Resi
 }
 
 // It also says what stands in for samples that are needed and not given.
-std::optional<precision::Goal> FrontEnd::goal(bool needs_samples) const {
+std::optional<precision::Goal> FrontEnd::goal(bool needs_samples) {
   if (needs_samples && !has_samples() && options_.compile_only && !options_.import.random_weights) {
     refuse(
         "a program needs samples for its scales: give --calibrate or --input. For cycles alone, "
         "give --timing-only, or --random-weights to calibrate on random data");
   }
   if (needs_samples && !options_.has_calibration()) {
-    options_.notify(fmt::format("no --calibrate: the model is calibrated on {}",
-                                has_samples()
-                                    ? "these same inputs, so other inputs may be clipped"
-                                    : "random data, so its outputs on real data will be poor"));
+    const std::string text = "no --calibrate: the model is calibrated on ";
+    if (has_samples()) {
+      options_.notify(text + "these same inputs, so other inputs may be clipped");
+    } else {
+      recorder_.note_caveat(text + "random data, so its outputs on real data will be poor");
+    }
   }
   // The error of random numbers says nothing of the model's.
   return goal_for(*options_.quantization(), has_samples() && !has_random_weights_);
@@ -354,7 +353,10 @@ Compilation compile_graph(graph::Graph graph, const Options& options) {
 }
 
 Compilation load_compiled(const Source& program, const Options& options) {
+  if (const auto* gpu = std::get_if<GpuProgram>(&program.contents))
+    within(program.name, [&] { require_dialect(gpu->code.target, options.device()); });
   require_device(options);
+  if (!options.timing_only()) program.repeat_caveats(options.notify);
   Compilation made;
   if (const auto* cpu = std::get_if<CpuProgram>(&program.contents)) {
     made.backend = load_for_cpu(*cpu, program.name, std::get<CpuTarget>(options.target));

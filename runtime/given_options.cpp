@@ -44,6 +44,9 @@ class Dealer {
   // The reference accepts the NPU's options, so that one command line serves for both.
   void drop_npu_options() {
     load_hardware(given_.hardware, [](const std::string&) {});
+    if (left.quantization.has_calibration())
+      given_.notify(
+          "the reference computes in float without --quantized, so --calibrate is not used");
     left.hardware = {};
     left.quantization = {};
     left.tiles = {};

@@ -7,6 +7,7 @@
 #include "core/io/text_file.h"
 #include "isa/program/program_file.h"
 #include "runtime/formats/staged_file.h"
+#include "runtime/update/origin.h"
 
 namespace systola::runtime {
 namespace {
@@ -43,6 +44,10 @@ Source topology_source(std::string_view text, const std::string& name) {
 }  // namespace
 
 Source Source::load(const std::filesystem::path& file) {
+  if (file.native().starts_with("hf://")) {
+    refuse("{}: only the Python package fetches such a model; download it, and give its path",
+           file.string());
+  }
   if (isa::is_program_file(file)) return {file, load_staged(file)};
   if (is_cpu_program_file(file)) return {file, load_cpu_program(file)};
   if (is_gpu_program_file(file)) return {file, load_gpu_program(file)};
@@ -77,6 +82,17 @@ const InputValues& Source::settings() const {
   if (model() != nullptr) return kNone;
   const auto* npu = std::get_if<StagedProgram>(&contents);
   return npu != nullptr ? npu->whole.settings : plan_of(*this).settings;
+}
+
+std::string_view Source::origin() const {
+  const auto* npu = std::get_if<StagedProgram>(&contents);
+  return npu != nullptr ? npu->whole.origin : plan_of(*this).origin;
+}
+
+void Source::repeat_caveats(const Notify& notify) const {
+  if (origin().empty()) return;
+  for (const std::string& text : within(name, [&] { return parse_origin(origin()).caveats; }))
+    notify(fmt::format("when {} was compiled: {}", name, text));
 }
 
 std::vector<ValueInfo> Source::outputs() const {

@@ -34,6 +34,9 @@ struct Source {
   // Of a program. A run may give them again.
   const InputValues& settings() const;
   std::vector<ValueInfo> outputs() const;
+  // Of a program: what it records of its compile, which may be nothing, and the warnings in that.
+  std::string_view origin() const;
+  void repeat_caveats(const Notify& notify) const;
 };
 
 }  // namespace systola::runtime

@@ -15,8 +15,11 @@ fail() {
   exit 1
 }
 
-is_debian_12() {
-  grep -qsx 'ID=debian' /etc/os-release && grep -qsx 'VERSION_ID="12"' /etc/os-release
+# Such as debian-12.
+system=$(source /etc/os-release 2>/dev/null && echo "${ID:-}-${VERSION_ID:-}") || true
+
+is_known_system() {
+  [[ $system == debian-1[23] || $system == ubuntu-24.04 ]]
 }
 
 # A path that the user typed, relative to the top of the checkout.
@@ -65,7 +68,7 @@ configure() {
     set -- -DSYSTOLA_PYTHON=OFF "$@"
   fi
   # Other systems' compilers bring warnings of their own, which should not stop a user's build.
-  is_debian_12 || set -- -DSYSTOLA_WERROR=OFF "$@"
+  is_known_system || set -- -DSYSTOLA_WERROR=OFF "$@"
   cmake --preset default --log-level=WARNING "$@" >/dev/null
 }
 

@@ -39,7 +39,7 @@ void print_devices(const Comparison& comparison, bool with_errors) {
       std::ranges::count(comparison.devices, DeviceKind::cpu, &DeviceFigures::device) > 0;
   Row heading{"device", "", "timing", "latency ms"};
   if (with_speed_up) heading.emplace_back("speed-up");
-  heading.insert(heading.end(), {"cycles", "host seconds"});
+  heading.insert(heading.end(), {"cycles", "wall seconds"});
   if (with_errors)
     heading.insert(heading.end(), {"values that differ", "largest error", "relative error"});
   Rows rows{heading};

@@ -12,8 +12,9 @@ namespace {
 
 namespace fs = std::filesystem;
 
-void save(const runtime::Package& package, const fs::path& folder, const isa::Hardware& hardware) {
-  runtime::write_package(package, folder);
+void save(const runtime::Package& package, const fs::path& folder, const isa::Hardware& hardware,
+          const runtime::Notify& notify) {
+  runtime::write_package(package, folder, notify);
   fmt::print("{}\n",
              printable(fmt::format(
                  "{}: {} files for {}, hardware id {:#018x}; start at its README.md",
@@ -22,7 +23,7 @@ void save(const runtime::Package& package, const fs::path& folder, const isa::Ha
 
 void export_hardware(const fs::path& folder, const runtime::GivenOptions& options) {
   const isa::Hardware hardware = hardware_alone(options);
-  save(runtime::hardware_package(hardware), folder, hardware);
+  save(runtime::hardware_package(hardware), folder, hardware, options.notify);
 }
 
 void export_program(const fs::path& folder, const fs::path& file,
@@ -31,7 +32,7 @@ void export_program(const fs::path& folder, const fs::path& file,
   if (workload.program()->outputs.empty()) {
     options.notify("the program has no outputs, so its testbench shows only that it ends");
   }
-  save(runtime::program_package(workload), folder, workload.program()->hardware);
+  save(runtime::program_package(workload), folder, workload.program()->hardware, options.notify);
 }
 
 }  // namespace
@@ -48,7 +49,8 @@ void export_rtl(const Arguments& arguments) {
 void export_isa(const Arguments& arguments) {
   const isa::Hardware hardware =
       load_hardware(arguments.options.hardware, arguments.options.notify);
-  runtime::write_package(runtime::isa_package(hardware), arguments.output);
+  runtime::write_package(runtime::isa_package(hardware), arguments.output,
+                         arguments.options.notify);
   fmt::print("{}\n", printable(fmt::format("{}: isa.md and systola_hardware.h for {}",
                                            arguments.output.string(), hardware.name())));
 }

@@ -90,7 +90,7 @@ void print_synthesis(const Synthesis& result) {
     summary.push_back(
         {"power",
          fmt::format(
-             "{:.4g} mW in the logic at that clock: array {:.3g}, lanes {:.3g}, control {:.3g}",
+             "{:.4g} mW in the logic at that clock: array {:.4g}, lanes {:.4g}, control {:.4g}",
              mw(mj), mw(energy.array_mj), mw(energy.lanes_mj), mw(energy.control_mj))});
     summary.push_back(
         {"energy", fmt::format("{:.3g} mJ in {}, without wires, glitches or the clock tree", mj,
@@ -153,7 +153,12 @@ void synthesize(const Arguments& arguments) {
   const Synthesis result = explore::synthesize(hardware, options);
   print_synthesis(result);
   if (arguments.json) write_file(*arguments.json, json_text(synthesis_json(result)));
-  if (!arguments.output.empty()) write_file(arguments.output, technology_text(hardware, result));
+  if (arguments.output.empty()) return;
+  write_file(arguments.output, technology_text(hardware, result));
+  fmt::print(
+      "{} has the logic of {}, but the SRAM and DRAM of {}; edit those if your process differs\n",
+      printable(arguments.output.string()), printable(result.library),
+      printable(result.technology.name()));
 }
 
 }  // namespace systola::cli

@@ -39,9 +39,12 @@ void print_training(const runtime::Training& training, const std::filesystem::pa
                                         name_of(training.workload.options().device()))});
   }
   if (!training.losses.empty()) {
-    rows.push_back({"loss", fmt::format("from {:.4g} to {:.4g} in {}, from a rate of {:g}",
-                                        *training.initial_loss, training.losses.back(),
-                                        counted(training.steps, "step"), training.learning_rate)});
+    rows.push_back(
+        {"loss",
+         fmt::format("{:.4g} on the first batches before training; the last epoch's mean is {:.4g}",
+                     *training.initial_loss, training.losses.back())});
+    rows.push_back({"steps", fmt::format("{}, from a learning rate of {:g}",
+                                         with_commas(training.steps), training.learning_rate)});
     rows.push_back({"wrote", output.string()});
   }
   print_table(rows, 2);

@@ -74,12 +74,14 @@ void add_image_options(CLI::App& command, ImageOptions& image) {
       "How an image gets its input's size; by default stretch");
   add_choice(command, "--image-color", image.color,
              {{"rgb", ImageColor::rgb}, {"bgr", ImageColor::bgr}, {"grey", ImageColor::grey}},
-             "By default grey for one channel, and rgb for more");
+             "The order of an image's channels; by default grey for one channel, and rgb for more");
   add_choice(command, "--image-layout", image.layout,
              {{"nchw", ImageLayout::nchw}, {"nhwc", ImageLayout::nhwc}},
-             "By default from the input's shape");
-  add_numbers(command, "--image-mean", image.mean, "Subtracted from pixels of 0 to 255");
-  add_numbers(command, "--image-scale", image.scale, "Multiplies pixels after the mean");
+             "The order of an image input's axes; by default from its shape");
+  add_numbers(command, "--image-mean", image.mean,
+              "Subtracted from pixels of 0 to 255; by default 0");
+  add_numbers(command, "--image-scale", image.scale,
+              "Multiplies pixels after the mean; by default 1");
 }
 
 void add_input_option(CLI::App& command, runtime::GivenOptions& options) {
@@ -143,7 +145,7 @@ CLI::Option* add_calibration_options(CLI::App& command, runtime::GivenOptions& o
   command
       .add_option_function<double>(
           "--max-error", [&](double bound) { options.quantization.max_error = bound; },
-          "Of the outputs on the calibration samples, relative to float; by default 0.03")
+          "The outputs' largest relative error on the calibration samples; by default 0.03")
       ->type_name("X");
   return samples;
 }
@@ -157,18 +159,21 @@ void add_compiler_options(CLI::App& command, runtime::GivenOptions& options) {
   add_choice(command, "--weights", options.import.int4_weights, {{"int4", true}},
              "Round a float model's matrices to 4 bits, in groups of 32");
   command.add_flag("--timing-only", options.run.timing_only,
-                   "Cycles without values; needs no weights or inputs");
+                   "Count cycles without computing values; assumes 8 bits without --calibrate");
   command.add_flag("--no-host", options.quantization.no_host,
                    "Refuse rather than place an operator on the host");
-  command.add_flag("--no-fusion", options.no_fusion, "Fuse nothing into products and reductions");
+  command.add_flag("--no-fusion", options.no_fusion,
+                   "Run each operator by itself, without fusing it into its neighbours");
   command.add_flag("--assume-sparse", options.assume_sparse,
                    "Time all weights as if they had the sparse pattern");
   add_list(command, "--tile", "LAYER=YxXxC[xDEPTH]",
-           "Choose the tile of a convolution or matrix product", [&](const std::string& text) {
+           "A layer's tile: output rows, columns and channels, and input depth",
+           [&](const std::string& text) {
              const auto [name, sizes] = parse_sizes(text, "--tile", "conv1=8x14x32");
              options.tiles[name] = runtime::tile_choice(name, sizes);
            });
-  add_value(command, "--tuning", options.tuning, "FILE", "Use the schedules that 'tune' found");
+  add_value(command, "--tuning", options.tuning, "FILE",
+            "Use the schedules that systola tune found");
   add_list(command, "--fetch", "TENSOR",
            "Make this tensor an output, and compute only what the outputs need",
            [&](const std::string& text) { options.import.fetch.push_back(text); });
@@ -181,7 +186,9 @@ void add_compiler_options(CLI::App& command, runtime::GivenOptions& options) {
            });
   command.add_flag("--quantized", options.quantized,
                    "On the reference, the CPU or the GPU, run the NPU's quantised graph");
-  command.add_flag("--float16", options.float16, "On the CPU or the GPU, store weights as float16");
+  command.add_flag(
+      "--float16", options.float16,
+      "On the CPU or the GPU, store weights as float16; tensor cores also round activations");
   add_value(command, "--gpu-arch", options.gpu_arch, "NAME",
             "sm_NN, gfx90a, gfx1100 or opencl; by default this GPU with --on gpu, or else sm_75");
   add_cpu_options(command, options);
@@ -195,13 +202,14 @@ void add_device_options(CLI::App& command, Arguments& arguments) {
             "The CPU's threads; by default one for each core");
   add_value(command, "--waves", options.run.waves, "FILE",
             "On the RTL, write a .fst or .vcd waveform");
-  add_value(command, "--json", arguments.json, "FILE", "Write the figures");
+  add_value(command, "--json", arguments.json, "FILE", "Write the results as JSON");
 }
 
 void add_invocation_options(CLI::App& command, runtime::GivenOptions& options) {
   isa::Invocation& invocation = options.run.invocation;
-  add_value(command, "--entry", invocation.entry, "NAME", "Of a program that has entry points");
-  add_list(command, "--argument", "NAME=N", "Of a program that has arguments",
+  add_value(command, "--entry", invocation.entry, "NAME",
+            "The entry point to run, if the program has several");
+  add_list(command, "--argument", "NAME=N", "Set an argument of the program, such as a length",
            [&](const std::string& text) {
              const auto [name, values] = parse_sizes(text, "--argument", "length=100");
              invocation.arguments[name] = values.front();
@@ -246,13 +254,15 @@ void add_synthesize_command(CLI::App& app, Arguments& arguments) {
       ->excludes("--program");
   add_value(command, "--technology", arguments.options.run.technology, "NAME|FILE",
             "For the SRAM, and all else that is not measured; by default 45nm");
-  command.add_option("--sram-access-ns", own.sram_access_ns, "By default the technology's")
+  command
+      .add_option("--sram-access-ns", own.sram_access_ns,
+                  "The SRAM's access time; by default the technology's")
       ->type_name("NS");
   add_count(command, "-j,--jobs", own.jobs, kMostThreads,
             "Blocks to map at once; by default one for each core");
   add_value(command, "-o,--output", arguments.output, "FILE", "Write a table for --technology")
       ->excludes("--module");
-  add_value(command, "--json", arguments.json, "FILE", "Write the figures");
+  add_value(command, "--json", arguments.json, "FILE", "Write the results as JSON");
   command.get_option("--fpga")->excludes("--liberty", "--program", "--input", "--module",
                                          "--technology", "--sram-access-ns", "--jobs", "--output");
   command.callback([&arguments] {
@@ -288,17 +298,23 @@ void add_running_options(CLI::App& command, Arguments& arguments) {
 
 void add_generate_options(CLI::App& command, Arguments& arguments) {
   GenerateArguments& own = arguments.generate;
-  add_value(command, "--prompt", own.prompt, "TEXT", "Through tokenizer.json, beside the model");
+  add_value(command, "--prompt", own.prompt, "TEXT",
+            "The prompt as text; needs tokenizer.json beside the model");
   add_value(command, "--prompt-ids", own.prompt_ids, "FILE", "Token ids, as .npy or as text");
-  add_count(command, "--prompt-length", own.prompt_length, kMostTokens, "With --timing-only");
+  add_count(command, "--prompt-length", own.prompt_length, kMostTokens,
+            "The prompt's number of tokens, with --timing-only");
   add_count(command, "--tokens", own.tokens, kMostTokens, "The most to generate; by default 32");
   add_value(command, "--score", own.score, "FILE", "Give the perplexity of these rows of ids");
-  add_context_option(command, arguments, "The cache's room; by default what the command needs");
+  add_context_option(command, arguments,
+                     "The most tokens in the cache; by default what the command needs");
   command
-      .add_option("--temperature", own.sampling.temperature, "Draw tokens, and not take the best")
+      .add_option("--temperature", own.sampling.temperature,
+                  "Sample tokens at this temperature; by default take the likeliest")
       ->type_name("T");
-  command.add_option("--top-k", own.sampling.top_k, "Draw from only the best K")->type_name("K");
-  command.add_option("--seed", own.sampling.seed, "Of the draws; by default 0")->type_name("N");
+  command.add_option("--top-k", own.sampling.top_k, "Sample from only the K likeliest tokens")
+      ->type_name("K");
+  command.add_option("--seed", own.sampling.seed, "The seed for sampling; by default 0")
+      ->type_name("N");
   add_running_options(command, arguments);
   for (const char* idle : {"--image-resize", "--image-color", "--image-layout", "--image-mean",
                            "--image-scale", "--fetch", "--state", "--tuning", "--triple"}) {
@@ -333,29 +349,35 @@ void add_train_options(CLI::App& command, Arguments& arguments) {
   add_choice(command, "--loss", own.step.loss,
              {{"cross-entropy", systola::train::Loss::cross_entropy},
               {"mse", systola::train::Loss::squared_error}},
-             "By default from the labels");
+             "The loss to minimise; by default from the labels' type");
   add_choice(command, "--optimizer", own.step.optimizer,
              {{"adam", systola::train::Optimizer::adam}, {"sgd", systola::train::Optimizer::sgd}},
              "adam is the default; sgd has momentum");
-  command.add_option("--learning-rate", own.learning_rate, "By default, short trials choose it")
+  command
+      .add_option("--learning-rate", own.learning_rate,
+                  "The first learning rate; by default short trials choose it")
       ->type_name("X");
   command.add_flag("--constant-rate", own.keeps_rate, "Do not let the rate fall to zero");
-  command.add_option("--batch-size", own.step.batch, "If the first axis is open; by default 16")
+  command
+      .add_option("--batch-size", own.step.batch,
+                  "Examples in a step, if the first axis is open; by default 16")
       ->type_name("N");
   command
       .add_option("--clip", own.step.most_norm,
                   "The gradients' largest norm; by default 1 with sgd")
       ->type_name("X");
-  command.add_option("--seed", own.seed, "Of the examples' order; by default 0")->type_name("N");
+  command.add_option("--seed", own.seed, "The seed for shuffling; by default 0")->type_name("N");
   add_running_options(command, arguments);
   for (const char* idle :
        {"--image-resize", "--image-color", "--image-layout", "--image-mean", "--image-scale",
         "--state", "--calibrate", "--weights", "--random-weights", "--assume-sparse", "--triple"}) {
     command.remove_option(command.get_option(idle));
   }
-  command.get_option("--on")->description("cpu (the default), systemc, rtl, or any other of 'run'");
+  command.get_option("--on")->description(
+      "Any device; by default cpu, or systemc with --config, --set or --timing-only");
   command.get_option("--input")->description("The examples, along the first axis of .npy or .npz");
-  command.get_option("--fetch")->description("The scores; by default the first output");
+  command.get_option("--fetch")->description(
+      "The tensor that the loss is taken of; by default the first output");
   command.get_option("--timing-only")->description("A step's cycles; needs no weights or data");
 }
 
@@ -375,7 +397,8 @@ void add_average_command(CLI::App& app, Arguments& arguments) {
 void add_update_command(CLI::App& app, Arguments& arguments) {
   CLI::App& command =
       *app.add_subcommand("update", "Put new weights into a program, and keep its schedule");
-  add_value(command, "PROGRAM", arguments.file, "", "For the NPU, the CPU or the GPU")->required();
+  add_value(command, "PROGRAM", arguments.file, "", "A program for the NPU, the CPU or the GPU")
+      ->required();
   add_value(command, "--weights", arguments.weights, "MODEL", "The same model with other weights")
       ->required();
   add_value(command, "--calibrate", arguments.options.quantization.calibrate, "PATH",
@@ -422,10 +445,12 @@ void add_tune_options(CLI::App& command, Arguments& arguments) {
   add_choice(command, "--target", options.device,
              {{"npu", runtime::DeviceKind::systemc}, {"cpu", runtime::DeviceKind::cpu}},
              "What to tune for; npu is the default");
-  command.add_option("--budget", tune.budget_seconds, "By default 60, or no limit with --trials")
+  command
+      .add_option("--budget", tune.budget_seconds,
+                  "How long to search; by default 60, or no limit with --trials")
       ->type_name("SECONDS");
   add_count(command, "--trials", tune.trials, 1'000'000, "The most schedules to try");
-  command.add_option("--seed", tune.seed, "Of the search; by default 1")->type_name("N");
+  command.add_option("--seed", tune.seed, "The search's seed; by default 1")->type_name("N");
   command.add_option("--search", tune.search, "What picks the trials; by default surrogate")
       ->type_name("surrogate|estimate|random")
       ->check(CLI::IsMember({"surrogate", "estimate", "random"}).description(""));
@@ -435,7 +460,7 @@ void add_tune_options(CLI::App& command, Arguments& arguments) {
   }
   add_count(command, "--threads", options.threads, kMostThreads,
             "The CPU's threads; by default one for each core");
-  add_value(command, "--json", arguments.json, "FILE", "Write the figures");
+  add_value(command, "--json", arguments.json, "FILE", "Write the results as JSON");
 }
 
 // What a command reads.
@@ -458,7 +483,7 @@ void add_suggest_command(CLI::App& app, Arguments& arguments) {
             "The most candidates to show, and the most in the best set; by default 5");
   add_count(command, "-j,--jobs", arguments.suggest.jobs, kMostThreads,
             "Worker processes; by default one for each core");
-  add_value(command, "--json", arguments.json, "FILE", "Write the figures");
+  add_value(command, "--json", arguments.json, "FILE", "Write the results as JSON");
   command.callback([&arguments] {
     refuse_overwriting(arguments, false);
     suggest(arguments);
@@ -489,7 +514,8 @@ void add_commands(CLI::App& app, Arguments& arguments) {
               {"gpu", runtime::DeviceKind::gpu}},
              "What to compile for; npu is the default");
   add_compiler_options(compiler, arguments.options);
-  add_context_option(compiler, arguments, "Compile a decoder for 'generate', with this room");
+  add_context_option(compiler, arguments,
+                     "Compile a decoder for systola generate, with a cache of so many tokens");
   add_count(compiler, "--threads", arguments.options.threads, kMostThreads,
             "Take the CPU's schedules for so many threads from --tuning");
   add_value(compiler, "--export-c", arguments.options.export_c, "DIR",

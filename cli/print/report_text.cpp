@@ -272,6 +272,8 @@ void print_report(const Report& report) {
     summary.insert(shortfall_text(*precision) ? summary.begin() : summary.end(),
                    {"precision", precision_text(*precision)});
   }
+  if (const auto& loss = report.workload.weight_loss(); loss && loss->weights > 0)
+    summary.push_back({"weights", weight_loss_text(*loss)});
   const std::vector<std::string> names = report.workload.output_names();
   for (size_t i = 0; i < result.outputs.size(); ++i) {
     summary.push_back({"output", output_text(names[i], result.outputs[i])});
@@ -283,7 +285,7 @@ void print_report(const Report& report) {
   }
   const double compiling = report.workload.compile_seconds();
   summary.push_back(
-      {"host time",
+      {"wall time",
        fmt::format("{}{:.3g} s {}an inference",
                    compiling > 0 ? fmt::format("{:.3f} s to compile, ", compiling) : "",
                    result.run_seconds, simulated_ptx ? "to simulate " : "")});

@@ -100,7 +100,7 @@ void print_token_figures(const SweepResults& results, const SweepPoint& point) {
 
 void print_point(const SweepResults& results, size_t index) {
   Rows table{{fmt::format("on point {}", index), "cycles", "latency ms", "limit", "energy mJ",
-              "limit", "utilization"}};
+              "limit", "utilisation"}};
   for (size_t m = 0; m < results.models.size(); ++m) {
     const explore::SweepModel& model = results.models[m];
     const explore::Figures& figures = *results.points[index].outcomes[m].figures;
@@ -111,9 +111,11 @@ void print_point(const SweepResults& results, size_t index) {
   }
   print_table(table);
   if (results.generates()) print_token_figures(results, results.points[index]);
+  std::map<std::string, std::vector<std::string>> names;
   for (const explore::SweepModel& model : results.models) {
-    if (!model.precision.empty()) fmt::print("{}: {}\n", printable(model.name), model.precision);
+    if (!model.precision.empty()) names[model.precision].push_back(printable(model.name));
   }
+  for (const auto& [precision, models] : names) fmt::print("{}: {}\n", join(models), precision);
 }
 
 // The point whose worst figure is the least far over its limit.

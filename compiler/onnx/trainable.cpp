@@ -41,6 +41,19 @@ bool learns(const OnnxNode& node, size_t input) {
                           "Add", "Mul", "Concat", "PRelu", "BiasGelu", "FastGelu"});
 }
 
+// Zeros and one other number, such as 1 or minus infinity. Training would let through what it
+// hides.
+bool is_mask(const OnnxNode& node, const StoredTensor& tensor) {
+  if (!is_one_of(node, {"Add", "Mul"}) || tensor.shape.size() < 2 || is_absent(tensor))
+    return false;
+  const Tensor values = stored_value(tensor).get().cast(DType::f32);
+  std::set<float> seen;
+  for (const float value : values.values<float>()) {
+    if (seen.insert(value); seen.size() > 2) return false;
+  }
+  return seen.size() == 2 && seen.contains(0);
+}
+
 std::map<std::string, const StoredTensor*> stored_tensors(const OnnxModel::File& file) {
   std::map<std::string, const StoredTensor*> all;
   for (const auto& [name, tensor] : file.initializers) all[name] = &tensor;
@@ -100,7 +113,8 @@ class WeightFinder {
         read_.push_back(name);
         if (!is_varying && hands_on(node, i)) {
           for (const std::string& result : node.outputs) sources_[result].push_back(name);
-        } else if (learns(node, i) && !is_factor(node, *stored_.at(name))) {
+        } else if (learns(node, i) && !is_factor(node, *stored_.at(name)) &&
+                   !is_mask(node, *stored_.at(name))) {
           by_node_[node.name].push_back(name);
           // The bias of a quantised layer is not that layer's weights.
           if (is_last &&

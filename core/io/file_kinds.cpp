@@ -35,8 +35,9 @@ std::optional<FileKind> kind_of(std::string_view head) {
       {"image/avif", {"an AVIF image"}},
       {"video/mp4", {"a video"}}};
   static const std::string system_database = magic_getpath(nullptr, 0);
-  const std::string databases =
-      (data_directory() / "configs/models.magic").string() + ":" + system_database;
+  // Only the wheel has a copy of the system's.
+  const std::string databases = fmt::format("{0}/configs/models.magic:{0}/magic.mgc:{1}",
+                                            data_directory().string(), system_database);
   const std::unique_ptr<magic_set, void (*)(magic_t)> magic(magic_open(MAGIC_MIME_TYPE),
                                                             magic_close);
   magic_load(magic.get(), databases.c_str());

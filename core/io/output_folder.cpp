@@ -32,9 +32,12 @@ OutputFolder::OutputFolder(fs::path folder, std::string_view kind, const Resembl
     const fs::path file = folder_ / name;
     if (fs::is_regular_file(file, ignored) && !fs::path(name).is_absolute() &&
         name.find("..") == std::string::npos &&
-        fs::canonical(file, ignored) == fs::canonical(folder_, ignored) / name &&
-        fingerprint_of(file) == digest) {
-      earlier_[name] = true;
+        fs::canonical(file, ignored) == fs::canonical(folder_, ignored) / name) {
+      if (fingerprint_of(file) == digest) {
+        earlier_[name] = true;
+      } else {
+        edited_[name] = digest;
+      }
     }
   }
   std::error_code ignored;
@@ -66,6 +69,21 @@ void OutputFolder::add(const std::string& name, std::string_view contents) {
   make_directory(file.parent_path());
   drafts_.add(file, contents);
   written_[name] = fingerprint(contents);
+}
+
+bool OutputFolder::add_unless_edited(const std::string& name, std::string_view contents) {
+  const auto edited = edited_.find(name);
+  const uint64_t digest = fingerprint(contents);
+  if (edited == edited_.end() || digest == fingerprint_of(folder_ / name)) {
+    add(name, contents);
+    return true;
+  }
+  if (digest != edited->second) {
+    refuse("{}: it has been edited, and would be replaced; move it, or choose another folder",
+           (folder_ / name).string());
+  }
+  written_[name] = digest;
+  return false;
 }
 
 void OutputFolder::commit() {

@@ -23,13 +23,17 @@ class OutputFolder {
   // known to be ours and is not among these.
   void refuse_strangers(const std::function<bool(const std::string&)>& is_replaced) const;
   void add(const std::string& name, std::string_view contents);
+  // For a file that users may edit. An edited one stays, and gives false, if ours is the same as
+  // last time. If both have changed, it refuses.
+  bool add_unless_edited(const std::string& name, std::string_view contents);
   // Puts what was added in place, and removes the rest of an earlier run. More may be added.
   void commit();
 
  private:
   std::filesystem::path folder_;
   std::filesystem::path list_;
-  std::map<std::string, bool> earlier_;  // and whether each is still as we wrote it
+  std::map<std::string, bool> earlier_;     // and whether each is still as we wrote it
+  std::map<std::string, uint64_t> edited_;  // what we wrote, where that has been changed since
   std::map<std::string, uint64_t> written_;
   FileSet drafts_;
 };

@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Writes the networks of the tutorial and the ISA sweep beside this file.
+"""Writes the networks of the guide and the ISA sweep beside this file.
 
 Needs numpy and onnx. No cycle count depends on a weight, so the weights are left out of the files:
 they name a data file that does not exist. `--random-weights` stands in for it where values are

@@ -1,4 +1,4 @@
-# The tutorial's study: the least energy under 2 mm², with a deadline for each network.
+# The guide's study: the least energy under 2 mm², with a deadline for each network.
 base: edge16
 models:
   - {file: person.onnx, constraints: {latency_ms: 0.4}}

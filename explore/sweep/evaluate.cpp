@@ -111,7 +111,8 @@ PreparedModel place_model(const ModelEntry& entry, const runtime::Notify& notify
                               : placed_graph(entry.file, options);
     model.facts.macs = runtime::outline_of(model.graph).macs;
   }
-  if (model.graph.precision) model.facts.precision = precision_text(*model.graph.precision);
+  if (model.graph.precision)
+    model.facts.precision = precision_text(*model.graph.precision, "the key 'calibrate'");
   if (model.graph.stages.empty()) return model;
 
   const runtime::HostWork host = runtime::host_work(model.graph.stages);

@@ -121,7 +121,9 @@ std::string technology_text(const isa::Hardware& hardware, const Synthesis& synt
            &State::float32_convert_pj, &State::float32_table_pj});
     scale(power->netlist.control_mj, power->estimate.control_mj, {&State::control_bit_pj});
   }
-  return table.text([&](double State::* entry) {
+  return table.text([&](double State::* entry) -> std::string {
+    if (table.*entry != synthesis.technology.state().*entry && entry == &State::sram_access_ns)
+      return "Not measured: given with --sram-access-ns";
     return std::ranges::count(measured, entry) > 0
                ? fmt::format("The netlist of {} on {}", synthesis.config, synthesis.library)
                : "Not measured: as in " + table.name;

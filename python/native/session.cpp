@@ -3,6 +3,7 @@
 #include <nanobind/stl/map.h>
 #include <nanobind/stl/optional.h>
 #include <nanobind/stl/pair.h>
+#include <nanobind/stl/set.h>
 #include <nanobind/stl/shared_ptr.h>
 #include <nanobind/stl/string.h>
 #include <nanobind/stl/string_view.h>
@@ -10,6 +11,7 @@
 
 #include <algorithm>
 
+#include "compiler/onnx/file/document.h"
 #include "core/io/files.h"
 #include "core/parallel.h"
 #include "explore/report/run_page.h"
@@ -124,6 +126,9 @@ void bind_tensor(nb::module_& module) {
 }
 
 void bind_model(nb::module_& module) {
+  module.def("weight_files", [](const fs::path& file) {
+    return unlocked([&] { return onnx_import::weight_files(file); });
+  });
   nb::class_<v1::Model>(module, "Model")
       .def_static(
           "load",

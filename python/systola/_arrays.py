@@ -8,6 +8,7 @@ from numpy.typing import ArrayLike, NDArray
 
 from systola import _native
 from systola._errors import InputError
+from systola._pytorch import for_numpy
 
 Feed: TypeAlias = Mapping[str, ArrayLike]
 Samples: TypeAlias = ArrayLike | Feed | Iterable[ArrayLike | Feed]
@@ -19,7 +20,7 @@ def tensor_of(value: object, place: str) -> _native.Tensor:
     if isinstance(value, np.ma.MaskedArray) and np.ma.is_masked(value):
         raise InputError(f"{place}: it has masked values; fill them first")
     try:
-        array = np.asarray(value)
+        array = np.asarray(for_numpy(value))
     except ValueError as error:
         raise InputError(f"{place}: {error}") from None
     dtype = array.dtype.newbyteorder("=")

@@ -9,6 +9,7 @@ from typing import Any, Unpack
 from systola import _native
 from systola._config import PathLike
 from systola._errors import InputError
+from systola._hub import located
 from systola._options import (
     HardwareOptions,
     ModelOptions,
@@ -40,7 +41,7 @@ def tune(
     if trials is not None:
         trials = count(trials, "trials", 1_000_000)
     device = target_device(target, ["npu", "cpu"])
-    loaded = _native.Model.load(text(model, "model"))
+    loaded = _native.Model.load(text(located(model), "model"))
     native = native_options(loaded, device=device, timing_only=timing_only, **options)
     with warning_about(native.warnings):
         found = _native.tune(loaded, text(file, "file"), native, budget, trials, int(seed) % 2**64)
@@ -58,7 +59,7 @@ def suggest(
     """As `systola suggest MODEL...`, and gives its JSON."""
     check_keywords("suggest", options, HardwareOptions, ["technology", "top", "jobs"])
     listed = [models] if isinstance(models, str | os.PathLike) else models
-    paths = [text(model, "a model") for model in listed]
+    paths = [text(located(model), "a model") for model in listed]
     if not paths:
         raise InputError("suggest needs a model")
     if jobs is not None:

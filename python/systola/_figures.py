@@ -4,7 +4,7 @@ import json
 from dataclasses import dataclass, field, fields
 from typing import Any
 
-from systola import _native
+from systola import _native, _notebook
 
 
 class _Brief:
@@ -96,6 +96,9 @@ class Figures(_Brief):
     host_stages: list[dict[str, Any]] = field(default_factory=list, repr=False)
     transfers: dict[str, int] | None = field(default=None, repr=False)
     counts: dict[str, int] | None = field(default=None, repr=False)
+
+    def _repr_html_(self) -> str:
+        return _notebook.figures_html(self)
 
 
 def figures_of(text: str) -> Figures:

@@ -9,10 +9,11 @@ from typing import Any, SupportsIndex, Unpack
 
 from numpy.typing import ArrayLike
 
-from systola import _native
+from systola import _native, _notebook
 from systola._arrays import tensor_of
 from systola._config import PathLike
 from systola._errors import InputError
+from systola._hub import located
 from systola._options import (
     RunOptions,
     check_keywords,
@@ -44,6 +45,9 @@ class Generation:
     energy_mj_per_token: float | None = None
     figures: dict[str, Any] = field(repr=False)
 
+    def _repr_html_(self) -> str:
+        return _notebook.generation_html(self)
+
 
 def _generation_of(answer: str, **more: str) -> Generation:
     figures = json.loads(answer) | more
@@ -70,6 +74,7 @@ class Generator:
         **options: Unpack[RunOptions],
     ) -> None:
         check_keywords("Generator", options, RunOptions, ["device", "context", "timing_only"])
+        model = located(model, with_tokenizer=True)
         loaded = load_model(model)
         native = native_options(
             loaded, True, device=device, context=context, timing_only=timing_only, **options

@@ -10,11 +10,12 @@ from typing import Any, SupportsIndex, TypeAlias, Unpack
 
 from numpy.typing import ArrayLike
 
-from systola import _native
+from systola import _native, _notebook
 from systola._arrays import Feed, feed_tensors, tensor_of
 from systola._config import PathLike
 from systola._errors import InputError
 from systola._figures import Figures, figures_from
+from systola._hub import located
 from systola._options import (
     RunOptions,
     check_keywords,
@@ -71,11 +72,14 @@ class Training:
     state_bytes: int
     figures: Figures = field(repr=False)
 
+    def _repr_html_(self) -> str:
+        return _notebook.training_html(self)
+
 
 def _file_of(model: Model, file: Path) -> str:
     """The model's own file, or else this one with its bytes."""
     if isinstance(model, str | os.PathLike):
-        return text(model, "model")
+        return text(located(model), "model")
     if isinstance(model, Program):
         raise InputError("it is a compiled program, and this needs the ONNX model")
     load_model(model)

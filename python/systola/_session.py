@@ -1,18 +1,19 @@
 """Sessions and programs: a model compiled for a device, and run on NumPy arrays."""
 
 import os
-from collections.abc import Sequence
+from collections.abc import Mapping, Sequence
 from dataclasses import dataclass
 from functools import cached_property
-from typing import Any, Protocol, Self, TypeAlias, Unpack
+from typing import Any, Protocol, Self, TypeAlias, Unpack, cast
 
-from numpy.typing import NDArray
+from numpy.typing import ArrayLike, NDArray
 
-from systola import _native
+from systola import _native, _pytorch
 from systola._arrays import Feed, Samples, array_of, feed_tensors
 from systola._config import PathLike
 from systola._errors import InputError
 from systola._figures import Figures, figures_of
+from systola._hub import located
 from systola._options import (
     CompileOptions,
     RunOptions,
@@ -32,7 +33,15 @@ class _Message(Protocol):
     def SerializeToString(self) -> bytes: ...
 
 
+class _Module(Protocol):
+    """A `torch.nn.Module`, without importing torch."""
+
+    def named_modules(self) -> Any: ...
+
+
 Model: TypeAlias = "PathLike | bytes | bytearray | memoryview | _Message | Program"
+# The arguments of a module's `forward`.
+Examples: TypeAlias = ArrayLike | Sequence[object] | Mapping[str, object]
 
 _ONNX_TYPE_NAMES = {"float32": "float", "float64": "double"}
 
@@ -65,6 +74,9 @@ class Result:
     outputs: list[NDArray[Any]]
     figures: Figures
 
+    def _repr_html_(self) -> str:
+        return self.figures._repr_html_()
+
 
 def _ports(declared: "Sequence[_native.Port]") -> list[Port]:
     return [Port(name=name, shape=shape, dtype=dtype) for name, shape, dtype in declared]
@@ -74,14 +86,23 @@ def load_model(model: Model) -> _native.Model:
     if isinstance(model, Program):
         return model._model
     if isinstance(model, str | os.PathLike):
-        return _native.Model.load(text(model, "model"))
+        return _native.Model.load(text(located(model), "model"))
     if isinstance(model, bytes | bytearray | memoryview):
         return _native.Model.parse(bytes(model), "model")
     if hasattr(model, "SerializeToString"):
         return _native.Model.parse(model.SerializeToString(), "model")
+    if _pytorch.is_module(model):
+        raise TypeError("only timing(), Session() and compile() take a module; export it to ONNX")
     raise TypeError(
         f"model must be a path, bytes, an onnx.ModelProto or a Program, not {type(model).__name__}"
     )
+
+
+def _exported(model: "Model | _Module", inputs: Examples | None) -> tuple[Model, Feed | None]:
+    """A module's examples are spent on its export. They are often zeros, and must not calibrate."""
+    if _pytorch.is_module(model):
+        return _pytorch.export(model, inputs), None
+    return cast(Model, model), cast(Feed | None, inputs)
 
 
 def _update_options(
@@ -106,20 +127,25 @@ def with_figures(trace: PathLike | None, report: PathLike | None) -> _native.Wan
 class Session:
     """A model or a program, ready to run on one device. Any thread may use it.
 
-    `device` is as `--on`, and the other keywords are the command line's options.
+    `inputs` are the example arguments of a `torch.nn.Module`. `device` is as `--on`, and the other
+    keywords are the command line's options.
     """
 
     __module__ = "systola"
 
     def __init__(
         self,
-        model: Model,
+        model: "Model | _Module",
+        inputs: Examples | None = None,
         *,
         device: str | None = None,
         timing_only: bool = False,
         **options: Unpack[RunOptions],
     ) -> None:
-        check_keywords("Session", options, RunOptions, ["device", "timing_only"])
+        check_keywords("Session", options, RunOptions, ["inputs", "device", "timing_only"])
+        model, inputs = _exported(model, inputs)
+        if inputs is not None:
+            raise TypeError("inputs are the examples for a torch.nn.Module; run() takes a model's")
         loaded = load_model(model)
         native = native_options(loaded, device=device, timing_only=timing_only, **options)
         self._timing_only = timing_only
@@ -250,25 +276,35 @@ class Program:
 
 
 def compile(
-    model: Model,
+    model: "Model | _Module",
+    inputs: Examples | None = None,
     *,
     target: str = "npu",
-    inputs: Feed | None = None,
     timing_only: bool = False,
     context: int | None = None,
     **options: Unpack[CompileOptions],
 ) -> Program:
-    """As `systola compile`. `inputs` settle open sizes, and calibrate if nothing else does."""
+    """As `systola compile`. `inputs` settle open sizes, and calibrate if nothing else does.
+
+    For a `torch.nn.Module` they are its example arguments, which never calibrate.
+    """
     own = ["target", "inputs", "timing_only", "context"]
     check_keywords("compile", options, CompileOptions, own)
     device = target_device(target, ["npu", "cpu", "gpu"])
+    is_module = _pytorch.is_module(model)
+    model, feed = _exported(model, inputs)
     loaded = load_model(model)
     is_decoder = context is not None
     native = native_options(
         loaded, is_decoder, device=device, timing_only=timing_only, context=context, **options
     )
     with warning_about(native.warnings):
-        return Program(_native.compile(loaded, native, feed_tensors(inputs)))
+        try:
+            return Program(_native.compile(loaded, native, feed_tensors(feed)))
+        except InputError as error:
+            if is_module and "--calibrate" in str(error):
+                error.add_note("A module's example inputs do not calibrate: give calibrate=.")
+            raise
 
 
 def update(
@@ -282,15 +318,16 @@ def update(
 
 
 def timing(
-    model: Model,
+    model: "Model | _Module",
+    inputs: Examples | None = None,
     *,
     device: str = "systemc",
-    inputs: Feed | None = None,
     trace: PathLike | None = None,
     report: PathLike | None = None,
     **options: Unpack[RunOptions],
 ) -> Figures:
     """As `systola run --timing-only`: the NPU's figures. Only `calibrate` needs the weights."""
     check_keywords("timing", options, RunOptions, ["device", "inputs", "trace", "report"])
+    model, feed = _exported(model, inputs)
     session = Session(model, device=device, timing_only=True, **options)
-    return session.profile(None, inputs, trace=trace, report=report).figures
+    return session.profile(None, feed, trace=trace, report=report).figures

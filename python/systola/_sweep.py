@@ -7,9 +7,10 @@ import warnings
 from collections.abc import Callable, Iterator, Mapping
 from typing import TYPE_CHECKING, Any
 
-from systola import _native
+from systola import _native, _notebook
 from systola._config import PathLike, plain
 from systola._errors import InputError, SystolaWarning
+from systola._hub import located
 from systola._options import text
 from systola._pool import LocalPool, Lost, Pool
 
@@ -18,6 +19,11 @@ if TYPE_CHECKING:
 
 Row = dict[str, Any]
 Progress = Callable[[int, int], object]
+
+
+class _Rows(list[Row]):
+    def _repr_html_(self) -> str:
+        return _notebook.sweep_html(self)
 
 
 def check_options(client: "Client | None", **counts: int | None) -> None:
@@ -30,13 +36,23 @@ def check_options(client: "Client | None", **counts: int | None) -> None:
         check_client(client)
 
 
+def _with_models_here(keys: dict[str, Any]) -> dict[str, Any]:
+    def here(model: Any) -> Any:
+        is_entry = isinstance(model, dict) and "file" in model
+        return model | {"file": located(model["file"])} if is_entry else located(model)
+
+    if isinstance(keys.get("models"), list):
+        keys["models"] = [here(model) for model in keys["models"]]
+    return keys
+
+
 def open_sweep(
     file: PathLike | Mapping[str, Any], folder: PathLike, searched: bool
 ) -> _native.Sweep:
     # The working folder may change while this runs.
     folder = os.path.join(os.getcwd(), text(folder, "folder"))
     if isinstance(file, Mapping):
-        keys = json.dumps(plain(file, "sweep"), ensure_ascii=False)
+        keys = json.dumps(_with_models_here(plain(file, "sweep")), ensure_ascii=False)
         opened = _native.Sweep("<dict>", keys, folder, searched)
     else:
         opened = _native.Sweep(text(file, "file"), None, folder, searched)
@@ -76,7 +92,7 @@ def settle(opened: _native.Sweep, pool: Pool, first_point: int, progress: Progre
 
 
 def rows_of(opened: _native.Sweep) -> list[Row]:
-    rows = opened.rows()
+    rows = _Rows(opened.rows())
     if failed := [row for row in rows if row["status"].startswith("failed")]:
         first = failed[0]
         warnings.warn(

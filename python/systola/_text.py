@@ -11,6 +11,7 @@ from typing import Any
 
 # Where a model's folder names the tokens that end a text, in the order of their authority.
 _CONFIGURATIONS = ("generation_config.json", "genai_config.json", "config.json")
+FILES = ("tokenizer.json", *_CONFIGURATIONS)
 _USUAL_ENDS = ("<|endoftext|>", "<|end_of_text|>", "</s>", "<eos>")
 
 

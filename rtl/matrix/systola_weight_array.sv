@@ -56,7 +56,7 @@ module systola_weight_array
 
   systola_wave #(.Steps(TapRows + ShortSide)) u_pixels (
       .clk_i(lines_clk_i), .rst_ni, .now_i(pixel_i.valid), .past_o(valid_pixels));
-  assign pixels[0] = pixel_i;
+  assign pixels[0] = {valid_pixels[0], pixel_i.lines, pixel_i.column};
   for (genvar i = 1; i < TapRows + ShortSide; i++) begin : g_pixel
     logic [$bits(pixel_t)-2:0] place;
 

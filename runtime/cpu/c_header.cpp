@@ -39,7 +39,7 @@ typedef enum {
   SYSTOLA_CPU_OK = 0,
   SYSTOLA_CPU_CANNOT_READ = 1,
   SYSTOLA_CPU_NO_MEMORY = 2,
-  SYSTOLA_CPU_WRONG_WEIGHTS = 3, /* of another export, or cut short */
+  SYSTOLA_CPU_WRONG_WEIGHTS = 3, /* of another export, cut short or damaged */
   SYSTOLA_CPU_BAD_ARGUMENT = 4,
   SYSTOLA_CPU_BAD_INDEX = 5 /* the inputs led to an index, or a quantised value, out of range */
 } systola_cpu_status;
@@ -91,12 +91,16 @@ static inline char *@name@_align_(void *memory) {
 static inline systola_cpu_status @name@_borrow(
     @name@_weights *weights, const void *bytes, size_t size) {
   static const char prefix[] = @prefix@;
+  uint64_t sum = 0, sums = 0;
+  size_t i;
   weights->data = NULL;
   weights->allocation = NULL;
   if (bytes == NULL || (uintptr_t)bytes % @alignment@ != 0) return SYSTOLA_CPU_BAD_ARGUMENT;
   if (size != @NAME@_WEIGHTS_BYTES || memcmp(bytes, prefix, sizeof prefix - 1) != 0) {
     return SYSTOLA_CPU_WRONG_WEIGHTS;
   }
+  for (i = sizeof prefix - 1; i < size; ++i) sums += sum += ((const unsigned char *)bytes)[i];
+  if (sums != UINT64_C(@checksum@)) return SYSTOLA_CPU_WRONG_WEIGHTS;
   weights->data = (const char *)bytes + (sizeof prefix - 1);
   return SYSTOLA_CPU_OK;
 }
@@ -302,6 +306,17 @@ void add_workspace(Fields& fields, const loops::Plan& plan) {
   fields["thread_bytes"] = std::to_string(kAlignmentBytes + scratch_bytes);
 }
 
+// Fletcher's, as the template computes it.
+uint64_t checksum_of(const Tensor& weights) {
+  uint64_t sum = 0;
+  uint64_t sums = 0;
+  for (const std::byte byte : std::span(weights.data(), weights.size_bytes())) {
+    sum += std::to_integer<uint64_t>(byte);
+    sums += sum;
+  }
+  return sums;
+}
+
 }  // namespace
 
 std::string weights_prefix(const std::string& mark) {
@@ -317,6 +332,7 @@ std::string c_header(const loops::Plan& plan, const cpu::Target& target, const s
                 {"cpu", c_string(target.cpu)},
                 {"alignment", std::to_string(kAlignmentBytes)},
                 {"prefix", c_string(prefix)},
+                {"checksum", std::to_string(checksum_of(plan.weights))},
                 {"weights_bytes", std::to_string(std::ssize(prefix) + plan.weights.size_bytes())}};
   for (const char* list : {"parameters", "regions", "kernels", "launches", "addresses"})
     fields[list];

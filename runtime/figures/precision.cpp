@@ -20,8 +20,9 @@ void check_max_error(double bound) {
   }
 }
 
-std::string precision_text(const Precision& precision) {
-  if (!precision.report) return "assumes 8 bits, which may be too few: --calibrate finds out";
+std::string precision_text(const Precision& precision, std::string_view option) {
+  if (!precision.report)
+    return fmt::format("assumes 8 bits, which may be too few: {} finds out", option);
   const precision::Report& report = *precision.report;
   const std::string error =
       fmt::format("error {:.3g} on {}, {} the bound of {:g}", report.error,

@@ -21,8 +21,8 @@ struct Precision {
   std::optional<precision::Report> report;
 };
 
-// One line.
-std::string precision_text(const Precision& precision);
+// One line. `option` is how the user gives samples.
+std::string precision_text(const Precision& precision, std::string_view option = "--calibrate");
 // If the error is above its bound.
 std::optional<std::string> shortfall_text(const Precision& precision);
 // Of all the layers that compute a widened node.

@@ -137,6 +137,7 @@ std::string origin_bytes(const Origin& origin) {
   }
   for (const Origin::Linkage& linkage : origin.linkages)
     put_linkage(linkage, message.add_linkages());
+  for (const std::string& text : origin.caveats) message.add_caveats(text);
   message.set_code(origin.code);
   message.mutable_probe_moments()->Add(origin.probe.moments.begin(), origin.probe.moments.end());
   message.mutable_probe_bounds()->Add(origin.probe.bounds.begin(), origin.probe.bounds.end());
@@ -180,6 +181,7 @@ Origin parse_origin(std::string_view bytes) {
     origin.calibrations.push_back(own.is_unreached() ? std::nullopt
                                                      : std::optional(calibration_of(own)));
   for (const Stored::Linkage& own : message.linkages()) origin.linkages.push_back(linkage_of(own));
+  origin.caveats.assign(message.caveats().begin(), message.caveats().end());
   origin.code = message.code();
   origin.probe = {{message.probe_moments().begin(), message.probe_moments().end()},
                   {message.probe_bounds().begin(), message.probe_bounds().end()}};

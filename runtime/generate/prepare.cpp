@@ -197,6 +197,7 @@ class Preparer {
 std::unique_ptr<Decoder> open_program(const Source& source, const DecoderUse& use,
                                       const Options& options) {
   const auto* stored = std::get_if<StagedProgram>(&source.contents);
+  if (!options.timing_only()) source.repeat_caveats(options.notify);
   return within(source.name, [&] {
     if (stored == nullptr || !is_decoder_program(stored->whole)) {
       refuse("it is no decoder's program; 'systola compile MODEL --context N' writes one");

@@ -5,7 +5,6 @@
 #include "runtime/kernels/kernel_backend.h"
 
 namespace systola::runtime {
-namespace {
 
 void require_dialect(const gpu::Target& target, DeviceKind device) {
   if (target.dialect == gpu::Dialect::amdgcn) {
@@ -15,6 +14,8 @@ void require_dialect(const gpu::Target& target, DeviceKind device) {
   if ((target.dialect == gpu::Dialect::opencl) != (device == DeviceKind::opencl))
     refuse("code for {} does not run on '{}'", target.name(), name_of(device));
 }
+
+namespace {
 
 class GpuDevice : public Device {
  public:

@@ -4,6 +4,7 @@
 
 #include "core/io/files.h"
 #include "core/io/output_folder.h"
+#include "core/text.h"
 #include "isa/generate/c_header.h"
 #include "isa/generate/manual.h"
 #include "isa/generate/package.h"
@@ -84,7 +85,7 @@ Package program_package(Workload& workload) {
   return package;
 }
 
-void write_package(const Package& package, const fs::path& folder) {
+void write_package(const Package& package, const fs::path& folder, const Notify& notify) {
   // The generated SystemVerilog package comes first, so it marks even a folder left half written.
   std::error_code ignored;
   if (!fs::exists(folder / package.front().path, ignored)) {
@@ -106,8 +107,12 @@ void write_package(const Package& package, const fs::path& folder) {
     return has_hardware && name == "program" && !fs::exists(folder / ".systola-package", ignored);
   });
   files.refuse_strangers(is_written);
-  for (const isa::SourceFile& file : package) files.add(file.path, file.text);
+  std::vector<std::string> kept;
+  for (const isa::SourceFile& file : package) {
+    if (!files.add_unless_edited(file.path, file.text)) kept.push_back(file.path);
+  }
   files.commit();
+  if (!kept.empty()) notify(fmt::format("your edits of {} are kept", join(kept)));
 }
 
 }  // namespace systola::runtime

@@ -18,7 +18,8 @@ Package hardware_package(const isa::Hardware& hardware);
 // The same for the workload's hardware, with its program, its samples and the testbench.
 Package program_package(Workload& workload);
 
-// Deletes nothing, and replaces files only in a folder that holds an earlier package.
-void write_package(const Package& package, const std::filesystem::path& folder);
+// Replaces only the files of an earlier package, and none that the user has edited.
+void write_package(const Package& package, const std::filesystem::path& folder,
+                   const Notify& notify);
 
 }  // namespace systola::runtime

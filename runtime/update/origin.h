@@ -43,6 +43,7 @@ struct Origin {
   std::vector<std::optional<quantize::Calibrated>> calibrations;
   Probe probe;  // of a stored program without blocks
   std::vector<Linkage> linkages;
+  std::vector<std::string> caveats;  // why its values may mislead, which each run repeats
 
   // Of the CPU and the GPU: the fingerprint of the loops that the code was generated from.
   uint64_t code = 0;

@@ -62,8 +62,19 @@ Signature signature_of(const Graph& graph, bool is_for_npu) {
 
 }  // namespace
 
+void Recorder::note_caveat(const std::string& text) {
+  options_.notify(text);
+  origin_.caveats.push_back(text);
+}
+
 void Recorder::note_model(const onnx_import::OnnxModel& model) {
   if (options_.timing_only()) return;
+  for (const auto& [op, count] : model.operator_counts()) {
+    if (op.starts_with("Random") || op == "Bernoulli")
+      note_caveat(op + " is seeded: every inference draws the same numbers");
+  }
+  if (options_.import.random_weights && !model.absent_weight_files().empty())
+    note_caveat("seeded random weights stand in for " + join(model.absent_weight_files()));
   origin_.tensors = stored_types(model);
   if (const Quantization* asked = options_.quantization()) origin_.max_error = asked->max_error;
   if (kept_ == nullptr) return;
@@ -140,7 +151,7 @@ quantize::Calibrated Recorder::calibrate(
   precision::Plan plan = precision::plan(graph, samples, goal(), options_.progress,
                                          earlier != nullptr ? &earlier->formats : nullptr);
   precision = {std::move(plan.report)};
-  if (const auto text = shortfall_text(*precision)) options_.notify(*text);
+  if (const auto text = shortfall_text(*precision)) note_caveat(*text);
   if (options_.compile_only && !options_.timing_only())
     origin_.probe = run_probe(graph, plan.calibrated, moments_of(samples));
   note_calibrations({plan.calibrated});

@@ -33,6 +33,8 @@ class Recorder {
   Recorder(const Options& options, Origin& origin)
       : options_(options), origin_(origin), kept_(options.kept ? &options.kept->origin : nullptr) {}
 
+  // Tells the user now, and whoever runs the program later.
+  void note_caveat(const std::string& text);
   void note_model(const onnx_import::OnnxModel& model);
   // In an update, the sizes and the settings are the earlier ones.
   void settle(onnx_import::ImportOptions& import) const;

@@ -11,7 +11,6 @@ std::shared_ptr<const Kept> kept_of(const Source& program) {
   auto kept = std::make_shared<Kept>();
   kept->settings = program.settings();
   within(program.name, [&] {
-    std::string_view origin;
     std::visit(
         [&]<class T>(const T& own) {
           if constexpr (std::is_same_v<T, onnx_import::OnnxModel>) {
@@ -20,19 +19,17 @@ std::shared_ptr<const Kept> kept_of(const Source& program) {
             if (own.whole.timing_only)
               refuse("it was compiled with --timing-only, and has no weights");
             kept->program = own;
-            origin = own.whole.origin;
           } else {
             kept->program = own;
-            origin = own.code.plan.origin;
           }
         },
         program.contents);
-    if (origin.empty()) {
+    if (program.origin().empty()) {
       refuse(
           "it does not record where its weights lie, since it was written by hand or by an earlier "
           "release; compile its model once more");
     }
-    kept->origin = parse_origin(origin);
+    kept->origin = parse_origin(program.origin());
   });
   return kept;
 }

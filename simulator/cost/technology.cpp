@@ -192,8 +192,7 @@ bool Technology::is_exceeded_by(const isa::Config& config) const {
 }
 
 std::string Technology::overclocking_text() const {
-  return fmt::format("a clock above the {:.4g} MHz at which the RTL is timed for {}",
-                     max_clock_mhz(), name());
+  return fmt::format("a clock above the {:.4g} MHz that {} allows", max_clock_mhz(), name());
 }
 
 std::string Technology::fingerprint() const {

@@ -54,7 +54,8 @@ TEST_F(Cli, TimesAtAClockAboveTheTechnologysAreMarked) {
   const std::string note = "the times of 1 point assume " + above;
   EXPECT_THAT(succeed("sweep sweep.yaml -o out").out, HasSubstr(note));
   EXPECT_THAT(text("out/report.html"), HasSubstr(note));
-  EXPECT_THAT(text("out/results.csv"), ContainsRegex(",overclocked\n.*,0\n.*,1\n$"));
+  EXPECT_THAT(text("out/results.csv"),
+              ContainsRegex(",overclocked,.*\n.*,0,[0-9]+\n.*,1,[0-9]+\n$"));
   EXPECT_EQ(json("out/results.json")["points"][1]["overclocked"], true);
 }
 

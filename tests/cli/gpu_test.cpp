@@ -138,7 +138,7 @@ TEST_F(CliOnPtx, RefusesWhatWouldMislead) {
 TEST_F(CliOnPtx, CompareGivesTheErrorAndNoTime) {
   const Outcome outcome =
       succeed("compare model.onnx --on reference,cpu,gpu,ptx-sim --gpu-arch 80 --json out.json");
-  EXPECT_THAT(outcome.out, AllOf(ContainsRegex("gpu +absent"), HasSubstr("by simulation alone")));
+  EXPECT_THAT(outcome.out, AllOf(ContainsRegex("gpu +absent"), HasSubstr("No GPU was timed")));
   const Json simulated = json("out.json")["devices"][2];
   EXPECT_EQ(simulated["device"], "ptx-sim");
   EXPECT_LT(simulated["relative_error"], 1e-5);

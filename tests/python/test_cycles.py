@@ -2,6 +2,7 @@
 
 import networks
 import pytest
+from small_models import DIGITS
 
 import systola
 
@@ -21,3 +22,8 @@ def test_cycles_stay(network, macs, cycles, tmp_path):
     assert {figures.macs for figures in found.values()} == {macs}
     assert not any(figures.host_ops for figures in found.values())
     assert {config: figures.cycles for config, figures in found.items()} == cycles
+
+
+@pytest.mark.parametrize("better", [{"dram.max_bursts": 100}, {"dram.bytes_per_cycle": 32}])
+def test_a_better_memory_does_not_tempt_a_small_first_layer_into_padding_its_input(better):
+    assert systola.timing(DIGITS, settings=better).cycles <= systola.timing(DIGITS).cycles

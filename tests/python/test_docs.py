@@ -251,11 +251,11 @@ def test_every_exception_is_still_needed():
     assert {pattern for words in ours for pattern in listed(patterns, words)} == set(patterns)
 
 
-def test_the_readmes_python_runs(monkeypatch, capsys):
-    monkeypatch.chdir(ROOT / "examples/digits")
+def test_the_readmes_python_runs(capsys):
     (code,) = blocks("README.md", "python")
     exec(code, {})
-    assert capsys.readouterr().out.split()[-1] == Path("labels.txt").read_text().split()[0]
+    ideal_cycles = 54 * 54 * 64 * 64 * 9 / 256
+    assert ideal_cycles < int(capsys.readouterr().out) < 1.1 * ideal_cycles
 
 
 @pytest.mark.parametrize("page", [page for page in GUIDE if blocks(page, "python")])

@@ -119,8 +119,9 @@ def test_configuring_names_every_absent_package(tmp_path):
     hidden += [f"-D{name}=OFF" for name in ("LLVM_CONFIG", "ONNX_PROTO_LIBRARY", "VERILATOR")]
     named = configure(tmp_path, "-DSYSTOLA_PYTHON=ON", *hidden, PKG_CONFIG_LIBDIR=tmp_path)
 
+    setup = (SOURCE / "scripts/setup").read_text()
     sets = dict(
-        re.findall(r"(\w+)\)\s+packages\+=\(([^)]*)", (SOURCE / "scripts/setup").read_text())
+        re.findall(r"(\w+)\)\s+packages\+=\(([^)]*)", setup.replace("$llvm", "19").replace('"', ""))
     )
     assert named <= {name for key in ("build", "test", "python") for name in sets[key].split()}
     assert named >= {name for name in sets["build"].split() if name.endswith("-dev")}

@@ -3,6 +3,7 @@
 import json
 import os
 import re
+import shutil
 import subprocess
 
 import networks
@@ -36,6 +37,7 @@ def case(name):
     return onnx.load_from_string(exported(fresh(kind), x)), x
 
 
+@pytest.mark.skipif(not shutil.which("oclgrind"), reason="Debian 13 has no Oclgrind")
 @pytest.mark.parametrize("options", [[], ["--quantized", "--precision", "int8"]])
 @pytest.mark.parametrize("name", ["mixed", "residual", "encoder"])
 def test_oclgrind_finds_no_race_and_no_access_out_of_bounds(tmp_path, command, name, options):

@@ -253,3 +253,15 @@ def test_federated_rounds_learn_all_classes_from_clients_that_lack_some(options)
     alone, together = (float(line.split()[-1].rstrip("%")) for line in (lines[1], lines[-1]))
     assert alone < 60
     assert together > 80
+
+
+@pytest.mark.parametrize("hidden", [1, -1e9])
+def test_a_mask_is_trained_only_by_its_own_name(hidden):
+    op = "Mul" if hidden == 1 else "Add"
+    model = parsed(
+        f"g (float[N, 6] x) => (float[N, 3] y) {{ p = MatMul(x, w)\n y = {op}(p, mask) }}",
+        w=normal(6, 3),
+        mask=np.float32([[hidden, 0, hidden]]),
+    )
+    for trainable, names in ((None, {"w"}), ("all", {"w"}), ("mask", {"mask"})):
+        assert set(systola.train(model, timing_only=True, trainable=trainable).trainable) == names

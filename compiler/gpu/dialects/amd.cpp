@@ -47,6 +47,8 @@ class AmdEmitter : public KernelEmitter {
 };
 
 std::filesystem::path find_linker() {
+  // The wheel has its own.
+  if (auto own = data_directory() / "ld.lld"; std::filesystem::exists(own)) return own;
   for (const char* name : {"ld.lld-22", "ld.lld-21", "ld.lld-20", "ld.lld-19", "ld.lld"}) {
     if (const auto found = find_program(name)) return *found;
   }

@@ -28,6 +28,7 @@ using TripleArgument = llvm::Triple;
 using TripleArgument = std::string;
 #define SYSTOLA_GATE_CONST
 #endif
+using SubtargetTriple = std::conditional_t<LLVM_VERSION_MAJOR >= 22, llvm::Triple, std::string>;
 
 // Strength reduction would take most of the compile time, and the emitter's addresses are already
 // one running base and a constant.
@@ -41,7 +42,7 @@ class SlowPassGate : public llvm::OptPassGate {
 const llvm::Target& back_end(const std::string& triple) {
   initialize_llvm();
   std::string why;
-  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(triple, why);
+  const llvm::Target* target = llvm::TargetRegistry::lookupTarget(TripleArgument(triple), why);
   if (target == nullptr) refuse("this build of LLVM has no back end for {}: {}", triple, why);
   return *target;
 }
@@ -61,7 +62,7 @@ void initialize_llvm() {
 std::unique_ptr<llvm::MCSubtargetInfo> subtarget(const std::string& triple, const std::string& cpu,
                                                  const std::string& features) {
   return std::unique_ptr<llvm::MCSubtargetInfo>(
-      back_end(triple).createMCSubtargetInfo(triple, cpu, features));
+      back_end(triple).createMCSubtargetInfo(SubtargetTriple(triple), cpu, features));
 }
 
 Machine::Machine(const std::string& triple, const std::string& cpu, const std::string& features) {

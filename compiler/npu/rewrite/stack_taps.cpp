@@ -29,7 +29,9 @@ bool stacking_pays(const Target& target, const Nest& nest) {
   const double loads = target.run_cycles(source[0] * nest.shape()[kDown] * source[kAcross],
                                          down * source.back(), false) +
                        target.run_cycles(1, results, true);
-  return std::max(cycles(ceil_div(down * across * source.back(), config.rows)), loads) <
+  // The padding goes to the chip and back to DRAM before the first load can start.
+  const double padding = nest.window[kDown].pad_before > 0 ? 2 * target.dma_latency_cycles : 0;
+  return std::max(cycles(ceil_div(down * across * source.back(), config.rows)), loads) + padding <
          0.9 * cycles(down * ceil_div(across * source.back(), config.rows));
 }
 

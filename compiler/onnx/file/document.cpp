@@ -22,6 +22,14 @@ struct Contents {
   std::map<std::string, TensorProto*>& tensors;
   std::vector<std::pair<std::string, std::string>>& nodes;
 
+  void add_model(onnx::ModelProto& model) {
+    add_graph(*model.mutable_graph(), "");
+    for (onnx::FunctionProto& function : *model.mutable_functions()) {
+      const std::string scope = fmt::format("{} {}/", function.name(), nodes.size());
+      for (onnx::NodeProto& node : *function.mutable_node()) add_node(node, scope);
+    }
+  }
+
   void add_graph(onnx::GraphProto& graph, const std::string& scope) {
     for (TensorProto& tensor : *graph.mutable_initializer())
       tensors[scope + tensor.name()] = &tensor;
@@ -92,16 +100,28 @@ bool is_real_type(int64_t onnx_type) {
          onnx_type == TensorProto::BFLOAT16 || onnx_type == TensorProto::DOUBLE;
 }
 
+std::set<std::string> weight_files(const fs::path& path) {
+  return within(path.string(), [&] {
+    onnx::ModelProto model;
+    read_model_proto(path, model);
+    std::map<std::string, TensorProto*> tensors;
+    std::vector<std::pair<std::string, std::string>> nodes;
+    Contents{tensors, nodes}.add_model(model);
+    std::set<std::string> files;
+    for (const auto& [name, tensor] : tensors) {
+      if (tensor->data_location() != TensorProto::EXTERNAL) continue;
+      const StoredTensor stored = take_tensor(*tensor, path);
+      if (const auto* data = std::get_if<ExternalData>(&stored.data)) files.insert(data->location);
+    }
+    return files;
+  });
+}
+
 Document::Document(const fs::path& path)
     : path_(path), model_(std::make_shared<onnx::ModelProto>()) {
   within(path.string(), [&] {
     read_model_proto(path, *model_);
-    Contents contents{tensors_, nodes_};
-    contents.add_graph(*model_->mutable_graph(), "");
-    for (onnx::FunctionProto& function : *model_->mutable_functions()) {
-      const std::string scope = fmt::format("{} {}/", function.name(), nodes_.size());
-      for (onnx::NodeProto& node : *function.mutable_node()) contents.add_node(node, scope);
-    }
+    Contents{tensors_, nodes_}.add_model(*model_);
     for (const auto& [name, tensor] : tensors_) {
       if (tensor->data_location() == TensorProto::EXTERNAL) read_in(*tensor, path);
     }

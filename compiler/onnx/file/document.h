@@ -5,6 +5,7 @@
 #include <filesystem>
 #include <map>
 #include <memory>
+#include <set>
 #include <span>
 #include <string>
 
@@ -42,6 +43,9 @@ class Document {
   // Each node's name, and all that it is but for its tensors.
   std::vector<std::pair<std::string, std::string>> nodes_;
 };
+
+// The files that hold a model's external weights, relative to its folder. None is opened.
+std::set<std::string> weight_files(const std::filesystem::path& path);
 
 // Those of weights that can be trained or averaged.
 bool is_real_type(int64_t onnx_type);

@@ -40,7 +40,8 @@ function showHeadline() {
     ...models.map(({ name, hostOps }) => hostOps.length > 0 &&
       `${name} leaves ${counted(hostOps.length, "node")} to the host (${hostOps.slice(0, 5).join(", ")}` +
       `${hostOps.length > 5 ? ", …" : ""}), whose time and energy are estimated and included.`),
-    ...models.map(({ name, precision }) => precision && `${name}: ${precision}.`),
+    ...[...new Set(models.map(({ precision }) => precision))].map((text) => text &&
+      `${models.filter(({ precision }) => precision === text).map(({ name }) => name).join(", ")}: ${text}.`),
   ].filter(Boolean);
   if (notices.length > 0) showNotice(notices.join(" "));
 }

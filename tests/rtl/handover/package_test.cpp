@@ -136,6 +136,23 @@ TEST_F(Export, StandsAlone) {
                                            Not(HasSubstr(".md")), Not(HasSubstr("build/bin"))));
 }
 
+TEST_F(Export, KeepsWhatTheUserHasEdited) {
+  succeed("systola export-rtl -o p --config tiny8");
+  const std::string ram = "p/rtl/memory/systola_ram.sv";
+  const std::string edited = text(ram) + "// our macro\n";
+  write_file(path(ram), edited);
+  for (const char* config : {"edge16", "mid32"}) {
+    EXPECT_THAT(succeed(fmt::format("systola export-rtl -o p --config {}", config)).err,
+                HasSubstr("edits of rtl/memory/systola_ram.sv are kept"));
+    EXPECT_EQ(text(ram), edited);
+  }
+  const std::string header = text("p/driver/systola_hardware.h");
+  write_file(path("p/README.md"), "mine");
+  expect_refusal("--config tiny8", "README.md: it has been edited");
+  EXPECT_EQ(text("p/README.md"), "mine");
+  EXPECT_EQ(text("p/driver/systola_hardware.h"), header);
+}
+
 TEST_F(Export, ReplacesOnlyAnEarlierPackage) {
   fs::create_directory(path("p"));
   write_file(path("p/README.md"), "mine");
