@@ -6,8 +6,8 @@ It fails on a library that the table lacks. Read that one's licence, and add it 
 Apache-2.0 may ship it.
 """
 
+import hashlib
 import importlib.metadata
-import json
 import re
 import shutil
 import subprocess
@@ -66,13 +66,15 @@ def source_of(package: str) -> tuple[str, str]:
     return name, version
 
 
-def bundled_packages(files: Path) -> list[str]:
-    (listing,) = files.glob("*.dist-info/sboms/auditwheel.cdx.json")
-    # The first is the wheel itself.
-    packages = [part["name"] for part in json.loads(listing.read_text())["components"][1:]]
-    if len(packages) != len(list(files.glob("*.libs/*"))):
-        sys.exit(f"{files}: a library comes from no system package, so its licence is unknown")
-    return packages
+def package_of(library: Path) -> str:
+    """auditwheel puts the start of the original's SHA-256 in its name."""
+    before, digest, after = re.split(r"-([0-9a-f]{8})(?=\.)", library.name)
+    search = ["dpkg-query", "--search", f"*/{before}{after}"]
+    for line in subprocess.run(search, capture_output=True, text=True).stdout.splitlines():
+        package, _, path = line.partition(": ")
+        if hashlib.sha256(Path(path).read_bytes()).hexdigest().startswith(digest):
+            return package.partition(":")[0]
+    sys.exit(f"{library}: it comes from no system package, so its licence is unknown")
 
 
 def add_notices(files: Path) -> None:
@@ -80,7 +82,7 @@ def add_notices(files: Path) -> None:
     folder = info / "licenses/third-party"
     folder.mkdir(parents=True)
     lines = set()
-    for package in (*bundled_packages(files), *HEADERS):
+    for package in (*map(package_of, files.glob("*.libs/*")), *HEADERS):
         source, version = source_of(package)
         licence = LICENCES.get(re.sub(r"-\d+$", "", source))
         if licence is None:

@@ -85,15 +85,16 @@ TEST_F(ExportC, ReportsBadWeightsAndBadIndices) {
   const std::string weights = text("lookup.weights");
   write_file(path("short"), weights.substr(0, weights.size() - 1));
   write_file(path("long"), weights + "x");
+  write_file(path("damaged"), std::string(weights).replace(66, 1, "x"));
   write_file(path("main.c"), R"(#include "lookup.h"
     int main(void) {
       static char workspace[LOOKUP_WORKSPACE_BYTES(1)];
-      const char* files[] = {"absent", ".", "short", "long", "other/lookup.weights"};
+      const char* files[] = {"absent", ".", "short", "long", "damaged", "other/lookup.weights"};
       const int64_t good[] = {2, -3}, bad[] = {0, 77}, shape[] = LOOKUP_OUTPUT_0_SHAPE;
       const systola_cpu_threads none = {0, NULL, NULL};
       float y[LOOKUP_OUTPUT_0_COUNT];
       lookup_weights weights, borrowed;
-      for (int i = 0; i < 5; ++i) printf("%d ", lookup_load(&weights, files[i]));
+      for (int i = 0; i < 6; ++i) printf("%d ", lookup_load(&weights, files[i]));
       printf("%d\n", lookup_run(&weights, workspace, NULL, good, y));
       if (lookup_load(&weights, "lookup.weights")) return 1;
       printf("%d ", lookup_run(&weights, workspace, &none, good, y));
@@ -109,7 +110,7 @@ TEST_F(ExportC, ReportsBadWeightsAndBadIndices) {
     }
   )");
   link("main.c lookup.o");
-  EXPECT_THAT(run_main(), AllOf(HasSubstr("1 1 3 3 3 4\n4 4 0 5\n"), HasSubstr("%s */\"@_node"),
+  EXPECT_THAT(run_main(), AllOf(HasSubstr("1 1 3 3 3 3 4\n4 4 0 5\n"), HasSubstr("%s */\"@_node"),
                                 HasSubstr("77"), HasSubstr("2x2: 5 6 1 2\n"),
                                 HasSubstr("i*/d\"s\\ ?\?/\n%n @name@ \xc3\xa9")));
   EXPECT_THAT(start("gcc", "main.c other/lookup.o -lm").output, HasSubstr("lookup_kernel_0"));
