@@ -89,7 +89,8 @@ systola_sources(main_sources cli/main)
 add_executable(systola ${main_sources})
 target_compile_definitions(systola PRIVATE SYSTOLA_VERSION="${PROJECT_VERSION}")
 target_link_libraries(systola PRIVATE systola_cli CLI11::CLI11)
-target_compile_options(systola PRIVATE $<$<CONFIG:Release>:-O0>)
+# With -fPIC it has no std::cerr of its own, which an isolated OpenCL driver would not see.
+target_compile_options(systola PRIVATE -fPIC $<$<CONFIG:Release>:-O0>)
 
 if(SYSTOLA_PYTHON)
   include(cmake/python.cmake)

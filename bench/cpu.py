@@ -25,8 +25,8 @@ from peer import OpenVino, inputs_for, median_seconds, open_peer, quantize
 from process import add_systola_option, call
 from resnet50 import write_resnet50
 
-# The geometric mean of the speeds, the least of them, and the largest error. In 8 bits the peers run
-# ONNX Runtime's quantised file, and Systola either that or the float model with --quantized.
+# The geometric mean of the speeds, the least of them, and the largest error. In 8 bits the peers
+# run ONNX Runtime's quantised file, and Systola either that or the float model with --quantized.
 GOALS = {"float": (1.4, 1.0, 1e-3), "quantized": (1.0, 1.0, 0.15), "file": (1.0, 1.0, 0.15)}
 
 

@@ -2,8 +2,9 @@
 # folder, laid out as in the wheel.
 systola_sources(native_sources python/native)
 # Only with its run-time part in a package of its own does nanobind keep to Python 3.11's stable ABI.
-nanobind_add_module(systola_python BACKEND_MODULE nanobind_backend STABLE_ABI_VERSION 3.11
-  NB_SUPPRESS_WARNINGS PROTECT_STACK NOSTRIP ${native_sources} $<TARGET_OBJECTS:systola_api>)
+nanobind_add_module(systola_python BACKEND_MODULE nanobind_backend BACKEND_PYPI nanobind_backend
+  STABLE_ABI_VERSION 3.11 NB_SUPPRESS_WARNINGS PROTECT_STACK NOSTRIP
+  ${native_sources} $<TARGET_OBJECTS:systola_api>)
 
 systola_optimize_lightly(systola_python)
 target_include_directories(systola_python PRIVATE runtime/api/include)

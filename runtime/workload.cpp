@@ -139,7 +139,7 @@ void Workload::refuse_clipping() {
 std::unique_ptr<Device> Workload::open_device(DeviceKind kind, WriteLogging logging) const {
   const RunOptions run = options_.npu() != nullptr ? options_.npu()->run : RunOptions();
   std::unique_ptr<Device> device = backend().open(kind, {.timing_only = run.timing_only,
-                                                         .logging = logging,
+                                                         .logging = std::move(logging),
                                                          .waves = run.waves,
                                                          .announce = options_.announce});
   device = keeping_state(std::move(device), backend().outline(), run.timing_only);

@@ -1,7 +1,10 @@
 #include "compiler/gpu/codegen.h"
 
-#include <llvm/MC/MCSubtargetInfo.h>
 #include <llvm/Transforms/Utils/Cloning.h>
+
+#include <algorithm>
+#include <array>
+#include <ranges>
 
 #include "compiler/gpu/dialects/kernel_emitter.h"
 #include "compiler/gpu/dialects/opencl_c.h"
@@ -13,8 +16,19 @@ namespace {
 using namespace loops;
 
 constexpr const char* kPtxTriple = "nvptx64-nvidia-cuda";
-// The first with all the forms of mma that sm_75 has. A newer architecture raises it.
-constexpr const char* kPtxFeatures = "+ptx65";
+// Each architecture that we know, and the first version of PTX with all its forms of mma.
+constexpr std::array<std::pair<int, int>, 6> kPtxVersions{
+    {{75, 65}, {80, 70}, {86, 71}, {87, 74}, {89, 78}, {90, 78}}};
+
+// The newest that is no newer than `arch`.
+std::pair<int, int> known_arch(int arch) {
+  return *std::prev(std::ranges::upper_bound(kPtxVersions | std::views::drop(1), arch, {},
+                                             &std::pair<int, int>::first));
+}
+
+std::string ptx_features(const Target& target) {
+  return fmt::format("+ptx{}", known_arch(target.arch).second);
+}
 
 struct LlvmTarget {
   std::string triple;
@@ -26,8 +40,9 @@ struct LlvmTarget {
 // OpenCL C is printed from the IR, which needs only a GPU's layout of memory.
 LlvmTarget llvm_target(const Target& target) {
   switch (target.dialect) {
-    case Dialect::ptx: return {kPtxTriple, target.name(), kPtxFeatures, define_ptx_kernel};
-    case Dialect::opencl: return {kPtxTriple, Target().name(), kPtxFeatures, define_opencl_kernel};
+    case Dialect::ptx: return {kPtxTriple, target.name(), ptx_features(target), define_ptx_kernel};
+    case Dialect::opencl:
+      return {kPtxTriple, Target().name(), ptx_features({}), define_opencl_kernel};
     default: return {"amdgcn-amd-amdhsa", target.name(), "", define_amd_kernel};
   }
 }
@@ -35,11 +50,7 @@ LlvmTarget llvm_target(const Target& target) {
 }  // namespace
 
 int supported_arch(int arch) {
-  constexpr int kNewestTried = 90;
-  const auto known = subtarget(kPtxTriple, Target().name(), "");
-  Target target{.arch = std::min(arch, kNewestTried)};
-  while (!known->isCPUStringValid(target.name())) --target.arch;
-  return target.arch;
+  return known_arch(arch).first;
 }
 
 std::string generate_module(

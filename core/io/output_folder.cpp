@@ -82,6 +82,7 @@ bool OutputFolder::add_unless_edited(const std::string& name, std::string_view c
     refuse("{}: it has been edited, and would be replaced; move it, or choose another folder",
            (folder_ / name).string());
   }
+  note_output(folder_ / name);
   written_[name] = digest;
   return false;
 }

@@ -1,7 +1,7 @@
 """Results as tables and charts, in HTML without scripts, for a notebook to show."""
 
 import math
-from collections.abc import Iterable, Mapping, Sequence
+from collections.abc import Collection, Iterable, Mapping, Sequence
 from html import escape
 from typing import Any
 
@@ -44,17 +44,20 @@ def _percent(share: float | None) -> str | None:
     return None if share is None else f"{share:.1%}"
 
 
-def _bar(part: float, whole: float) -> _Html:
-    share = part / whole if whole else 0
+def _bar(part: float, parts: Collection[float]) -> _Html | None:
+    """Its share of their sum, and a bar that the largest of them fills."""
+    if not any(parts):
+        return None
+    bar = f'<rect width="{120 * part / max(parts):.1f}" height="12" fill="{_INK}"/>'
     return _Html(
-        f'<svg width="160" height="12"><rect width="{160 * share:.1f}" height="12" fill="{_INK}"/>'
-        f"</svg> {share:.1%}"
+        f'<span style="white-space: nowrap">{part / sum(parts):.1%} '
+        f'<svg width="120" height="12">{bar}</svg></span>'
     )
 
 
 def _shares(caption: str, unit: str, parts: Mapping[str, float] | None) -> str:
-    whole = sum((parts or {}).values())
-    rows = [{"part": k, unit: v, "share": _bar(v, whole)} for k, v in (parts or {}).items() if v]
+    parts = {name: value for name, value in (parts or {}).items() if value}
+    rows = [{"part": k, unit: v, "share": _bar(v, parts.values())} for k, v in parts.items()]
     return _table(caption, rows)
 
 
@@ -63,7 +66,8 @@ def _chart(x_name: str, y_name: str, marked: Sequence[Point], rest: Sequence[Poi
     finite = [p for p in (*rest, *marked) if math.isfinite(p[0]) and math.isfinite(p[1])]
     if len(finite) < 2:
         return ""
-    most_x, most_y = (max(point[axis] for point in finite) or 1 for axis in (0, 1))
+    most_x = max(point[0] for point in finite) or 1
+    most_y = max(point[1] for point in finite) or 1
     bottom, right = _HEIGHT - 36, _WIDTH - 24
 
     def place(point: Point) -> tuple[float, float]:
@@ -130,7 +134,7 @@ def figures_html(figures: Any) -> str:
     def cost(layer: Any) -> float:
         return float(layer.cycles or layer.seconds or 0)
 
-    whole = sum(map(cost, figures.layers))
+    costs = [cost(layer) for layer in figures.layers]
     shown = sorted(figures.layers, key=cost, reverse=True)[:_MOST_ROWS]
     layers = [
         {
@@ -140,11 +144,11 @@ def figures_html(figures: Any) -> str:
             "cycles": layer.cycles,
             "seconds": layer.seconds,
             "utilisation": _percent(layer.utilization),
-            "share of the time": _bar(cost(layer), whole) if whole else None,
+            "share of the time": _bar(cost(layer), costs),
         }
         for layer in shown
     ]
-    order = ", the slowest first" if whole else ""
+    order = ", the slowest first" if any(costs) else ""
     return (
         _table("One inference", [summary])
         + _notes(figures)
@@ -193,9 +197,11 @@ def sweep_html(rows: Sequence[Mapping[str, Any]]) -> str:
         ]
         points = [(row["area_mm2"], row["latency_ms"], f"point {row['point']}") for row in timed]
         marked = [point for point, row in zip(points, timed, strict=True) if row["model_pareto"]]
+        has_host = any(row["host_ops"] for row in timed)
+        host = " Latency and energy include an estimate for the host." if has_host else ""
         parts += [
             f"<p><b>{escape(model)}</b>: {len(timed):,} of {len(own):,} designs ran, "
-            f"and {len(front):,} are on its Pareto front.</p>",
+            f"and {len(front):,} are on its Pareto front.{host}</p>",
             _chart("area, mm² (estimated)", "latency, ms", marked, points),
             _table(f"The {len(table)} smallest of that front", table),
         ]

@@ -1,5 +1,6 @@
 """Turns a `torch.nn.Module` into ONNX, by PyTorch's own exporter."""
 
+import logging
 import sys
 from collections.abc import Mapping
 from typing import Any
@@ -22,6 +23,11 @@ def for_numpy(value: Any) -> object:
         return value
     is_narrow = value.is_floating_point() and value.element_size() < 4
     return (value.float() if is_narrow and value.dtype != torch.half else value).numpy(force=True)
+
+
+def _is_not_about_torchvision(record: logging.LogRecord) -> bool:
+    """Each export lists the operators of torchvision, if that is not installed."""
+    return "torchvision is not installed" not in record.getMessage()
 
 
 def export(module: Any, examples: object) -> bytes:
@@ -51,6 +57,8 @@ def export(module: Any, examples: object) -> bytes:
         args, keywords = [tensor(value) for value in given], {}
     # Dropout and batch statistics would otherwise be exported as they act in training.
     modes = {part: part.training for part in module.modules()}
+    log = logging.getLogger("torch.onnx._internal.exporter._registration")
+    log.addFilter(_is_not_about_torchvision)
     try:
         program = torch.onnx.export(
             module.eval(), tuple(args), kwargs=keywords, dynamo=True, verbose=False
@@ -59,6 +67,7 @@ def export(module: Any, examples: object) -> bytes:
         cause = str(error.__cause__ or error).strip().partition("\n")[0]
         raise InputError(f"PyTorch cannot export the module {name}: {cause}") from error
     finally:
+        log.removeFilter(_is_not_about_torchvision)
         for part, training in modes.items():
             part.training = training
     return bytes(program.model_proto.SerializeToString())

@@ -41,8 +41,10 @@ module systola_lane_table
     if (run_i && op_i != OpNone) begin : stages
       op_mask_t op;
       logic [32:0] position;
+      note_t note;
       op       = Ops & op_bit(op_i);
       position = position_of(scaled3_q);
+      note     = note_of(op, argument2_q);
 
       result_o <= result_of(op, notes_q[13], normal13_q);
       normal13_q <= normalise_window(window12_q);
@@ -51,14 +53,12 @@ module systola_lane_table
           : 54'(parts10_q[0]) + 54'({parts10_q[1], 8'b0}) + {parts10_q[2], 16'b0};
       negative11_q <= (op[OpLog] && logarithm10_q < 0) || notes_q[10].sign;
       scale11_q <= scale_of_result(op, notes_q[10].power);
-      for (int i = 0; i < 3; i++) parts10_q[i] <= 38'(value9_q) * 38'(notes_q[9].factor[8*i+:8]);
       logarithm10_q <=
           38'(whole9_q) + 38'(value9_q) + (notes_q[9].power < 0 ? -(38'(Ln2) << 8) : '0);
       whole9_q <= 36'(notes_q[8].power[7:0]) * 36'(Ln2);
       value9_q <= 30'(({bases_q[8], 17'b0} + 47'(low8_q) + 47'({high8_q, 9'b0})) >> 17);
       low8_q <= slope7_q[C1Bits-1:0] * $bits(low8_q)'(offsets_q[7][8:0]);
       high8_q <= slope7_q[C1Bits-1:0] * $bits(high8_q)'(offsets_q[7][16:9]);
-      bases_q[8] <= bases_q[7] - (slope7_q < 0 ? 30'(offsets_q[7]) << (C1Bits - 17) : '0);
       slope7_q <= slope_t'(
           (48'({gradient6_q, 17'b0}) + 48'(low6_q) + 48'({high6_q, 9'b0})) >> 17);
       low6_q <= segment5_q.c2[C2Bits-2:0] * $bits(low6_q)'(offsets_q[5][8:0]);
@@ -71,6 +71,9 @@ module systola_lane_table
       low2_q <= 40'({1'b1, argument1_q.fraction}) * 40'(Log2E[15:0]);
       high2_q <= 40'({1'b1, argument1_q.fraction}) * 40'(Log2E[31:16]);
 
+      // Arrays come last: version 5.032 of Verilator loses a write to one if a call follows it.
+      for (int i = 0; i < 3; i++) parts10_q[i] <= 38'(value9_q) * 38'(notes_q[9].factor[8*i+:8]);
+      bases_q[8]   <= bases_q[7] - (slope7_q < 0 ? 30'(offsets_q[7]) << (C1Bits - 17) : '0);
       bases_q[7]   <= bases_q[6];
       bases_q[6]   <= segment5_q.c0;
       offsets_q[7] <= offsets_q[6];
@@ -78,7 +81,7 @@ module systola_lane_table
       offsets_q[5] <= position4_q[16:0];
       for (int i = 13; i > 3; i--) notes_q[i] <= notes_q[i-1];
       if (op[OpExp]) notes_q[4].power <= position[32:24];
-      notes_q[3]  <= note_of(op, argument2_q);
+      notes_q[3]  <= note;
       argument2_q <= argument1_q;
       argument1_q <= a_i;
     end

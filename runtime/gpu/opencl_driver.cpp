@@ -23,6 +23,18 @@ std::vector<T> list_of(const auto& query) {
   return all;
 }
 
+// These drivers use the system's Clang, whose inline code would bind to the LLVM that our program
+// links to, of another version. Loaded first in this way, they keep to their own. Python keeps our
+// LLVM out of their sight, and AddressSanitizer forbids the flag.
+void isolate_drivers() {
+  void* const program = ::dlopen(nullptr, RTLD_NOW);
+  if (::dlsym(program, "LLVMContextCreate") == nullptr ||
+      ::dlsym(program, "__asan_init") != nullptr)
+    return;
+  for (const char* name : {"libpocl.so.2", "libRusticlOpenCL.so.1", "libMesaOpenCL.so.1"})
+    ::dlopen(name, RTLD_NOW | RTLD_DEEPBIND);
+}
+
 std::vector<Device> all_devices() {
   std::vector<Device> gpus;
   std::vector<Device> others;
@@ -46,6 +58,7 @@ std::vector<Device> all_devices() {
 
 void* find_symbol(const char* name) {
   static void* const library = [] {
+    isolate_drivers();
     void* loaded = ::dlopen("libOpenCL.so.1", RTLD_NOW | RTLD_LOCAL);
     if (loaded == nullptr) refuse("no OpenCL loader ({})", ::dlerror());
     return loaded;

@@ -15,7 +15,7 @@ void* find_symbol(const char* name);
 void check(cl_int result, std::string_view call, std::string_view detail = {});
 
 #define SYSTOLA_OPENCL(name) \
-  (reinterpret_cast<decltype(&name)>(::systola::runtime::opencl::find_symbol(#name)))
+  (reinterpret_cast<decltype(&(name))>(::systola::runtime::opencl::find_symbol(#name)))
 #define SYSTOLA_OPENCL_CALL(name, ...) \
   ::systola::runtime::opencl::check(SYSTOLA_OPENCL(name)(__VA_ARGS__), #name)
 

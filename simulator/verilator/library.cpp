@@ -41,6 +41,7 @@ Recipe recipe_for(const isa::Hardware& hardware, WaveFormat waves) {
       "-o", "npu.so", "--assert", "-Wno-fatal", "-Wno-lint", "-Wno-style",
       "-O3", "--x-assign", "fast", "--x-initial", "unique", "--timescale", "1ns/1ns",
       "-DSYSTOLA_CLOCK_GATES",  // an idle part then costs nothing, and every run tests its gate
+      "-fno-life",  // in 5.032, that pass loses writes to arrays that come before a call
       "--output-split", "40000", "--output-split-cfuncs", "2000",
       "-CFLAGS", "-fPIC -fvisibility=hidden -w", "-LDFLAGS", "-shared"};
   // clang-format on

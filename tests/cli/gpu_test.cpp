@@ -217,7 +217,7 @@ TEST_F(CliOnMockGpu, CompareShowsTheMeasuredTime) {
 TEST_F(CliOnMockGpu, ALaterGpuGetsTheNewestKnownArchitecture) {
   const Variable arch("MOCK_CUDA_ARCH", "88");
   EXPECT_THAT(succeed("run lookup.onnx --on gpu --input ids.npy").out,
-              ContainsRegex("PTX for sm_8[67] on Mock GPU .sm_88"));
+              ContainsRegex("PTX for sm_87 on Mock GPU .sm_88"));
   EXPECT_THAT(succeed("compile lookup.onnx --target gpu -o p.gpu").out, HasSubstr("sm_75"));
 }
 

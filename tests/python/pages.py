@@ -14,7 +14,9 @@ def matching(*patterns):
     return [file.relative_to(ROOT).as_posix() for file in files]
 
 
-PAGES = matching("README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/**/*.md", "examples/*/README.md")
+PAGES = matching(
+    "README.md", "CHANGELOG.md", "CONTRIBUTING.md", "docs/**/*.md", "examples/*/README.md"
+)
 GUIDE = matching("docs/index.md", "docs/guide/*.md")
 
 

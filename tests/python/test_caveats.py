@@ -26,7 +26,7 @@ def test_a_program_repeats_that_its_weights_are_random_until_it_gets_real_ones(t
     onnx.save(onnx.load(DIGITS), tmp_path / "m.onnx", save_as_external_data=True, location="w")
     (tmp_path / "w").unlink()
     program = systola.compile(tmp_path / "m.onnx", target=target, random_weights=True)
-    said = said_by_a_run(program)
+    said = said_by_a_run(program, {"image": IMAGES[0] / 16})
     assert "random weights" in said and ("random data" in said) == (target == "npu")
     samples = {"image": IMAGES[:32]} if target == "npu" else None
     with np.testing.assert_no_warnings():

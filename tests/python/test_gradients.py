@@ -1,4 +1,4 @@
-"""Gradients, as one step of plain SGD shows them. The oracles are PyTorch and finite differences."""
+"""Gradients, as one step of plain SGD shows them. PyTorch and finite differences judge."""
 
 import io
 
@@ -155,7 +155,14 @@ def test_several_steps_follow_pytorchs_optimizers(optimizer):
         theirs.step()
         schedule.step()
     trained = systola.train(
-        model, x, labels, trainable="all", optimizer=optimizer, learning_rate=0.01, clip=0.2, epochs=6
+        model,
+        x,
+        labels,
+        trainable="all",
+        optimizer=optimizer,
+        learning_rate=0.01,
+        clip=0.2,
+        epochs=6,
     )
     np.testing.assert_allclose(trained.losses, [loss.item() for loss in losses], 1e-4)
     before, after = weights_of(model), weights_of(trained.model)

@@ -46,8 +46,18 @@ def test_oclgrind_finds_no_race_and_no_access_out_of_bounds(tmp_path, command, n
     np.save(tmp_path / "x.npy", x)
     run = [command, "run", "m.onnx", "--input", "x.npy", "--on", "opencl", "--no-host", *options]
     subprocess.run(
-        ["oclgrind", "--data-races", "--check-api", "--log", "log", *run]
-        + ["--output-dir", "out", "--json", "run.json"],
+        [
+            "oclgrind",
+            "--data-races",
+            "--check-api",
+            "--log",
+            "log",
+            *run,
+            "--output-dir",
+            "out",
+            "--json",
+            "run.json",
+        ],
         cwd=tmp_path,
         check=True,
     )

@@ -155,7 +155,8 @@ WRITER = parsed(
             odd = Mod(last, two)
             is_odd = Cast<to = 9>(odd)
             scores = If(is_odd) <
-                then_branch = c () => (float[1, 16] p) { t = MatMul(state, twice) p = MatMul(t, step) },
+                then_branch = c () => (float[1, 16] p) {
+                    t = MatMul(state, twice) p = MatMul(t, step) },
                 else_branch = d () => (float[1, 16] q) { q = MatMul(state, step) }>
             token = ArgMax<axis = 1, keepdims = 0>(scores)
             more = Concat<axis = 0>(tokens, token)

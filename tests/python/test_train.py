@@ -76,7 +76,9 @@ def test_a_step_has_the_same_bits_and_cycles_on_the_rtl(rtl_cache):
 @pytest.mark.parametrize("settings", [{}, {"cores": 2}, {"scratchpad.kib": 32}])
 def test_a_step_is_timed_without_data_and_keeps_its_bits_on_other_hardware(settings):
     options = {"trainable": "all", "precision": "int8", "learning_rate": 0.01}
-    trained = systola.train(DIGITS, TURNED[:48], LABELS[:48], settings=settings, device="systemc", **options)
+    trained = systola.train(
+        DIGITS, TURNED[:48], LABELS[:48], settings=settings, device="systemc", **options
+    )
     timed = systola.train(DIGITS, timing_only=True, settings=settings, trainable="all")
     assert timed.figures.cycles == trained.figures.cycles
     assert timed.state_bytes == 12 * sum(timed.trainable.values()) < timed.figures.memory_bytes
@@ -88,7 +90,8 @@ def test_a_step_is_timed_without_data_and_keeps_its_bits_on_other_hardware(setti
 
 def test_a_sweep_times_a_step(tmp_path):
     (tmp_path / "s.yaml").write_text(
-        f"models:\n  - {{file: {DIGITS}, train: {{trainable: all, optimizer: sgd, batch_size: 4}}}}\n"
+        f"models:\n  - file: {DIGITS}\n"
+        "    train: {trainable: all, optimizer: sgd, batch_size: 4}\n"
         "parameters: {array.rows: [8, 16]}\n"
     )
     systola.sweep(tmp_path / "s.yaml", tmp_path / "out")
@@ -104,7 +107,10 @@ def test_a_sweep_times_a_step(tmp_path):
 )
 def test_only_the_chosen_weights_change(trainable, changed):
     model = dense(w=normal(8, 3))
-    before, after = weights_of(model), weights_of(systola.train(model, X, Y, trainable=trainable).model)
+    before, after = (
+        weights_of(model),
+        weights_of(systola.train(model, X, Y, trainable=trainable).model),
+    )
     assert {name for name in before if (before[name] != after[name]).any()} == set(changed)
 
 
@@ -137,7 +143,9 @@ def test_a_fixed_batch_takes_rows_or_whole_samples():
 
 @pytest.mark.parametrize("dtype", [np.float16, ml_dtypes.bfloat16])
 def test_weights_keep_their_type_in_constant_nodes_too(dtype):
-    model = parsed("g (float[N, 6] x) => (float[N, 3] y) { w = Cast<to = 1>(h) \n y = MatMul(x, w) }")
+    model = parsed(
+        "g (float[N, 6] x) => (float[N, 3] y) { w = Cast<to = 1>(h) \n y = MatMul(x, w) }"
+    )
     value = numpy_helper.from_array(np.zeros((6, 3), dtype))
     model.graph.node.insert(0, helper.make_node("Constant", [], ["h"], value=value))
     trained = onnx.load_from_string(systola.train(model, X, Y, epochs=20).model)
@@ -179,7 +187,8 @@ def test_bad_requests_name_their_cause(arguments, options, message):
 
 def test_weights_behind_a_choice_are_refused():
     model = parsed(
-        "g (float[N, 6] x) => (float[N, 3] y) { p = MatMul(x, w) \n y = Hardmax(p) }", w=normal(6, 3)
+        "g (float[N, 6] x) => (float[N, 3] y) { p = MatMul(x, w) \n y = Hardmax(p) }",
+        w=normal(6, 3),
     )
     with pytest.raises(systola.InputError, match="no gradient reaches 'w'"):
         systola.train(model, X, Y)
@@ -188,7 +197,7 @@ def test_weights_behind_a_choice_are_refused():
 @pytest.mark.parametrize("device", ["cpu", "systemc"])
 def test_divergence_stops_and_writes_no_bad_weights(tmp_path, device):
     wild = {"optimizer": "sgd", "clip": 0, "learning_rate": 10, "epochs": 50, "device": device}
-    with pytest.raises(systola.ProgramFault, match="diverged in epoch 1.*nothing is written"):
+    with pytest.raises(systola.ProgramFault, match=r"diverged in epoch 1.*nothing is written"):
         systola.train(dense(), X, normal(64, 3), output=tmp_path / "a.onnx", **wild)
     assert not list(tmp_path.iterdir())
 
@@ -201,7 +210,9 @@ def test_a_run_that_its_caller_stops_keeps_that_epochs_weights(tmp_path):
     options = {"learning_rate": 0.01, "constant_rate": True}
     with pytest.raises(KeyboardInterrupt):
         systola.train(dense(), X, Y, epochs=9, on_epoch=stop, output=tmp_path / "a.onnx", **options)
-    assert (tmp_path / "a.onnx").read_bytes() == systola.train(dense(), X, Y, epochs=3, **options).model
+    assert (tmp_path / "a.onnx").read_bytes() == systola.train(
+        dense(), X, Y, epochs=3, **options
+    ).model
 
 
 def test_the_command_keeps_its_weights_when_it_is_interrupted(tmp_path, command):
@@ -226,7 +237,9 @@ def test_the_mean_is_weighted_and_keeps_what_all_agree_on():
     each = [weights_of(model) for model in models]
     np.testing.assert_allclose(mean["w"], (each[0]["w"] + 3 * each[2]["w"]) / 4, 1e-5, 1e-7)
     np.testing.assert_array_equal(mean["b"], mask)
-    assert np.isfinite(peer(onnx.load_from_string(systola.average(models[:2])), {"x": X})[0][:, 0]).all()
+    assert np.isfinite(
+        peer(onnx.load_from_string(systola.average(models[:2])), {"x": X})[0][:, 0]
+    ).all()
 
 
 @pytest.mark.parametrize(

@@ -105,7 +105,9 @@ def test_without_samples_the_ranges_follow_the_weights(factor):
     new = changed(OLD, by=0.5)
     for tensor in new.graph.initializer:
         if len(tensor.dims) == 4:
-            tensor.CopyFrom(numpy_helper.from_array(factor * numpy_helper.to_array(tensor), tensor.name))
+            tensor.CopyFrom(
+                numpy_helper.from_array(factor * numpy_helper.to_array(tensor), tensor.name)
+            )
     with pytest.warns(systola.SystolaWarning, match="estimated"):
         updated = systola.update(old, new)
     feeds = [{"image": image} for image in IMAGES[40:60]]
@@ -126,7 +128,11 @@ def test_a_quantised_model_brings_its_own_scales_and_zero_points(tmp_path, weigh
         onnx.save(model, tmp_path / "float.onnx")
         kind = quantization.QuantType[weight_type]
         quantization.quantize_static(
-            tmp_path / "float.onnx", tmp_path / name, Reader(), weight_type=kind, activation_type=kind
+            tmp_path / "float.onnx",
+            tmp_path / name,
+            Reader(),
+            weight_type=kind,
+            activation_type=kind,
         )
         return tmp_path / name
 
@@ -216,7 +222,8 @@ def small(op="Relu", slope=0.25, **others):
             [slope] s = PRelu(p, a)
             [last] y = {op}(s)
         }}""",
-        **{"w": np.eye(8, dtype="f") - np.eye(8, k=1, dtype="f"), "a": np.float32([slope])} | others,
+        **{"w": np.eye(8, dtype="f") - np.eye(8, k=1, dtype="f"), "a": np.float32([slope])}
+        | others,
     )
 
 
@@ -251,10 +258,14 @@ def test_another_model_is_refused_by_name(tmp_path, command, target, other, mess
 
 def test_a_sparse_program_refuses_dense_weights():
     def model(weights):
-        return parsed("g (float[9, 64] x) => (float[9, 64] y) { [layer] y = MatMul(x, w) }", w=weights)
+        return parsed(
+            "g (float[9, 64] x) => (float[9, 64] y) { [layer] y = MatMul(x, w) }", w=weights
+        )
 
     options = {"calibrate": normal(9, 64), "precision": "int8"}
-    old = systola.compile(model(np.eye(64, dtype="f")), settings={"array.sparsity": "2:4"}, **options)
+    old = systola.compile(
+        model(np.eye(64, dtype="f")), settings={"array.sparsity": "2:4"}, **options
+    )
     assert systola.update(old, model(np.eye(64, k=3, dtype="f"))) != old
     with pytest.raises(systola.InputError, match=r"layer.*not 2:4 sparse"):
         systola.update(old, model(normal(64, 64)))

@@ -42,6 +42,10 @@ void place(const graph::Graph& imported, Tally& tally) {
 void place_suite(Tallies& tallies) {
   for (const auto& entry : fs::directory_iterator("/usr/share/libonnx-testdata/data/node")) {
     const fs::path& folder = entry.path();
+    // Only later releases have these, and the table should not depend on the system's.
+    if (folder.string().find("_empty_set") != std::string::npos ||
+        folder.string().ends_with("_bool_inputs"))
+      continue;
     try {
       const OnnxModel model = OnnxModel::load(folder / "model.onnx");
       const auto counts = model.operator_counts();

@@ -116,7 +116,8 @@ TEST(Functional, EverySimdTargetEqualsPlainLoops) {
   expect_plain_results(deep);
   expect_plain_results(random);
 #ifdef __x86_64__
-  EXPECT_TRUE(names.contains("portable"));
+  // From version 1.1, the least that Highway compiles for here is SSE2.
+  EXPECT_TRUE(names.contains("portable") || names.contains("SSE2"));
   if (__builtin_cpu_supports("avx2")) {
     EXPECT_EQ(simd_target(), used_bytes ? "AVX-512 VNNI" : "AVX2");
   }

@@ -21,21 +21,29 @@ using namespace onnx_import;
 
 using Runner = std::function<std::vector<Tensor>(const graph::Graph&, std::span<const Tensor>)>;
 
-// Patterns of test names in ONNX 1.12, without "test_". Exactly these must be refused.
+// Patterns of test names in ONNX 1.12 to 1.17, without "test_". Exactly these must be refused.
 inline const std::vector<std::string> kRefused{
     // Training and randomness.
     "adagrad*", "adam*", "*momentum", "momentum_multiple", "batchnorm_*_training_mode",
     "training_dropout*", "bernoulli", "bernoulli_double", "bernoulli_seed",
     // Ports that are not tensors of numbers, and Scan's first form.
-    "if_seq", "if_opt", "loop13_seq", "loop16_seq_none", "scan_sum", "sequence_*", "optional_*",
-    "identity_opt", "identity_sequence", "strnormalizer_*", "*STRING*",
+    "if_seq", "if_opt", "loop13_seq", "loop16_seq_none", "scan_sum", "sequence_*",
+    "split_to_sequence*", "optional_get_element", "optional_get_element_*sequence",
+    "optional_get_element_optional_tensor", "optional_has_element", "optional_has_element_empty",
+    "optional_has_element_empty_optional_input", "optional_has_element_optional_input",
+    "optional_has_element_tensor_input", "identity_opt", "identity_sequence", "strnormalizer_*",
+    "*STRING*", "*string*", "regex_*", "image_decoder_*",
     // Not implemented.
-    "det_*", "melweightmatrix", "tfidfvectorizer_*",
+    "ai_onnx_ml_*", "*deform_conv*", "roialign_mode_max", "det_*", "melweightmatrix",
+    "tfidfvectorizer_*",
     // The tests disagree with ONNX's text, or with ONNX Runtime.
+    "averagepool_3d_dilations_large_count_include_pad_is_1_ceil_mode_is_True",
     "maxunpool_export_with_output_shape", "resize_downsample_scales_*_align_corners"};
 
-// No answer can match these: NumPy's own random numbers, and bfloat16 that is stored as uint16.
-inline const std::vector<std::string> kUnmatched{"bernoulli*_expanded", "*BFLOAT16*"};
+// No answer can match these: NumPy's own random numbers, bfloat16 that is stored as uint16, and
+// what only ONNX 1.17 expects: a cast out of range that saturates, and a quantisation that wraps.
+inline const std::vector<std::string> kUnmatched{"bernoulli*_expanded", "*BFLOAT16*",
+                                                 "cast_FLOAT*_to_INT4", "qlinearmatmul_?D_int8_*"};
 
 inline bool is_among(const std::string& name, const std::vector<std::string>& patterns) {
   return std::ranges::any_of(patterns, [&](const std::string& pattern) {

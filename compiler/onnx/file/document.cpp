@@ -1,5 +1,6 @@
 #include "compiler/onnx/file/document.h"
 
+#include <fmt/ranges.h>
 #include <onnx/onnx_pb.h>
 
 #include <algorithm>

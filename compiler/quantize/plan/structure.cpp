@@ -142,7 +142,7 @@ class Grouper {
 
   // Scales for rows or columns are worth having unless floats must be transposed for them.
   Ladder drifting_ladder(const Read& read) const {
-    const Ladder whole{kByLiveTensor, kByLiveTensor.with_bits(16)};
+    Ladder whole{kByLiveTensor, kByLiveTensor.with_bits(16)};
     NodeId id = read.tensor(graph_);
     for (; graph_[id].is<View>(); id = graph_[id].inputs[0]) {
       if (!keeps_rows(graph_[id].as<View>()->layout, graph_[graph_[id].inputs[0]].type.shape))

@@ -61,6 +61,16 @@ Pixels decode_png(std::string_view contents) {
   return pixels;
 }
 
+// Newer versions of stb decode a file that is cut short. The segments before the first scan are
+// skipped, since a thumbnail in them has an end of its own.
+bool has_end_marker(std::string_view jpeg) {
+  const auto byte = [&](size_t at) { return static_cast<size_t>(static_cast<uint8_t>(jpeg[at])); };
+  size_t at = 2;
+  while (at + 4 <= jpeg.size() && byte(at) == 0xff && byte(at + 1) >= 0xe0 && byte(at + 1) < 0xff)
+    at += 2 + (byte(at + 2) << 8U | byte(at + 3));
+  return jpeg.find("\xff\xd9", at) != jpeg.npos;
+}
+
 Pixels decode_jpeg(std::string_view contents) {
   // A block of 8 x 8 takes at least a bit, and the decoder would make up whatever is lacking.
   constexpr int64_t kMostPixelsPerByte = 512;
@@ -74,7 +84,7 @@ Pixels decode_jpeg(std::string_view contents) {
     refuse("the image is damaged: {} bytes cannot hold {} x {} pixels", size, p.height, p.width);
   }
   p.codes.reset(stbi_load_16_from_memory(bytes, size, &p.width, &p.height, &p.channels, 0));
-  if (!p.codes) refuse("{}", kDamagedImage);
+  if (!p.codes || !has_end_marker(contents)) refuse("{}", kDamagedImage);
   return p;
 }
 

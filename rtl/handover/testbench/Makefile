@@ -9,8 +9,9 @@ sources := $(wildcard *.cc ../driver/*.c ../program/*.c)
 run: build
 	obj_dir/testbench ../program $(SAMPLES)
 
+# Without -fno-life, Verilator 5.032 can lose a write to an array that comes before a call.
 build:
-	$(VERILATOR) --cc --exe --build -j $(JOBS) --assert --top-module systola_npu -F ../files.f \
+	$(VERILATOR) --cc --exe --build -j $(JOBS) --assert -fno-life --top-module systola_npu -F ../files.f \
 	  -CFLAGS "-I../../driver -I../../program" -MAKEFLAGS "-s CURDIR=. $(OPTIMIZE:%=OPT_FAST=%)" \
 	  -o testbench $(sources)
 

@@ -152,8 +152,8 @@ TEST(GpuProducts, AFewDeepTilesSplitTheirDepth) {
 TEST(GpuProducts, LoadsAreWideAndCoalesced) {
   const GraphCase c = product({256, 64, 256});
   const Program program = compile(c.graph, {});
-  EXPECT_THAT(program.module, HasSubstr("ld.global.nc.v4.f32"));
-  EXPECT_THAT(program.module, Not(HasSubstr("ld.global.nc.f32")));
+  EXPECT_THAT(program.module, ::testing::ContainsRegex("ld.global.nc.v4.[fb]32"));
+  EXPECT_THAT(program.module, Not(::testing::ContainsRegex("ld.global.nc.[fb]32")));
   const sim::ptx::Counts counts = simulate(program, c).launch_counts.at(0);
   EXPECT_EQ(counts.global_sectors * 32, counts.global_read_bytes + counts.global_write_bytes);
 }

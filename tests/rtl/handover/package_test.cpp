@@ -148,7 +148,8 @@ TEST_F(Export, KeepsWhatTheUserHasEdited) {
   }
   const std::string header = text("p/driver/systola_hardware.h");
   write_file(path("p/README.md"), "mine");
-  expect_refusal("--config tiny8", "README.md: it has been edited");
+  EXPECT_THAT(shell("systola export-rtl -o p --config tiny8").err,
+              HasSubstr("README.md: it has been edited"));
   EXPECT_EQ(text("p/README.md"), "mine");
   EXPECT_EQ(text("p/driver/systola_hardware.h"), header);
 }

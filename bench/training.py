@@ -1,5 +1,5 @@
 #!/usr/bin/env python3
-"""Measures `systola.train`: what it learns on the CPU and the NPU, and a step's time beside PyTorch.
+"""Measures `systola.train`: what it learns on the CPU and the NPU, and its speed beside PyTorch.
 
 Run it with the Python that has the package, on a quiet machine. It needs torch and torchvision.
 """
@@ -52,7 +52,7 @@ def report_speed() -> None:
         network = torchvision.models.get_model(name).eval()
         x, y = torch.randn(BATCH, 3, 224, 224), torch.randint(0, 1000, (BATCH,))
         file = io.BytesIO()
-        torch.onnx.export(network, (x,), file, dynamo=False)  # type: ignore[arg-type]
+        torch.onnx.export(network, (x,), file, dynamo=False)
         ours = systola.train(
             file.getvalue(), x, y, trainable="all", learning_rate=1e-5, epochs=5, threads=1
         )
