@@ -128,12 +128,24 @@ Handler choose_handler(const Statement& s, Type to, Type from, Conversion c) {
   return run;
 }
 
+// The first float becomes the upper half.
+void convert_to_pair(Statement& s) {
+  s.needs({80, 70});
+  compute(s, [](float upper, float lower) -> uint32_t {
+    const auto half = [](float a) -> uint32_t { return static_cast<uint16_t>(rounded<F16>(a)); };
+    return half(upper) << 16 | half(lower);
+  });
+}
+
 void convert(Statement& s) {
   const int to_float = s.take_any({"rn", "rz", "rm", "rp"});
   const int to_whole = to_float < 0 ? s.take_any({"rni", "rzi", "rmi", "rpi"}) : -1;
   const bool saturates = s.take("sat");
   const Type to = s.take_type("suf");
   const Type from = s.take_type("suf");
+  if (to == Type{'f', 16, true} && from == type_of<float>() && to_float == 0 && !saturates) {
+    return convert_to_pair(s);
+  }
   const bool loses_precision = to.kind == 'f' && (from.kind != 'f' || from.bits > to.bits);
   const bool needs_whole = from.kind == 'f' && to.kind != 'f';
   const bool may_be_whole = needs_whole || (from.kind == 'f' && from == to);

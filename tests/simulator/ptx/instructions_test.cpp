@@ -107,6 +107,7 @@ TEST(PtxInstructions, Conversions) {
          {"cvt.rn.f16.f64 %h0, 0d3FF0020000000001", 0x3c01},  // just above a tie
          {"cvt.rn.f16.f32 %h0, 0f477FF000", 0x7c00},
          {"cvt.rz.f16.f32 %h0, 0f477FF000", 0x7bff},
+         {"cvt.rn.f16x2.f32 %r0, 0f3F800000, 0fC77FF000", 0x3c00fc00},
          {"cvt.sat.f32.f32 %r0, 0f40000000", 0x3f800000},
          {"mov.b16 %h1, 1; cvt.f32.f16 %r0, %h1", 0x33800000}});
 }
