@@ -12,6 +12,7 @@ float32_compare_pj: {value: 0.1, source: "Our assumption: one int32 add"}
 float32_convert_pj: {value: 0.9, source: "Our assumption: one float32 add, which also shifts and rounds"}
 float32_table_pj: {value: 9.2, source: "Our assumption: two float32 multiplies and two adds"}
 register_bit_pj: {value: 0.009, source: "Aladdin's 40 nm library, not scaled"}
+lane_bit_pj: {value: 0.009, source: "Our assumption: as any other register"}
 control_bit_pj: {value: 0.0044, source: "Fitted to netlists on osu018, scaled to 45 nm"}
 
 # To read or write 64 bits, in an array of that size.

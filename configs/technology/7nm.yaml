@@ -15,6 +15,7 @@ float32_compare_pj: {value: 0.03, source: "Our assumption: one int32 add"}
 float32_convert_pj: {value: 0.38, source: "Our assumption: one float32 add"}
 float32_table_pj: {value: 3.38, source: "Our assumption: two float32 multiplies and two adds"}
 register_bit_pj: {value: 0.0027, source: "Our assumption: 45 nm, scaled as the int32 add is"}
+lane_bit_pj: {value: 0.0027, source: "Our assumption: as any other register"}
 control_bit_pj: {value: 0.00132, source: "Our assumption: 45 nm, scaled as the int32 add is"}
 
 sram_8kib_pj: {value: 7.5, source: "Jouppi et al., ISCA 2021, quoted second-hand"}

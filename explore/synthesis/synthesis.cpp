@@ -118,7 +118,7 @@ std::string technology_text(const isa::Hardware& hardware, const Synthesis& synt
           {&State::int8_multiply_pj, &State::int32_add_pj, &State::register_bit_pj});
     scale(power->netlist.lanes_mj, power->estimate.lanes_mj,
           {&State::float32_multiply_pj, &State::float32_add_pj, &State::float32_compare_pj,
-           &State::float32_convert_pj, &State::float32_table_pj});
+           &State::float32_convert_pj, &State::float32_table_pj, &State::lane_bit_pj});
     scale(power->netlist.control_mj, power->estimate.control_mj, {&State::control_bit_pj});
   }
   return table.text([&](double State::* entry) -> std::string {

@@ -69,6 +69,7 @@ EnergyModel::EnergyModel(const isa::Hardware& hardware, const isa::LanePlan& pla
           table_, hardware.config().accumulator_bank_rows * hardware.config().cols * 4)),
       expression_pj_(hardware.state().operations.size()) {
   for (const isa::LaneRoute& route : plan.routes) {
+    expression_pj_[route.spec->opcode] = route_register_bits(plan, route) * table_.lane_bit_pj;
     for (const auto& [unit, setting] : route.settings) {
       expression_pj_[route.spec->opcode] += unit_pj(table_, plan.units[unit].kind.name);
     }

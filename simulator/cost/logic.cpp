@@ -3,7 +3,6 @@
 #include <algorithm>
 #include <bit>
 
-#include "isa/generate/lane_plan.h"
 #include "isa/hardware_state.h"
 #include "isa/semantics/nibbles.h"
 
@@ -73,6 +72,11 @@ int64_t weight_port_bytes(const isa::Hardware& hardware) {
   return hardware.find(Semantics::matmul_t) != nullptr ? std::max(config.rows, config.cols)
                                                        : config.cols;
 }
+
+// The parts of a lane around its expression.
+constexpr Logic kInputConverter{130, 1600};
+constexpr Logic kRunningSum{484, 5360};
+constexpr Logic kTermsAndResult{890, 5400};  // with its share of the trees
 
 // What a unit has before any operator.
 Logic unit_logic(std::string_view kind) {
@@ -320,9 +324,6 @@ Logic array_logic(const isa::Hardware& hardware) {
 }
 
 Logic lanes_logic(const isa::Hardware& hardware) {
-  constexpr Logic kInputConverter{130, 1600};
-  constexpr Logic kRunningSum{484, 5360};
-  constexpr Logic kTermsAndResult{890, 5400};  // with its share of the trees
   const isa::Config& config = hardware.config();
   const isa::LanePlan plan = isa::plan_lane(hardware);
 
@@ -342,6 +343,16 @@ Logic lanes_logic(const isa::Hardware& hardware) {
   const Logic tickets = (longest_cycles + 4) * ((10 + destination_bits) * (kRegister + kGathered)) +
                         20 * destination_bits * kRegister;
   return config.lanes * lane + expressions + tickets;
+}
+
+double route_register_bits(const isa::LanePlan& plan, const isa::LaneRoute& route) {
+  Logic path = kInputConverter + plan.operands * (kWordBits * kRegister) + kTermsAndResult;
+  if (route.spec->reduction != isa::Reduction::none) path += kRunningSum;
+  for (const auto& [unit, setting] : route.settings) path += unit_logic(plan.units[unit].kind.name);
+  for (const isa::Tap& value : route.delayed) {
+    path += *plan.delay_lines.at(value).rbegin() * (kWordBits * kRegister);
+  }
+  return path.register_bits;
 }
 
 Logic control_logic(const isa::Hardware& hardware) {

@@ -2,6 +2,7 @@
 // its widths and depths; the gates are fitted to the netlists of bench/area.py, which meet 1 GHz.
 #pragma once
 
+#include "isa/generate/lane_plan.h"
 #include "isa/hardware.h"
 
 namespace systola::sim {
@@ -21,6 +22,8 @@ struct Logic {
 Logic array_logic(const isa::Hardware& hardware);
 // `systola_vector_datapath`.
 Logic lanes_logic(const isa::Hardware& hardware);
+// Those of a lane that are clocked once for each element of an instruction.
+double route_register_bits(const isa::LanePlan& plan, const isa::LaneRoute& route);
 // All the rest but the SRAM's arrays.
 Logic control_logic(const isa::Hardware& hardware);
 // Of all cores.

@@ -52,6 +52,7 @@ constexpr std::array kEntries{
     Entry{"register_bit_um2", &State::register_bit_um2},
     Entry{"gate_um2", &State::gate_um2},
     Entry{"sram_bit_um2", &State::sram_bit_um2},
+    Entry{"lane_bit_pj", &State::lane_bit_pj, true, false},
     Entry{"control_bit_pj", &State::control_bit_pj, true, false},
     Entry{"max_clock_mhz", &State::max_clock_mhz, true, false},
     Entry{"sram_access_ns", &State::sram_access_ns, false, false},

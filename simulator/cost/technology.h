@@ -31,6 +31,7 @@ struct Technology::State {
   double sram_bit_um2 = 0;
 
   // A table may leave these out.
+  double lane_bit_pj = 0;
   double control_bit_pj = 0;
   double max_clock_mhz = 0;
   double sram_access_ns = 0.305;

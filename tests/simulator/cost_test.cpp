@@ -8,6 +8,7 @@
 #include <filesystem>
 
 #include "core/io/files.h"
+#include "isa/generate/lane_plan.h"
 #include "isa/hardware_state.h"
 #include "simulator/cost/technology.h"
 #include "simulator/systemc/systemc_model.h"
@@ -38,6 +39,8 @@ class Costs : public ::testing::Test {
     return Technology::load(write("t.yaml", text));
   }
 
+  void count_only_operators() { standard_ = table("base: 45nm\nlane_bit_pj: 0\n"); }
+
   static isa::Hardware tiny8(const std::vector<std::string>& settings = {}) {
     return isa::Hardware::load("tiny8", settings);
   }
@@ -55,7 +58,7 @@ class Costs : public ::testing::Test {
   }
 
   const fs::path folder_ = fs::temp_directory_path() / fmt::format("systola-cost-{}", ::getpid());
-  const Technology standard_ = Technology::standard();
+  Technology standard_ = Technology::standard();
 };
 
 TEST_F(Costs, AProductPaysForWholeTiles) {
@@ -86,6 +89,7 @@ TEST_F(Costs, AProductPaysForWholeTiles) {
 }
 
 TEST_F(Costs, AVectorInstructionPaysForItsOperatorsAndConversions) {
+  count_only_operators();
   const isa::Hardware hardware = tiny8({"accumulator.kib=64"});
   const auto lanes_pj = [&](std::string_view name, const isa::Vector& vector) {
     return energy(hardware, name, vector).lanes_mj * kPj;
@@ -114,7 +118,21 @@ TEST_F(Costs, AVectorInstructionPaysForItsOperatorsAndConversions) {
   EXPECT_NEAR(lanes_pj("move", sums), 8 * 0.1, 1e-6);
 }
 
+TEST_F(Costs, AnElementPaysForTheRegistersThatItPasses) {
+  const auto lanes_pj = [&](std::string_view name, int operands) {
+    return energy(tiny8(), name, float_row(0, kSecondBank, 10, operands)).lanes_mj * kPj;
+  };
+  // A converter, the operands, and the stages of terms and results.
+  const double operands = isa::plan_lane(tiny8()).operands;
+  const double around_bits = 130 + 32 * operands + 890;
+  EXPECT_NEAR(lanes_pj("move", 1), 10 * 0.009 * around_bits, 1e-6);
+  EXPECT_NEAR(lanes_pj("mul", 2), 10 * (3.7 + 0.009 * (around_bits + 221)), 1e-6);
+  // The addend waits for the product in a delay line.
+  EXPECT_GT(lanes_pj("mul_add", 3), 10 * (3.7 + 0.9 + 0.009 * (around_bits + 221 + 246 + 32)));
+}
+
 TEST_F(Costs, AnAddedInstructionIsCostedFromItsExpression) {
+  count_only_operators();
   const isa::Hardware hardware = isa::Hardware::load(write("added.yaml", R"(base: tiny8
 instructions:
   - {name: power, operands: [x], expr: "(x * x) * (x * x) * x + x"}
@@ -126,6 +144,7 @@ instructions:
 }
 
 TEST_F(Costs, AnOperatorFasterThanTheRtlsIsCostedAsTheRtls) {
+  count_only_operators();
   const isa::Hardware usual = tiny8();
   auto description = std::make_shared<isa::Description>(*usual.state().description);
   description->operators[ScalarOp::mul] = 1;
