@@ -260,3 +260,7 @@ void vl_stop(const char* /*file*/, int /*line*/, const char* /*scope*/) {
 void vl_fatal(const char* /*file*/, int /*line*/, const char* /*scope*/, const char* message) {
   throw std::runtime_error(systola::sim::printed + message);
 }
+
+int systola_rtl_abort() {
+  throw std::runtime_error("the writer of waves failed");
+}
